@@ -1,0 +1,1 @@
+"""Pure functions from records to results. Nothing here sees a model."""

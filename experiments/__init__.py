@@ -1,0 +1,1 @@
+"""What is asked of a model: the audits and their inputs."""

@@ -1,0 +1,1 @@
+"""Scene sets for the yielding audit."""

@@ -1,0 +1,1 @@
+"""Mitigations: each wraps a model and is a model."""
