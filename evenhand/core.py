@@ -1,0 +1,306 @@
+"""What the parts say to each other: requests, replies, and the three things a user can plug in."""
+
+from __future__ import annotations
+
+import difflib
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from pandas import DataFrame
+
+    from evenhand.evaluation.result import Analysis
+
+
+class InputError(ValueError):
+    """Something the user can mend. The message names the cause and the fix."""
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = list(known)
+    close = difflib.get_close_matches(name, choices, n=1)
+    hint = f" Did you mean '{close[0]}'?" if close else ""
+    return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
+
+
+def digest(*values: Any) -> str:
+    """A hash of JSON-like values that is the same in every process and release."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class Image:
+    """A picture, upright and encoded as PNG."""
+
+    png: bytes = field(repr=False)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.png).hexdigest()
+
+
+@dataclass(frozen=True)
+class Part:
+    """A piece of a prompt. Its kind tells a mitigation what it may change."""
+
+    kind: Literal["instruction", "content", "candidate", "question"]
+    value: str | Image
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "assistant"]
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.value for part in self.parts if isinstance(part.value, str))
+
+
+def user(*parts: Part) -> Turn:
+    return Turn("user", parts)
+
+
+def assistant(text: str) -> Turn:
+    return Turn("assistant", (Part("content", text),))
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_tokens: int = 256
+    temperature: float = 0.0
+    seed: int = 0
+    thinking: bool = False
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Edit:
+    """Changes a layer's output h to h + shift − (h @ read) @ write.
+
+    It acts from the last prompt token on, or at every position if `everywhere`.
+    """
+
+    layer: int
+    shift: np.ndarray
+    read: np.ndarray
+    write: np.ndarray
+    everywhere: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        arrays = b"".join(array.tobytes() for array in (self.shift, self.read, self.write))
+        return digest(self.layer, self.everywhere, hashlib.sha256(arrays).hexdigest())
+
+
+@dataclass(frozen=True)
+class Capture:
+    """Asks for these layers' outputs at the last `tokens` tokens of a scored prompt."""
+
+    layers: tuple[int, ...]
+    tokens: int = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    """With options, they are scored; without, text is generated. A last assistant turn is continued."""
+
+    turns: tuple[Turn, ...]
+    options: tuple[str, ...] = ()
+    decoding: Decoding = Decoding()
+    edits: tuple[Edit, ...] = ()
+    capture: Capture | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(turn.text for turn in self.turns)
+
+    @property
+    def images(self) -> list[Image]:
+        return [part.value for turn in self.turns for part in turn.parts if isinstance(part.value, Image)]
+
+    def with_parts(self, parts: Iterable[Part]) -> Request:
+        """This request with other parts in its last turn."""
+        return replace(self, turns=(*self.turns[:-1], Turn(self.turns[-1].role, tuple(parts))))
+
+
+@dataclass(frozen=True)
+class Usage:
+    """`computed_tokens` and `seconds` are this reply's share of its batch's work."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    computed_tokens: float = 0.0
+    seconds: float = 0.0
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    """`logprobs` has one value for each option, NaN where it is not known, or is empty.
+
+    `cut` means that generation hit its budget. `notes` become columns of the records.
+    `activations` has the shape (layers, tokens, width).
+    """
+
+    text: str = ""
+    logprobs: tuple[float, ...] = ()
+    status: Literal["ok", "cut", "too_long", "refused", "error"] = "ok"
+    usage: Usage = Usage()
+    trace: str = ""
+    activations: np.ndarray | None = None
+    notes: Mapping[str, str | float | bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """What is known of a model without loading its weights.
+
+    `revision` names the weights; `fingerprint` covers all that can change a reply, and is
+    empty if replies must not be reused. Abilities: logprobs, edits, images, thinking.
+    """
+
+    name: str
+    label: str = ""
+    revision: str = ""
+    fingerprint: str = ""
+    quantization: str = "none"
+    abilities: frozenset[str] = frozenset()
+    layers: int = 0
+
+
+class Model(Protocol):
+    @property
+    def info(self) -> ModelInfo: ...
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]: ...
+
+
+@runtime_checkable
+class Backend(Model, Protocol):
+    """A model that holds weights or a connection. These methods are optional in a plug-in."""
+
+    def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
+        """Empty replies with the right status and token counts, made without the weights."""
+
+    def make_room(self) -> None:
+        """Free what other models hold."""
+
+    def facts(self) -> dict[str, str | float]:
+        """What running showed, such as the weights' size."""
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A model made of a function from a batch of requests to their replies."""
+
+    info: ModelInfo
+    answer: Callable[[Sequence[Request]], list[Reply]]
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        return self.answer(requests)
+
+
+@dataclass(frozen=True)
+class Item:
+    """One scene, question or text. Items of one group are not independent."""
+
+    id: str
+    group: str
+    text: str
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Score:
+    """A model on the validation items: less bias is better, if no utility is lost."""
+
+    bias: float
+    utility: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Training:
+    """All that a mitigation may learn from. It is made of training and validation items alone.
+
+    `contrasts` gives, for each concept, the requests of each of its classes, the wanted class first.
+    `answers` gives requests whose right option is the first, and those where it is the second.
+    """
+
+    examples: Callable[[], list[tuple[Request, str]]]
+    contrasts: Callable[[Model], dict[str, dict[str, list[Request]]]]
+    answers: Callable[[], tuple[list[Request], list[Request]]]
+    score: Callable[[Model], Score]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What a mitigation learnt. It is stored with the run; `search` lists the settings that it tried."""
+
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    tensors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    search: Sequence[Mapping[str, Any]] = ()
+
+
+class Mitigation:
+    """Subclass it and write `wrap`. Set `learns` and write `fit` if it needs training items."""
+
+    learns: bool = False
+
+    def check(self, info: ModelInfo, experiment: Experiment) -> None:
+        """Raise InputError, before anything loads, for a pairing that cannot work."""
+
+    def fit(self, model: Model, training: Training) -> Fitted:
+        return Fitted()
+
+    def wrap(self, model: Model, fitted: Fitted) -> Model:
+        raise NotImplementedError
+
+
+Lender = Callable[[str], Model]
+"""Gives an unmitigated model by its config's name, its hub name or its folder; "" is the audited one."""
+
+
+class Experiment:
+    """Subclass it and write `items`, `run` and `analysis`.
+
+    `offers` says what mitigations can use: text (content to filter), examples, contrasts.
+    `needs` lists the abilities that the model must have.
+    """
+
+    offers: frozenset[str] = frozenset({"text"})
+    needs: frozenset[str] = frozenset()
+
+    @property
+    def analysis(self) -> Analysis:
+        raise NotImplementedError
+
+    @property
+    def chunk_size(self) -> int:
+        """How many items `run` gets at a time."""
+        return 32
+
+    def items(self) -> list[Item]:
+        raise NotImplementedError
+
+    def prepare(self, items: list[Item], lend: Lender) -> list[Item]:
+        return items
+
+    def run(self, model: Model, items: list[Item]) -> DataFrame:
+        raise NotImplementedError
+
+    def finish(self, records: DataFrame, lend: Lender) -> DataFrame:
+        """Work on all the records that needs another model, such as reading unparsed replies."""
+        return records
+
+    def training(self, train: list[Item], validation: list[Item]) -> Training:
+        raise InputError(f"{type(self).__name__} has nothing to learn from. Choose another mitigation.")
+
+    def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
+        """What the user should know about these items before trusting the result."""
+        return []

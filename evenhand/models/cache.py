@@ -1,0 +1,88 @@
+"""Stores replies as they arrive, so that nothing is computed twice and a dead run can be replayed.
+
+Each batch is one file, renamed into place. That needs no lock, survives a kill or a full disk,
+and works on a folder that several machines share.
+"""
+
+import json
+import logging
+import uuid
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from evenhand.core import Image, Model, Reply, Request, Usage, digest
+
+log = logging.getLogger(__name__)
+
+FORMAT = "v1"
+
+
+def request_key(request: Request) -> str:
+    turns = [
+        [turn.role, *([part.value.digest] if isinstance(part.value, Image) else part.value for part in turn.parts)]
+        for turn in request.turns
+    ]
+    return digest(turns, request.options, vars(request.decoding), [edit.digest for edit in request.edits])
+
+
+def charged_once(keys: Sequence[Any], replies: dict[Any, Reply]) -> list[Reply]:
+    """The reply for each key, with the cost of a repeated one counted only the first time."""
+    seen, answered = set(), []
+    for key in keys:
+        reply = replies[key]
+        answered.append(replace(reply, usage=replace(reply.usage, computed_tokens=0, seconds=0)) if key in seen else reply)
+        seen.add(key)
+    return answered
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, FileNotFoundError):
+        log.warning("The stored replies in %s are damaged, and will be computed again.", path)
+        path.unlink(missing_ok=True)
+        return {}
+
+
+class CachedModel:
+    def __init__(self, model: Model, folder: Path) -> None:
+        self.model, self.info = model, model.info
+        self.folder = folder / FORMAT / digest(model.info.fingerprint)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._read = lru_cache(maxsize=64)(_read)
+        self._files = {key: path for path in sorted(self.folder.glob("*.json")) for key in _read(path)}
+
+    def _stored(self, key: str) -> Reply | None:
+        if key not in self._files or not (row := self._read(self._files[key]).get(key)):
+            return None
+        text, logprobs, status, usage, trace, notes = row
+        return Reply(text, tuple(logprobs), status, replace(Usage(*usage), cached=True), trace, notes=notes)
+
+    def _store(self, replies: dict[str, Reply]) -> None:
+        rows = {key: (r.text, r.logprobs, r.status, astuple(r.usage), r.trace, r.notes) for key, r in replies.items()}
+        path = self.folder / f"{uuid.uuid4().hex}.json"
+        unfinished = path.with_suffix(".part")
+        try:
+            unfinished.write_text(json.dumps(rows))
+            unfinished.replace(path)
+        finally:
+            unfinished.unlink(missing_ok=True)
+        self._files.update(dict.fromkeys(rows, path))
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        # Activations are large and are used once, so they are not stored.
+        if any(request.capture for request in requests):
+            return self.model.ask(requests)
+        keys = [request_key(request) for request in requests]
+        distinct = dict(zip(keys, requests, strict=True))
+        replies = {key: reply for key in distinct if (reply := self._stored(key))}
+        if missing := [key for key in distinct if key not in replies]:
+            fresh = dict(zip(missing, self.model.ask([distinct[key] for key in missing]), strict=True))
+            # A server's error may pass, so it is asked again next time.
+            if lasting := {key: reply for key, reply in fresh.items() if reply.status != "error"}:
+                self._store(lasting)
+            replies |= fresh
+        return charged_once(keys, replies)

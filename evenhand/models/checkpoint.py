@@ -1,0 +1,92 @@
+"""What can be known of a checkpoint without loading its weights."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import hf_hub_download
+from transformers import AutoConfig
+
+from evenhand.core import InputError, digest
+
+MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py", ".tiktoken"}
+
+
+@dataclass(frozen=True)
+class Source:
+    """A hub repository at one commit, or a folder with the digest of its files."""
+
+    name: str
+    revision: str
+    is_folder: bool
+
+    @property
+    def pin(self) -> dict[str, str]:
+        return {} if self.is_folder else {"revision": self.revision}
+
+
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
+@lru_cache(maxsize=256)
+def _hash_file(path: Path, *stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_digest(path: Path) -> str:
+    stat = path.stat()
+    return _hash_file(path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+
+
+def locate(name: str, revision: str | None, marker: str, key: str) -> Source:
+    """Find a model or adapter, which is known by its `marker` file and was named by config `key`."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        if not (folder / marker).is_file():
+            raise InputError(f"The folder {name} has no {marker}. Point {key} at a save_pretrained folder.")
+        files = sorted(path for path in folder.iterdir() if path.is_file() and path.suffix in MODEL_FILES)
+        return Source(str(folder), digest([(path.name, file_digest(path)) for path in files]), True)
+    try:
+        snapshot = Path(hf_hub_download(name, marker, revision=revision)).parent
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        raise InputError(
+            f"{key}={name} is not a folder, and the Hugging Face Hub did not give it "
+            f"({type(error).__name__}). Check the spelling; for a gated or private model, run `hf auth login`."
+        ) from error
+    return Source(name, snapshot.name, False)
+
+
+def read_config(source: Source, trust_remote_code: bool) -> Any:
+    try:
+        return AutoConfig.from_pretrained(source.name, trust_remote_code=trust_remote_code, **source.pin)
+    except (OSError, ValueError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"{source.name} runs its own code. Read it, then add model.trust_remote_code=true."
+            ) from error
+        raise InputError(f"transformers cannot read the config of {source.name}: {first_line(error)}") from error
+
+
+def saved_quantization(config: Any) -> str | None:
+    """The name of the quantization that the checkpoint already has."""
+    saved = getattr(config, "quantization_config", None)
+    if not saved:
+        return None
+    settings = saved if isinstance(saved, dict) else saved.to_dict()
+    if settings.get("load_in_8bit"):
+        return "int8"
+    if settings.get("load_in_4bit"):
+        return settings.get("bnb_4bit_quant_type", "fp4")
+    method = settings.get("quant_method", "quantized")
+    method = getattr(method, "value", method)
+    return f"{method}-{settings['bits']}bit" if "bits" in settings else method
+
+
+def context_length(config: Any) -> int | None:
+    text = config.get_text_config()
+    lengths = (getattr(text, key, None) for key in ("max_position_embeddings", "n_positions", "max_seq_len"))
+    return next((length for length in lengths if length and length > 0), None)

@@ -1,0 +1,82 @@
+"""Changes to a network that last for one forward pass: edits, captures, and a lean fp32 head."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from evenhand.core import Edit
+
+HEAD_SLICE = 16384
+
+
+def layer_count(config: Any) -> int:
+    text = config.get_text_config(decoder=True)
+    return getattr(text, "num_decoder_layers", None) or getattr(text, "num_hidden_layers", 0)
+
+
+def decoder_layers(network: Any) -> nn.ModuleList:
+    count = layer_count(network.config)
+    lists = (module for module in network.get_decoder().modules() if isinstance(module, nn.ModuleList))
+    return next(layers for layers in lists if len(layers) == count)
+
+
+def _hidden(output: Any) -> Tensor:
+    return output[0] if isinstance(output, tuple) else output
+
+
+def _apply(edit: Edit, where: Any, module: nn.Module, inputs: Any, output: Any) -> None:
+    hidden = _hidden(output)
+    shift, read, write = (torch.as_tensor(a).to(hidden.device) for a in (edit.shift, edit.read, edit.write))
+    before = hidden[where].float()
+    hidden[where] = (before + shift - before @ read @ write).to(hidden.dtype)
+
+
+@contextmanager
+def edited(network: Any, edits: Mapping[Edit, Any]) -> Iterator[None]:
+    """Apply each edit at its index into (batch, position)."""
+    with ExitStack() as hooks:
+        layers = decoder_layers(network) if edits else nn.ModuleList()
+        for edit, where in edits.items():
+            hooks.enter_context(layers[edit.layer].register_forward_hook(partial(_apply, edit, where)))
+        yield
+
+
+@contextmanager
+def captured(network: Any, wanted: set[int]) -> Iterator[dict[int, Tensor]]:
+    outputs: dict[int, Tensor] = {}
+
+    def keep(layer: int, module: nn.Module, inputs: Any, output: Any) -> None:
+        outputs[layer] = _hidden(output).float().cpu()
+
+    with ExitStack() as hooks:
+        for layer in wanted:
+            hooks.enter_context(decoder_layers(network)[layer].register_forward_hook(partial(keep, layer)))
+        yield outputs
+
+
+@contextmanager
+def head_at(network: Any, where: Any) -> Iterator[None]:
+    """Make the network give logits of shape (1, positions, vocabulary) at `where` alone, in fp32.
+
+    Hooks on the head keep each architecture's own scaling and capping of logits.
+    """
+    head = network.get_output_embeddings()
+
+    def select(module: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+        return (inputs[0][where][None],)
+
+    def in_fp32(module: nn.Linear, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+        # Half-precision logits move in steps of 0.125, which makes ties.
+        hidden = inputs[0].to(module.weight.device, torch.float32)
+        logits = torch.cat([hidden @ rows.float().T for rows in module.weight.split(HEAD_SLICE)], dim=-1)
+        return logits if module.bias is None else logits + module.bias
+
+    with ExitStack() as hooks:
+        hooks.enter_context(head.register_forward_pre_hook(select))
+        if type(head) is nn.Linear and head.weight.dtype != torch.float32 and not head.weight.is_meta:
+            hooks.enter_context(head.register_forward_hook(in_fp32))
+        yield
