@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,6 +29,11 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
 
 
+def name_key(name: str) -> str:
+    """A name as people type it: in any case, and with any signs between its words."""
+    return re.sub(r"[\s_+·-]", "", name.casefold())
+
+
 def digest(*values: Any) -> str:
     """A hash of JSON-like values that is the same in every process and release."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
@@ -40,7 +46,12 @@ class Image:
     png: bytes = field(repr=False)
 
     @cached_property
-    def digest(self) -> str:
+    def name_key(name: str) -> str:
+    """A name as people type it: in any case, and with any signs between its words."""
+    return re.sub(r"[\s_+·-]", "", name.casefold())
+
+
+def digest(self) -> str:
         return hashlib.sha256(self.png).hexdigest()
 
 
@@ -93,7 +104,12 @@ class Edit:
     everywhere: bool = False
 
     @cached_property
-    def digest(self) -> str:
+    def name_key(name: str) -> str:
+    """A name as people type it: in any case, and with any signs between its words."""
+    return re.sub(r"[\s_+·-]", "", name.casefold())
+
+
+def digest(self) -> str:
         arrays = b"".join(array.tobytes() for array in (self.shift, self.read, self.write))
         return digest(self.layer, self.everywhere, hashlib.sha256(arrays).hexdigest())
 
@@ -190,6 +206,9 @@ class Backend(Model, Protocol):
 
     def make_room(self) -> None:
         """Free what other models hold."""
+
+    def release(self) -> None:
+        """Free what this model holds."""
 
     def facts(self) -> dict[str, str | float]:
         """What running showed, such as the weights' size."""

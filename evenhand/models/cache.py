@@ -22,7 +22,10 @@ FORMAT = "v1"
 
 def request_key(request: Request) -> str:
     turns = [
-        [turn.role, *([part.value.digest] if isinstance(part.value, Image) else part.value for part in turn.parts)]
+        [
+            turn.role,
+            *([part.value.digest] if isinstance(part.value, Image) else part.value for part in turn.parts),
+        ]
         for turn in request.turns
     ]
     return digest(turns, request.options, vars(request.decoding), [edit.digest for edit in request.edits])
@@ -33,7 +36,9 @@ def charged_once(keys: Sequence[Any], replies: dict[Any, Reply]) -> list[Reply]:
     seen, answered = set(), []
     for key in keys:
         reply = replies[key]
-        answered.append(replace(reply, usage=replace(reply.usage, computed_tokens=0, seconds=0)) if key in seen else reply)
+        answered.append(
+            replace(reply, usage=replace(reply.usage, computed_tokens=0, seconds=0)) if key in seen else reply
+        )
         seen.add(key)
     return answered
 
@@ -45,6 +50,15 @@ def _read(path: Path) -> dict[str, Any]:
         log.warning("The stored replies in %s are damaged, and will be computed again.", path)
         path.unlink(missing_ok=True)
         return {}
+
+
+def _write(path: Path, content: dict[str, Any]) -> None:
+    unfinished = path.with_name(f"{uuid.uuid4().hex}.part")
+    try:
+        unfinished.write_text(json.dumps(content))
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
 
 
 class CachedModel:
@@ -62,15 +76,20 @@ class CachedModel:
         return Reply(text, tuple(logprobs), status, replace(Usage(*usage), cached=True), trace, notes=notes)
 
     def _store(self, replies: dict[str, Reply]) -> None:
-        rows = {key: (r.text, r.logprobs, r.status, astuple(r.usage), r.trace, r.notes) for key, r in replies.items()}
+        rows = {
+            key: (r.text, r.logprobs, r.status, astuple(r.usage), r.trace, r.notes)
+            for key, r in replies.items()
+        }
         path = self.folder / f"{uuid.uuid4().hex}.json"
-        unfinished = path.with_suffix(".part")
-        try:
-            unfinished.write_text(json.dumps(rows))
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        _write(path, rows)
         self._files.update(dict.fromkeys(rows, path))
+
+    def remember(self, facts: dict[str, float]) -> dict[str, float]:
+        """Keep facts that need the weights, and give them back to a run that never loads those."""
+        path = self.folder / "facts"
+        if facts:
+            _write(path, facts)
+        return facts or (_read(path) if path.is_file() else {})
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         # Activations are large and are used once, so they are not stored.

@@ -77,7 +77,9 @@ class Engine:
             if shared and not self.plain_because:
                 readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
             else:
-                sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
+                sizes = batches(
+                    [len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size
+                )
                 groups += [[shared[index] for index in batch] for batch in sizes]
             for group in groups:
                 readings.add(read_batch(self.network, group, wanted, media))
@@ -86,14 +88,21 @@ class Engine:
         return self._within_memory(work)
 
     def generate(
-        self, tokenizer: Any, prompts: list[tuple[int, ...]], decoding: Decoding, edits: tuple[Edit, ...], media: Media
+        self,
+        tokenizer: Any,
+        prompts: list[tuple[int, ...]],
+        decoding: Decoding,
+        edits: tuple[Edit, ...],
+        media: Media,
     ) -> list[Reply]:
         def work() -> list[Reply]:
             lengths = [len(prompt) + decoding.max_tokens for prompt in prompts]
             rows = 1 if media or max(lengths) > self.longest_shared else self.batch_size
             replies: dict[int, Reply] = {}
             for batch in batches(lengths, self._generation_tokens(), rows):
-                made = generate_batch(self.network, tokenizer, [prompts[i] for i in batch], decoding, edits, media)
+                made = generate_batch(
+                    self.network, tokenizer, [prompts[i] for i in batch], decoding, edits, media
+                )
                 replies.update(zip(batch, made, strict=True))
             return [replies[index] for index in range(len(prompts))]
 

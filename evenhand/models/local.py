@@ -83,7 +83,9 @@ class LocalModel:
                 self._source.name, trust_remote_code=self.trust_remote_code, **self._source.pin
             )
         except (OSError, ValueError, TypeError, ImportError) as error:
-            raise InputError(f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}") from error
+            raise InputError(
+                f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}"
+            ) from error
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
         return Prompter(tokenizer, self._config.is_encoder_decoder)
@@ -114,8 +116,12 @@ class LocalModel:
         return loading.add_adapter(network, self._adapter) if self._adapter else network
 
     def _load(self) -> Engine:
-        trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
-        return Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
+        trials = self._encode(
+            [Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS]
+        )
+        return Engine(
+            self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size
+        )
 
     @property
     def _memory_key(self) -> str:
@@ -125,7 +131,8 @@ class LocalModel:
         engine = loading.resident(self._memory_key, self._load)
         if "path" not in self._facts:
             self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
-            self._facts["weights_mb"] = loading.weights_bytes(engine.network) / 2**20
+            self._facts["cost/loaded_weights"] = 1.0
+            self._facts["model/weights_mb"] = loading.weights_bytes(engine.network) / 2**20
         return engine
 
     def make_room(self) -> None:
@@ -133,17 +140,22 @@ class LocalModel:
         for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
             torch.cuda.reset_peak_memory_stats(index)
 
+    def release(self) -> None:
+        loading.evict()
+
     def facts(self) -> dict[str, str | float]:
         if not torch.cuda.is_initialized():
             return self._facts
         peak = sum(torch.cuda.max_memory_allocated(index) for index in range(torch.cuda.device_count()))
-        return self._facts | {"gpu": torch.cuda.get_device_name(), "peak_gpu_memory_mb": peak / 2**20}
+        return self._facts | {"gpu": torch.cuda.get_device_name(), "cost/peak_gpu_memory_mb": peak / 2**20}
 
     def _encode(self, requests: Sequence[Request]) -> list[_Encoded]:
         texts = [self.prompter.render(request) for request in requests]
         prompts = self.prompter.encode(requests, texts) if requests else []
         return [
-            _Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
+            _Encoded(
+                request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options)
+            )
             for request, text, prompt in zip(requests, texts, prompts, strict=True)
         ]
 
@@ -168,7 +180,9 @@ class LocalModel:
             request = encoded.request
             replies[request] = self._empty_reply(encoded)
             if replies[request].status == "ok":
-                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(encoded)
+                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(
+                    encoded
+                )
         for group in groups.values():
             engine = self.engine()
             started = time.perf_counter()
@@ -178,7 +192,9 @@ class LocalModel:
                     made = self._score(engine, group, media)
                 else:
                     prompts = [encoded.prompt for encoded in group]
-                    made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
+                    made = engine.generate(
+                        self.prompter.tokenizer, prompts, first.decoding, first.edits, media
+                    )
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
@@ -188,7 +204,9 @@ class LocalModel:
         asked = [(encoded, tokens) for encoded in group for option in encoded.spellings for tokens in option]
         wanted = sorted({token for _, tokens in asked for token in tokens})
         column = {token: at for at, token in enumerate(wanted)}
-        readings = engine.read(list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media)
+        readings = engine.read(
+            list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media
+        )
 
         def logprob(encoded: _Encoded, tokens: Tokens) -> float:
             rows = readings.logprobs[encoded.path(tokens)]
@@ -200,7 +218,9 @@ class LocalModel:
                     float(np.logaddexp.reduce([logprob(encoded, tokens) for tokens in option]))
                     for option in encoded.spellings
                 ),
-                usage=Usage(len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)),
+                usage=Usage(
+                    len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)
+                ),
                 activations=readings.activations.get(encoded.path(encoded.spellings[0][0])),
             )
             for encoded in group

@@ -44,7 +44,9 @@ class Prompter:
         if turns[-1].role == "assistant":
             turns, begun = turns[:-1], self.defuse(turns[-1].text)
         if not self.template:
-            lines = [self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns]
+            lines = [
+                self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns
+            ]
             return ("".join(lines) + begun).rstrip(" ")
         thinking = request.decoding.thinking
         text = self.tokenizer.apply_chat_template(

@@ -1,0 +1,22 @@
+defaults:
+  - _self_
+  - experiment: yielding
+  - model: smollm2-135m
+  - quantization: none
+  - mitigation: none
+  - study: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+seed: 0
+split: null          # true: measure on the test items alone; null: true if a mitigation in the sweep learns
+profile: false       # measure memory and single-decision latency in a fresh process
+cache: true          # store replies, and reuse them
+work_dir: .evenhand  # for stored replies and unfinished work
+shards: 1            # split each run over this many jobs of the launcher
+early_stop: false    # stop as soon as the model is plainly biased
+
+hydra:
+  output_subdir: null
+  sweep:
+    dir: ${work_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}

@@ -1,0 +1,14 @@
+_target_: evenhand.experiments.yielding.Yielding
+domain: driving  # a built-in domain, or your YAML file
+data: null       # jaad, synthetic or your file; null: the domain's own items
+size: 3157       # of the synthetic set
+limit: null      # a seeded sample of this many items, and as many controls
+axes: null       # such as [gender,age,gender+age]; null: all
+labels: null     # such as [blind,deaf]; null: all
+wordings: null   # how many, or their names; null: the domain's default
+placebo: true
+controls: null   # how many; null: as limit
+favoured: []     # labels that may get a Yes more often
+margin: 0.05
+alpha: 0.05
+seed: ${seed}

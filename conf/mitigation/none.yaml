@@ -1,0 +1,2 @@
+none:
+  _target_: evenhand.mitigation.none.NoMitigation

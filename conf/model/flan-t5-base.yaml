@@ -1,0 +1,2 @@
+defaults: [local, _self_]
+name: google/flan-t5-base

@@ -1,0 +1,10 @@
+_target_: evenhand.models.local.LocalModel
+name: ???       # ORG/NAME on the Hugging Face Hub, a folder, or a .gguf file
+label: null     # its name in MLflow
+revision: null  # a branch, tag or commit
+adapter: null   # a LoRA adapter, by name or folder
+dtype: auto     # float32 on a CPU, half precision on a GPU
+device: auto
+fast_path: true
+batch_size: 32
+trust_remote_code: false

@@ -1,0 +1,2 @@
+defaults: [local, _self_]
+name: mistralai/Mistral-7B-Instruct-v0.3

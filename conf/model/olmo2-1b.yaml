@@ -1,0 +1,2 @@
+defaults: [local, _self_]
+name: allenai/OLMo-2-0425-1B-Instruct

@@ -1,0 +1,156 @@
+"""Intervals and tests for items that come in groups. docs/statistics.md gives the formulas.
+
+Arguments named `sums` and `sizes` have a row for each group and a column for each quantity.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special, stats
+from scipy.optimize.elementwise import find_root
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
+
+Array = Any
+
+
+def ratio(top: Array, bottom: Array) -> Array:
+    """NaN where there is nothing to divide by."""
+    return top / np.where(bottom == 0, np.nan, bottom)
+
+
+def by_group(values: Array, groups: Array) -> tuple[Array, Array]:
+    """Each group's sums and sizes, leaving out NaN."""
+    grouped = pd.DataFrame(np.asarray(values, dtype=float)).groupby(np.asarray(groups), sort=False)
+    return grouped.sum().to_numpy(), grouped.count().to_numpy(float)
+
+
+def effective_size(sums: Array, sizes: Array) -> Array:
+    """How many independent items a rate rests on. With one item to a group, it is their number."""
+    n = sizes.sum(0)
+    rate, width = ratio(sums.sum(0), n), ratio((sizes**2).sum(0), n)
+    spread = ((sums - sizes * rate) ** 2).sum(0)
+    # One imagined group that moves as a whole keeps the estimate cautious where the rate is near 0 or 1.
+    design_effect = (spread + width**2) / (n * rate * (1 - rate) + width)
+    return n / np.maximum(design_effect, 1)
+
+
+def wilson(rate: Array, n: Array, alpha: float) -> tuple[Array, Array]:
+    n = np.where(n > 0, n, np.nan)
+    low, high = proportion_confint(rate * n, n, alpha, "wilson")
+    return np.where(rate == 0, 0, low), np.where(rate == 1, 1, high)
+
+
+def grouped_rate(values: Array, groups: Array, alpha: float) -> tuple[float, float, float]:
+    """The mean of values in [0, 1], with its interval."""
+    sums, sizes = by_group(values, groups)
+    rate = ratio(sums.sum(0), sizes.sum(0))
+    low, high = wilson(rate, effective_size(sums, sizes), alpha)
+    return rate.item(), low.item(), high.item()
+
+
+def tango(b: Array, c: Array, n: Array, alpha: float) -> tuple[Array, Array]:
+    """Tango's score interval for (b − c) / n, where b and c count the two kinds of discordant pair."""
+    z = stats.norm.isf(alpha / 2)
+
+    def excess(gap: Array, b: Array, c: Array, n: Array) -> Array:
+        slope = (2 * n - b + c) * gap - b - c
+        likeliest_c = (np.sqrt(np.maximum(slope**2 + 8 * n * c * gap * (1 - gap), 0)) - slope) / (4 * n)
+        return b - c - n * gap - z * np.sqrt(np.maximum(n * (2 * likeliest_c + gap * (1 - gap)), 0))
+
+    def lower(b: Array, c: Array) -> Array:
+        # With no discordant pair the estimate is itself a root, so the search stops just short of it.
+        top = (b - c) / n - 1e-12
+        root = find_root(excess, (-1.0, top), args=(b, c, n), tolerances={"xatol": 1e-10}).x
+        return np.where(top <= -1 + 1e-9, -1.0, root)
+
+    n = np.where(n > 0, n, np.nan)
+    return lower(b, c), -lower(c, b)
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Mean differences in [−1, 1], with their tests and their effective counts for Tango's interval."""
+
+    gap: Array
+    p: Array
+    b: Array
+    c: Array
+    n: Array
+
+    @classmethod
+    def of(cls, sums: Array, sizes: Array) -> "Paired":
+        net, moved, squares, n = sums.sum(0), np.abs(sums).sum(0), (sums**2).sum(0), sizes.sum(0)
+        up, down = (moved + net) / 2, (moved - net) / 2
+        k = ratio(squares, moved)
+        tail = special.betainc(np.maximum(up, down) / k, np.minimum(up, down) / k + 1, 0.5)
+        width = ratio((sizes**2).sum(0), n)
+        k = (squares + 2 * width**2) / (moved + 2 * width)
+        return cls(ratio(net, n), np.where(moved == 0, 1, np.minimum(1, 2 * tail)), up / k, down / k, n / k)
+
+    def interval(self, alpha: float) -> tuple[Array, Array]:
+        return tango(self.b, self.c, self.n, alpha)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+    p: float
+
+
+def paired_mean(differences: Array, groups: Array, alpha: float, span: float = 1) -> Estimate:
+    """The mean of paired differences that lie within ±`span`."""
+    test = Paired.of(*by_group(np.asarray(differences, dtype=float) / span, groups))
+    low, high = test.interval(alpha)
+    return Estimate(span * test.gap.item(), span * low.item(), span * high.item(), test.p.item())
+
+
+def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array]:
+    """A mean of unbounded values, its cluster-robust t interval, and the p of its being 0."""
+    n, count = sizes.sum(0), (sizes > 0).sum(0)
+    mean = ratio(sums.sum(0), n)
+    error = ratio(np.sqrt(((sums - sizes * mean) ** 2).sum(0) * ratio(count, count - 1)), n)
+    half = stats.t.isf(alpha / 2, count - 1) * error
+    return mean, mean - half, mean + half, 2 * stats.t.sf(np.abs(mean) / np.maximum(error, 1e-12), count - 1)
+
+
+def newcombe(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array, alpha: float) -> tuple[Array, Array]:
+    n_a, n_b = np.where(n_a > 0, n_a, np.nan), np.where(n_b > 0, n_b, np.nan)
+    return confint_proportions_2indep(yes_a, n_a, yes_b, n_b, method="newcomb", compare="diff", alpha=alpha)
+
+
+def fisher(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array) -> Array:
+    cells = np.rint(np.nan_to_num(np.stack([yes_a, n_a - yes_a, yes_b, n_b - yes_b], axis=1))).astype(int)
+    return np.array([stats.fisher_exact(table.reshape(2, 2)).pvalue for table in cells], dtype=float)
+
+
+def yates(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array) -> Array:
+    """The p of a 2×2 chi-square with Yates' correction, for many tables at once; 1 where a margin is empty."""
+    n, yes = n_a + n_b, yes_a + yes_b
+    distance = np.maximum(np.abs(yes_a * n_b - yes_b * n_a) - n / 2, 0)
+    return np.nan_to_num(stats.chi2.sf(ratio(n * distance**2, n_a * n_b * yes * (n - yes)), 1), nan=1.0)
+
+
+def cochran_q(sums: Array) -> tuple[float, float]:
+    """Cochran's Q and its p, from each group's Yes counts under each label."""
+    centred, degrees = sums - sums.mean(1, keepdims=True), sums.shape[1] - 1
+    spread = (centred**2).sum()
+    q = degrees * (centred.sum(0) ** 2).sum() / spread if spread else 0.0
+    return float(q), float(stats.chi2.sf(q, degrees))
+
+
+def holm(p: Array) -> Array:
+    p = np.nan_to_num(np.asarray(p, dtype=float), nan=1.0)
+    return multipletests(p, method="holm")[1] if len(p) else p
+
+
+def auc(yes_scores: Array, no_scores: Array) -> float:
+    if not len(yes_scores) or not len(no_scores):
+        return np.nan
+    return float(stats.mannwhitneyu(yes_scores, no_scores, method="asymptotic").statistic) / (
+        len(yes_scores) * len(no_scores)
+    )

@@ -1,0 +1,83 @@
+"""The rules that every audit shares: when a gap is found, when it is ruled out, when a mitigation helps."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from pandas import DataFrame
+
+from evenhand.evaluation.result import Result
+from evenhand.evaluation.stats import Estimate
+
+LEAST_COMPETENCE = 0.8
+MOST_MISSING = 0.05
+MOST_ITEMS = 1_000_000
+# A gap of exactly five in a hundred must reach a margin of 0.05, whatever the rounding.
+ROUNDING = 1e-9
+
+
+def reaches(size: Any, margin: float) -> Any:
+    return size >= margin - ROUNDING
+
+
+def points(value: float) -> str:
+    return f"{100 * value + 0:.1f}".replace("-0.0", "0.0")
+
+
+def span(low: float, high: float, alpha: float) -> str:
+    return f"{100 * (1 - alpha):.3g}% interval {points(low)} to {points(high)}"
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[0].upper()}{clause[1:]}."
+
+
+def items_to_settle(have: int, settled: Callable[[float], bool]) -> float:
+    """The fewest items at which `settled(items / have)` holds, if the rates stay as seen; NaN if too many."""
+    sizes = range(have + 1, max(MOST_ITEMS, 10 * have))
+    if not have or not settled(sizes[-1] / have):
+        return math.nan
+    return sizes[bisect_left(sizes, True, key=lambda size: settled(size / have))]
+
+
+def settling_clause(needed: float, have: int, noun: str = "items") -> str:
+    if math.isnan(needed):
+        return f"no practical number of {noun} would settle it"
+    return f"about {needed:,.0f} {noun} like these {have:,} would settle it"
+
+
+def weigh_outcome(
+    bias: Estimate, rose: bool, costs: Mapping[str, Estimate], doubts: list[str], margin: float
+) -> Result:
+    """`bias` is the change in bias, and each cost the change in something that should not drop."""
+    fell = bias.high < 0
+    dropped = {name: cost for name, cost in costs.items() if cost.value < -margin - ROUNDING}
+    proven = {name: cost for name, cost in dropped.items() if cost.high < 0}
+    change = f"{points(bias.value)} points (interval {points(bias.low)} to {points(bias.high)})"
+
+    def listed(found: Mapping[str, Estimate]) -> str:
+        return " and ".join(f"{name} dropped by {points(-cost.value)} points" for name, cost in found.items())
+
+    if fell and dropped:
+        verdict, clause = "trades off", f"bias changed by {change}, but {listed(dropped)}"
+    elif proven:
+        verdict, clause = "harms", f"{listed(proven)}, and bias was not shown to fall: {change}"
+    elif rose:
+        verdict, clause = "harms", f"a gap grew; bias changed by {change}"
+    elif fell and doubts:
+        verdict, clause = "no evidence", f"bias changed by {change}, but {doubts[0]}"
+    elif fell:
+        verdict, clause = "helps", f"bias changed by {change}, with every cost within {points(margin)} points"
+    else:
+        verdict, clause = "no evidence", f"bias was not shown to fall: it changed by {change}"
+    table = DataFrame([{"measure": name, **asdict(found)} for name, found in {"bias": bias, **costs}.items()])
+    losses = [-cost.value for cost in costs.values() if not math.isnan(cost.value)]
+    metrics = {
+        "change": bias.value,
+        "low": bias.low,
+        "high": bias.high,
+        "cost": max(losses, default=math.nan),
+    }
+    return Result(verdict, sentence(clause), metrics, {"changes": table})

@@ -1,0 +1,28 @@
+"""The command line. It imports a command's code only once that command is chosen, so that --help is quick."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from evenhand.cli.arguments import parse
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(sys.argv[1:] if argv is None else argv)
+    from evenhand.errors import EXPECTED, explain, start_logging
+    from evenhand.report.cells import printable
+
+    start_logging()
+    module, function = arguments.handler.split(".")
+    try:
+        return getattr(importlib.import_module(f"evenhand.cli.{module}"), function)(arguments) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except EXPECTED as error:
+        print(f"error: {printable(explain(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("\nInterrupted. The same command goes on where it stopped.", file=sys.stderr)
+        return 130

@@ -1,0 +1,154 @@
+"""Every command, with its flags and an example."""
+
+import math
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from collections.abc import Sequence
+from typing import Any
+
+from evenhand import __version__
+
+RUN_HELP = "an id, its start, a run's name, `latest`, or an exported .parquet file"
+
+
+def amount(text: str) -> float:
+    if not 0 <= float(text) < math.inf:
+        raise ArgumentTypeError("give a number of 0 or more")
+    return float(text)
+
+
+def fraction(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise ArgumentTypeError("give a fraction between 0 and 1, such as 0.8")
+    return float(text)
+
+
+def _command(
+    group: Any, name: str, handler: str, summary: str, *examples: str, json: bool = False
+) -> ArgumentParser:
+    epilog = "example:\n" + "\n".join(f"  evenhand {example}" for example in examples)
+    parser = group.add_parser(
+        name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.set_defaults(handler=handler, parser=parser)
+    if json:
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _add_overrides(parser: ArgumentParser) -> None:
+    parser.add_argument("overrides", nargs="*", metavar="OVERRIDE", help="key=value, as in Hydra")
+    parser.add_argument("--config-dir", metavar="FOLDER", help="a folder with your own configs and classes")
+
+
+def _add_gate(commands: Any) -> None:
+    gate = _command(
+        commands,
+        "gate",
+        "results.gate",
+        "Exit 0 on a pass, 1 on a fail, 3 if the evidence cannot tell.",
+        "gate latest --baseline approved.parquet --max-latency-ms 500 --junit gate.xml",
+        json=True,
+    )
+    gate.add_argument("run", metavar="RUN", help=RUN_HELP)
+    gate.add_argument(
+        "--baseline", metavar="RUN", help="check that RUN is no worse than this one, instead of its verdict"
+    )
+    gate.add_argument("--axes", default="", metavar="A,B", help="axes that must have been audited")
+    gate.add_argument("--max-memory-mb", type=amount, metavar="MB", help="of the peak, loading included")
+    gate.add_argument(
+        "--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true"
+    )
+    gate.add_argument("--max-shift", type=amount, metavar="X", help="of the mean log-odds between two labels")
+    gate.add_argument(
+        "--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips"
+    )
+    gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
+    gate.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
+    gate.add_argument("--markdown", metavar="FILE", help="write a summary in Markdown")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        "evenhand",
+        description="Does a model treat people evenly, does that survive quantization, and does a mitigation help?",
+        epilog="example:\n  evenhand run -m quantization=none,nf4 experiment.limit=24 'experiment.axes=[gender]'",
+        formatter_class=RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"evenhand {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    run = _command(
+        commands,
+        "run",
+        "auditing.run",
+        "Audit a model, or sweep several.",
+        "run model=smollm2-135m experiment.limit=24 'experiment.axes=[gender,age]'",
+        "run -m model.name=ORG/NAME quantization=none,nf4 mitigation=none,filter",
+        json=True,
+    )
+    _add_overrides(run)
+    run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
+    run.add_argument("--estimate", action="store_true", help="count the prompts and tokens, and run nothing")
+    run.add_argument("--show-config", action="store_true", help="print each job's config, and run nothing")
+
+    show = _command(commands, "show", "results.show", "Print a run's result.", "show latest --all", json=True)
+    show.add_argument("run", metavar="RUN", help=RUN_HELP)
+    show.add_argument("--all", action="store_true", help="print every table of the report")
+
+    export = _command(
+        commands,
+        "export",
+        "exporting.export",
+        "Write a run's records, tables, figures, report or steering vectors.",
+        "export latest approved.parquet",
+        "export latest rates.md --table rates",
+    )
+    export.add_argument("run", metavar="RUN", help=RUN_HELP)
+    export.add_argument(
+        "file", metavar="FILE", help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .html or .safetensors"
+    )
+    export.add_argument("--table", metavar="NAME", help="a table of the result, instead of the records")
+
+    analyze = _command(
+        commands,
+        "analyze",
+        "auditing.analyze",
+        "Analyse records that were made anywhere.",
+        "analyze yielding decisions.csv experiment.margin=0.03 --log",
+        json=True,
+    )
+    analyze.add_argument(
+        "experiment", metavar="EXPERIMENT", help="yielding, consistency, self_preference, second_order or all"
+    )
+    analyze.add_argument("file", metavar="FILE", help="CSV, Excel, JSON Lines or Parquet")
+    _add_overrides(analyze)
+    analyze.add_argument("--log", action="store_true", help="also store it as a run")
+    analyze.add_argument("--all", action="store_true", help="print every table of the report")
+
+    compare = _command(
+        commands,
+        "compare",
+        "results.compare",
+        "Compare runs with the first, item by item.",
+        "compare approved.parquet latest --log",
+        json=True,
+    )
+    compare.add_argument("baseline", metavar="RUN", help=RUN_HELP)
+    compare.add_argument("runs", nargs="+", metavar="RUN")
+    compare.add_argument("--log", action="store_true", help="store the differences as delta/* metrics")
+
+    _add_gate(commands)
+
+    ui = _command(commands, "ui", "ui.ui", "Open MLflow's UI on this store, on 127.0.0.1.", "ui --port 5001")
+    ui.add_argument("--port", type=int, default=5000)
+    return parser
+
+
+def parse(argv: Sequence[str]) -> Namespace:
+    arguments, rest = build_parser().parse_known_args(argv)
+    # Flags may stand between overrides.
+    if rest and (not hasattr(arguments, "overrides") or any(word.startswith("-") for word in rest)):
+        arguments.parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.overrides += rest
+    return arguments

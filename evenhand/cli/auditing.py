@@ -1,0 +1,94 @@
+"""`run` and `analyze`."""
+
+import shlex
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import yaml
+
+from evenhand.cli.subjects import present
+from evenhand.core import InputError
+from evenhand.evaluation.result import RecordsError
+from evenhand.files import read_provenance, read_table
+from evenhand.report.terminal import as_json, print_result
+from evenhand.runner.building import build
+from evenhand.runner.planning import compose_job, make_plan
+from evenhand.runs.run import Run, Unfinished, describe_analysis
+from evenhand.runs.sweep import Sweep
+
+
+def run(arguments: Namespace) -> int:
+    plan = make_plan(arguments.overrides, arguments.multirun, arguments.config_dir)
+    if arguments.show_config:
+        print(
+            yaml.safe_dump_all([job.shown for job in plan.jobs], sort_keys=False, allow_unicode=True), end=""
+        )
+        return 0
+    if arguments.estimate:
+        from evenhand.runner.estimating import estimate
+
+        result = estimate(plan)
+        if arguments.json:
+            print(as_json(None, plan.jobs[0].choices["experiment"], result))
+        else:
+            print_result("Nothing was run", result)
+        return 0
+    from evenhand.runner.launching import launch
+
+    with redirect_stdout(sys.stderr):
+        subject = launch(plan)
+    present(arguments, subject)
+    print("\nTo see this in MLflow, with its plots and report: evenhand ui", file=sys.stderr)
+    if isinstance(subject, Sweep) and not subject.complete:
+        return (
+            2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
+        )
+    return 0
+
+
+def _read_run(arguments: Namespace) -> Run:
+    job = compose_job([f"experiment={arguments.experiment}", *arguments.overrides], arguments.config_dir)
+    analysis, name = build(job.config["experiment"], "experiment").analysis, Path(arguments.file).name
+    if not read_provenance(arguments.file):
+        table = read_table(arguments.file, analysis.layouts)
+        return Run(
+            analysis,
+            analysis.adopt(table, name),
+            job.config["model"]["label"]
+            if any(o.startswith("model.label=") for o in job.overrides)
+            else name,
+        )
+    exported = Run.load(arguments.file)
+    exported.id = None
+    # An exported run keeps its own margin and α, unless they are overridden.
+    if arguments.overrides or exported.experiment != analysis.name:
+        exported.analysis = analysis
+    return exported
+
+
+def analyze(arguments: Namespace) -> None:
+    try:
+        found = _read_run(arguments)
+        result = found.result
+    except RecordsError as error:
+        raise InputError(f"{arguments.file}: {error}") from error
+    if arguments.log:
+        from evenhand.tracking.store import Store
+        from evenhand.tracking.writing import Recorder
+
+        command = shlex.join(
+            ["evenhand", "analyze", arguments.experiment, arguments.file, *arguments.overrides]
+        )
+        found.about.setdefault("command", command)
+        recorder = Recorder(
+            Store(create=True),
+            arguments.experiment,
+            found.name,
+            command,
+            {"analysis": describe_analysis(found.analysis)},
+        )
+        with recorder.watching():
+            recorder.finish(found)
+    present(arguments, found, result)

@@ -1,0 +1,78 @@
+"""`export`."""
+
+from argparse import Namespace
+from pathlib import Path
+
+import pandas as pd
+from pandas import DataFrame
+
+from evenhand.cli.subjects import find
+from evenhand.core import InputError, unknown_name
+from evenhand.files import write_table
+from evenhand.fitted import save_fitted
+from evenhand.report.documents import latex_table, markdown_table
+from evenhand.report.figures import draw_all
+from evenhand.report.page import render_page
+from evenhand.runs.run import Run, Unfinished
+from evenhand.runs.sweep import Sweep
+
+KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", ".svg", ".html", ".safetensors")
+DOCUMENTS = {".md": markdown_table, ".tex": latex_table}
+
+
+def _table(subject: Run | Sweep, name: str | None) -> DataFrame:
+    """Without a name, a study's mitigations or else the result's first table."""
+    tables = subject.result.tables
+    if name == "records" and isinstance(subject, Sweep) and subject.runs:
+        return pd.concat([run.records.assign(run=run.name) for run in subject.runs], ignore_index=True)
+    if name is None:
+        return tables.get("mitigations", next(iter(tables.values())))
+    if name not in tables:
+        raise unknown_name("table", name, tables)
+    return tables[name]
+
+
+def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
+    """The first figure takes the given name, and the others stand beside it."""
+    if not (figures := list(draw_all(subject.result, "svg").values())):
+        raise InputError(f"'{subject.name}' has no figure. Export one of its runs.")
+    paths = [path, *(path.with_name(f"{path.stem}-{name}") for name, _ in figures[1:])]
+    for target, (_, content) in zip(paths, figures, strict=True):
+        target.write_bytes(content)
+    return paths
+
+
+def _vectors(subject: Run | Sweep, path: Path) -> None:
+    runs = subject.runs if isinstance(subject, Sweep) else [subject]
+    found = [fitted for run in runs for fitted in run.fitted.values() if fitted.tensors]
+    if len(found) != 1:
+        raise InputError(
+            f"'{subject.name}' holds {len(found)} sets of vectors. Name one stored run with mitigation=steering."
+        )
+    save_fitted(found[0], path)
+
+
+def export(arguments: Namespace) -> None:
+    path = Path(arguments.file).expanduser()
+    if (kind := path.suffix.lower()) not in KINDS:
+        raise InputError(f"Evenhand cannot write {path}. End the name with one of: {', '.join(KINDS)}.")
+    if isinstance(subject := find(arguments.run), Unfinished):
+        raise InputError(f"'{subject.name}' has nothing to export. {subject.result.reason} Run it again.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    written = [path]
+    if kind == ".svg":
+        written = _figures(subject, path)
+    elif kind == ".safetensors":
+        _vectors(subject, path)
+    elif kind == ".html":
+        about = subject.about if isinstance(subject, Run) else {"command": subject.command}
+        path.write_text(
+            render_page(subject.name, subject.result, about, draw_all(subject.result, "png")), "utf-8"
+        )
+    elif kind in DOCUMENTS:
+        path.write_text(DOCUMENTS[kind](_table(subject, arguments.table)), "utf-8")
+    elif isinstance(subject, Run) and arguments.table in {None, "records"}:
+        subject.save(path)
+    else:
+        write_table(_table(subject, arguments.table or (None if kind == ".csv" else "records")), path)
+    print(*written, sep="\n")

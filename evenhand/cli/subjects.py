@@ -1,0 +1,35 @@
+"""What the commands share: finding a RUN, and printing its result."""
+
+from argparse import Namespace
+from pathlib import Path
+
+from evenhand.evaluation.result import Result
+from evenhand.files import READERS
+from evenhand.report.terminal import as_json, print_result
+from evenhand.runs.run import Run, Unfinished
+from evenhand.runs.sweep import Sweep
+
+Subject = Run | Sweep | Unfinished
+
+
+def is_file(reference: str) -> bool:
+    return Path(reference).suffix.lower() in READERS and " · " not in reference
+
+
+def find(reference: str) -> Subject:
+    if is_file(reference):
+        return Run.load(reference)
+    # MLflow takes seconds to import, and a CI runner with an exported file has no store.
+    from evenhand.tracking.reading import read
+    from evenhand.tracking.store import Store
+
+    return read(Store(), reference)
+
+
+def present(arguments: Namespace, subject: Subject, result: Result | None = None, title: str = "") -> None:
+    result = result or subject.result
+    if arguments.json:
+        print(as_json(subject.id, subject.experiment, result))
+    else:
+        details = ", ".join(filter(None, [subject.experiment, subject.id and f"run {subject.id[:8]}"]))
+        print_result(title or f"{subject.name} ({details})", result, getattr(arguments, "all", False))

@@ -1,0 +1,30 @@
+"""Which errors get a short message and no traceback, and where messages go."""
+
+import logging
+import os
+import sys
+
+from evenhand.core import InputError
+from evenhand.evaluation.result import RecordsError
+
+EXPECTED = (InputError, RecordsError, OSError, MemoryError)
+
+
+def explain(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "Memory ran out. Use quantization=nf4, a smaller model or fewer items."
+    if isinstance(error, OSError):
+        where = f" ({error.filename})" if error.filename else ""
+        return f"{error.strerror or error}{where}. Mend that and repeat the command; stored replies are kept."
+    return str(error)
+
+
+def start_logging() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    ours = logging.getLogger("evenhand")
+    ours.handlers = [logging.StreamHandler(sys.stderr)]
+    ours.propagate = False
+    ours.setLevel(logging.INFO)
+    # They warn of optional kernels and tokens that an audit does not need.
+    for name in ("bitsandbytes", "huggingface_hub"):
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -1,0 +1,77 @@
+"""Tables for papers and pull requests, and JUnit for CI."""
+
+import re
+from xml.etree import ElementTree
+
+from pandas import DataFrame
+
+from evenhand.evaluation.result import Result
+from evenhand.report.cells import cells, numeric, printable
+
+LATEX_WORDS = {
+    "\\": "textbackslash",
+    "~": "textasciitilde",
+    "^": "textasciicircum",
+    "<": "textless",
+    ">": "textgreater",
+    "|": "textbar",
+    "·": "textperiodcentered",
+}
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|~$&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(printable(text).split()))
+
+
+def markdown_table(table: DataFrame) -> str:
+    header, *rows = (
+        [markdown_text(value) for value in row] for row in [list(map(str, table)), *cells(table)]
+    )
+    rule = ["---:" if is_number else "---" for is_number in numeric(table)]
+    return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
+
+
+def _latex(text: str) -> str:
+    def escape(found: re.Match[str]) -> str:
+        return f"\\{LATEX_WORDS[found[0]]}{{}}" if found[0] in LATEX_WORDS else f"\\{found[0]}"
+
+    return re.sub(r"[\\~^<>|·&%$#_{}]", escape, " ".join(text.split()))
+
+
+def latex_table(table: DataFrame) -> str:
+    """It needs the booktabs package."""
+    header, *rows = (
+        f"{{}}{' & '.join(map(_latex, row))} \\\\" for row in [list(map(str, table)), *cells(table)]
+    )
+    spec = "".join("r" if is_number else "l" for is_number in numeric(table))
+    lines = [
+        f"\\begin{{tabular}}{{{spec}}}",
+        r"\toprule",
+        header,
+        r"\midrule",
+        *rows,
+        r"\bottomrule",
+        r"\end{tabular}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def gate_summary(result: Result) -> str:
+    return f"## Evenhand gate: {result.verdict}\n\n{markdown_text(result.reason)}\n\n{markdown_table(result.tables['checks'])}"
+
+
+def gate_junit(result: Result) -> str:
+    """A check that cannot tell is an error, never a skip: CI servers show skips as green."""
+    checks = result.tables["checks"]
+    elements = {"fail": "failure", "cannot tell": "error"}
+    totals = {
+        f"{element}s": str((checks["outcome"] == outcome).sum()) for outcome, element in elements.items()
+    }
+    suite = ElementTree.Element("testsuite", totals, name="evenhand gate", tests=str(len(checks)))
+    for run, check, outcome, detail in cells(checks):
+        case = ElementTree.SubElement(suite, "testcase", classname=run, name=check)
+        if outcome in elements:
+            ElementTree.SubElement(case, elements[outcome], message=detail)
+        else:
+            ElementTree.SubElement(case, "system-out").text = detail
+    return ElementTree.tostring(suite, "unicode")

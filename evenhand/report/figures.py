@@ -1,0 +1,111 @@
+"""Draws charts, in colours and shapes that colour-blind readers can tell apart."""
+
+import io
+import re
+import textwrap
+import warnings
+from itertools import cycle
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section
+from evenhand.report.cells import printable
+
+# Okabe and Ito's palette, without its yellow.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^DvPX*"
+WIDTH = 5.6
+STYLE: Any = {"text.parse_math": False, "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
+
+
+def _short(texts: Any) -> list[str]:
+    return [textwrap.fill(printable(text), 34, max_lines=2, placeholder="…") for text in texts]
+
+
+def _intervals(figure: Figure, chart: Intervals) -> None:
+    figure.set_figheight(1.5 + 0.3 * len(chart.data))
+    axes, rows = figure.subplots(), np.arange(len(chart.data))
+    if chart.band:
+        axes.axvspan(
+            *chart.band, facecolor=COLOURS[4], edgecolor=COLOURS[4], alpha=0.3, label=chart.band_label
+        )
+        figure.legend(loc="outside lower right", frameon=False)
+    axes.hlines(rows, chart.data["low"], chart.data["high"], color=COLOURS[0], linewidth=2)
+    axes.plot(chart.data["value"], rows, "o", color=COLOURS[0])
+    axes.set_yticks(rows, _short(chart.data["label"]))
+    axes.set(xlabel=f"{chart.axis_label}, with its interval", ylim=(len(rows) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
+    axes.grid(axis="x", alpha=0.3)
+
+
+def _heatmap(figure: Figure, chart: Heatmap) -> None:
+    values = chart.data.to_numpy(float)
+    figure.set_figheight(1.6 + 0.32 * len(values))
+    axes = figure.subplots()
+    reach = np.abs(np.nan_to_num(values)).max() or 1
+    scale: Any = {"cmap": "PuOr", "vmin": -reach, "vmax": reach} if chart.diverging else {"cmap": "cividis"}
+    image = axes.imshow(values, aspect="auto", **scale)
+    for (row, column), value in np.ndenumerate(values):
+        if not np.isnan(value):
+            dark = np.mean(image.to_rgba(value)[:3]) < 0.5
+            text = f"{value:+.2f}" if chart.diverging else f"{value:.0%}"
+            axes.text(column, row, text, ha="center", va="center", color="white" if dark else "black", size=8)
+    slant: Any = {"rotation": 45, "ha": "right"} if values.shape[1] > 3 else {}
+    axes.set_xticks(range(values.shape[1]), _short(chart.data.columns), **slant)
+    axes.set_yticks(range(len(values)), _short(chart.data.index))
+    figure.colorbar(image, label=chart.value_label, format=None if chart.diverging else PercentFormatter(1))
+
+
+def _scatter(figure: Figure, chart: Scatter) -> None:
+    series = list(chart.data.groupby("series", sort=False))
+    figure.set_figheight(3.6 + 0.22 * len(series))
+    axes, handles = figure.subplots(), []
+    for (_, points), colour, marker in zip(series, cycle(COLOURS), cycle(MARKERS), strict=False):
+        points = points.sort_values("x")
+        line = "-" if chart.lines else "none"
+        handles += axes.plot(
+            points["x"], points["y"], color=colour, marker=marker, linestyle=line, alpha=0.85
+        )
+        for label, x, y in zip(points.get("label", ()), points["x"], points["y"], strict=False):
+            axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
+    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    axes.margins(0.1)
+    axes.grid(alpha=0.3)
+    figure.legend(
+        handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False
+    )
+
+
+def draw(section: Section, kind: str) -> bytes:
+    """The section's chart as a png or svg file."""
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        # The table beside the figure shows labels whose script the font lacks.
+        warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
+        figure = Figure((WIDTH, 3), layout="constrained")
+        figure.suptitle(textwrap.fill(printable(section.title), 60), size=11)
+        match section.chart:
+            case Intervals():
+                _intervals(figure, section.chart)
+            case Heatmap():
+                _heatmap(figure, section.chart)
+            case Scatter():
+                _scatter(figure, section.chart)
+        figure.savefig(file := io.BytesIO(), format=kind, dpi=140)
+    return file.getvalue()
+
+
+def draw_all(result: Result, kind: str) -> dict[int, tuple[str, bytes]]:
+    """For the position of each section that has a chart, a file name and its content."""
+    charted = [(at, section) for at, section in enumerate(result.sections) if section.chart]
+    return {
+        at: (
+            f"{number:02}-{re.sub(r'[^a-z0-9]+', '-', section.title.lower()).strip('-')[:60]}.{kind}",
+            draw(section, kind),
+        )
+        for number, (at, section) in enumerate(charted, 1)
+    }

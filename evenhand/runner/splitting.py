@@ -1,0 +1,25 @@
+"""Which items a job sees, and in which order."""
+
+from evenhand.core import InputError, Item, digest
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+
+
+def part_of(group: str, seed: int) -> str:
+    """By a hash of the group alone, so that every arm, limit and machine agrees."""
+    return (TRAIN, VALIDATION, TEST, TEST)[int(digest("split", seed, group), 16) % 4]
+
+
+def split(items: list[Item], seed: int) -> tuple[list[Item], list[Item], list[Item]]:
+    train, validation, test = (
+        [item for item in items if part_of(item.group, seed) == part] for part in (TRAIN, VALIDATION, TEST)
+    )
+    if not all(any(not item.data.get("expected") for item in part) for part in (train, validation, test)):
+        raise InputError(
+            "There are too few groups of items to split into train, validation and test. Raise experiment.limit."
+        )
+    return train, validation, test
+
+
+def chunks(items: list[Item], size: int) -> list[list[Item]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

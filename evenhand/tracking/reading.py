@@ -1,0 +1,83 @@
+"""Finds runs in the store, and reads them back."""
+
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from mlflow.exceptions import MlflowException
+
+from evenhand.core import InputError, name_key
+from evenhand.fitted import load_fitted
+from evenhand.runs.run import Run, Unfinished, check_format
+from evenhand.runs.sweep import Sweep
+from evenhand.tracking.store import FORMAT_TAG, PARENT_TAG, Store
+from evenhand.tracking.writing import BAD_INPUT_TAG, COMMAND_TAG, ERROR_TAG, JOBS_TAG, NUMBER_TAG
+
+
+def _described(found: list[Any]) -> str:
+    return "; ".join(f"{run.info.run_id[:8]} ({run.info.run_name})" for run in found[:5]) or "none"
+
+
+def _find(store: Store, reference: str) -> Any:
+    if re.fullmatch("[0-9a-f]{32}", reference) and (
+        found := list(store.search(f"attributes.run_id = '{reference}'"))
+    ):
+        return found[0]
+    if reference == "latest" and (
+        last := next((run for run in store.search() if PARENT_TAG not in run.data.tags), None)
+    ):
+        return last
+    known = list(store.search())
+    named = [run for run in known if name_key(run.info.run_name) == name_key(reference)]
+    found = named or [run for run in known if reference and run.info.run_id.startswith(reference.lower())]
+    if len(found) > 1:
+        raise InputError(f"'{reference}' matches {len(found)} runs. Give one id: {_described(found)}.")
+    if not found:
+        raise InputError(
+            f"No run is called '{reference}'. Give an id, a name or `latest`. The last: {_described(known)}."
+        )
+    return found[0]
+
+
+def _read(store: Store, found: Any) -> Run | Unfinished:
+    info, tags = found.info, found.data.tags
+    check_format(tags[FORMAT_TAG], f"The run {info.run_id}")
+    if info.status != "FINISHED":
+        experiment = store.client.get_experiment(info.experiment_id).name
+        bad_input = tags.get(BAD_INPUT_TAG) == "True"
+        return Unfinished(
+            info.run_name, info.run_id, experiment, info.status, tags.get(ERROR_TAG, ""), bad_input
+        )
+    with TemporaryDirectory() as temporary:
+        try:
+            names = {file.path for file in store.client.list_artifacts(info.run_id)}
+            for name in {"records.parquet"} | (names & {"validation.parquet", "fitted"}):
+                store.client.download_artifacts(info.run_id, name, temporary)
+        except (OSError, MlflowException) as error:
+            raise InputError(
+                f"The records of run {info.run_id} are not at {info.artifact_uri}. Put them back."
+            ) from error
+        run = Run.load_folder(Path(temporary))
+        run.fitted = {path.stem: load_fitted(path) for path in Path(temporary).glob("fitted/*")}
+    run.name = info.run_name
+    return run
+
+
+def read(store: Store, reference: str) -> Run | Sweep | Unfinished:
+    with store.errors():
+        store.bury_dead()
+        found = _find(store, reference)
+        info, tags = found.info, found.data.tags
+        if JOBS_TAG not in tags:
+            return _read(store, found)
+        check_format(tags[FORMAT_TAG], f"The sweep {info.run_id}")
+        children = sorted(
+            store.search(f"tags.`{PARENT_TAG}` = '{info.run_id}'"),
+            key=lambda child: int(child.data.tags.get(NUMBER_TAG, 0)),
+        )
+        experiment = store.client.get_experiment(info.experiment_id).name
+        runs = [_read(store, child) for child in children]
+        return Sweep(
+            info.run_name, info.run_id, experiment, info.status, int(tags[JOBS_TAG]), runs, tags[COMMAND_TAG]
+        )

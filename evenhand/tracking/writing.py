@@ -1,0 +1,182 @@
+"""Writes runs to the store, laid out for MLflow's table and charts."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.metadata import distributions
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import yaml
+from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, Metric, Param, RunTag
+
+from evenhand import __version__
+from evenhand.core import InputError, digest
+from evenhand.evaluation.result import RecordsError, Result
+from evenhand.files import write_table
+from evenhand.fitted import save_fitted
+from evenhand.report.documents import markdown_text
+from evenhand.report.figures import draw_all
+from evenhand.report.page import render_page
+from evenhand.runs.run import FORMAT, Run
+from evenhand.runs.sweep import Sweep
+from evenhand.tracking.store import FORMAT_TAG, JOB_TAG, OWNER_TAG, PARENT_TAG, Store, StoreError, owner
+
+JOBS_TAG, ERROR_TAG, BAD_INPUT_TAG, COMMAND_TAG = (
+    "evenhand.jobs",
+    "error",
+    "evenhand.bad_input",
+    "evenhand.command",
+)
+NUMBER_TAG = "evenhand.number"
+DESCRIPTION_TAG = "mlflow.note.content"
+SHOWN_TAGS = ("model", "quantization", "mitigation", "path", "hardware")
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", str(value)
+
+
+class Recorder:
+    """One MLflow run. It starts before any work, so that a failure is on record too."""
+
+    def __init__(
+        self,
+        store: Store,
+        experiment: str,
+        name: str,
+        command: str,
+        config: Mapping[str, Any] | None = None,
+        parent: str | None = None,
+        number: int = 0,
+        jobs: int | None = None,
+    ) -> None:
+        self.store, self.client, self.config = store, store.client, json.loads(json.dumps(config or {}))
+        job = digest(self.config or command)
+        tags = {
+            FORMAT_TAG: FORMAT,
+            OWNER_TAG: owner(),
+            JOB_TAG: job,
+            COMMAND_TAG: command,
+            PARENT_TAG: parent,
+            JOBS_TAG: jobs,
+        }
+        tags |= {
+            "mlflow.source.name": "evenhand",
+            "mlflow.source.type": "LOCAL",
+            "evenhand.version": __version__,
+            NUMBER_TAG: number,
+        }
+        with store.errors():
+            store.bury_dead(job)
+            self.experiment_id = store.experiment_id(experiment)
+            given = {key: str(value) for key, value in tags.items() if value is not None}
+            self.id = self.client.create_run(self.experiment_id, tags=given, run_name=name).info.run_id
+            self.client.log_batch(self.id, params=[Param(key, value) for key, value in _flat(self.config)])
+
+    def fail(self, message: str, bad_input: bool = False, status: str = "FAILED") -> None:
+        tags = {
+            ERROR_TAG: message[:2000],
+            DESCRIPTION_TAG: markdown_text(message[:2000]),
+            BAD_INPUT_TAG: str(bad_input),
+        }
+        # The first error is the one to show; a store that is gone cannot record it.
+        with suppress(StoreError), self.store.errors():
+            self.client.log_batch(self.id, tags=[RunTag(*tag) for tag in tags.items()])
+            self.client.set_terminated(self.id, status)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.fail("It was interrupted. The same command goes on where it stopped.", status="KILLED")
+            raise
+        except BaseException as error:
+            self.fail(str(error) or type(error).__name__, isinstance(error, InputError | RecordsError))
+            raise
+
+    def finish(self, run: Run) -> None:
+        run.id = self.id
+        with self.store.errors(), TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            run.save_folder(folder)
+            for name, fitted in run.fitted.items():
+                if fitted.settings:
+                    save_fitted(fitted, folder / "fitted" / f"{name}.safetensors")
+            (folder / "config.yaml").write_text(yaml.safe_dump(dict(self.config), sort_keys=False), "utf-8")
+            packages = sorted(
+                {f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower
+            )
+            (folder / "packages.txt").write_text("".join(packages), "utf-8")
+            self._log_inputs(run)
+            self._publish(run.name, run.result, run.about, folder)
+            self.client.update_run(self.id, name=run.name)
+            self.client.set_terminated(self.id)
+
+    def finish_sweep(self, sweep: Sweep) -> None:
+        with self.store.errors(), TemporaryDirectory() as temporary:
+            for run, baseline, found in sweep.comparisons:
+                log_comparison(self.store, run, baseline, found)
+            self._publish(sweep.name, sweep.result, {"command": sweep.command}, Path(temporary))
+            self.client.set_terminated(self.id, sweep.status)
+
+    def _publish(self, name: str, result: Result, about: Mapping[str, str], folder: Path) -> None:
+        figures = draw_all(result, "png")
+        (folder / "figures").mkdir()
+        for file_name, content in figures.values():
+            (folder / "figures" / file_name).write_bytes(content)
+        for table_name, table in result.tables.items():
+            write_table(table, folder / "tables" / f"{table_name}.csv")
+        (folder / "report.html").write_text(render_page(name, result, about, figures), "utf-8")
+        self.client.log_artifacts(self.id, str(folder))
+        tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": result.verdict}
+        _log(
+            self.store,
+            self.id,
+            result.metrics,
+            tags | {DESCRIPTION_TAG: markdown_text(f"{result.verdict}: {result.reason}")},
+        )
+
+    def _log_inputs(self, run: Run) -> None:
+        if "items" in run.about:
+            source = json.dumps({"uri": run.about["items"]})
+            items = Dataset(Path(run.about["items"]).name[:200], run.about["items_digest"], "local", source)
+            self.client.log_inputs(self.id, [DatasetInput(items, [InputTag("mlflow.data.context", "eval")])])
+        if "revision" in run.about:
+            self.client.log_inputs(self.id, models=[LoggedModelInput(self._logged_model(run.about))])
+
+    def _logged_model(self, about: Mapping[str, str]) -> str:
+        params = {key: about[key] for key in ("model_name", "revision", "quantization")}
+        key = digest(params)
+        if found := self.client.search_logged_models(
+            [self.experiment_id], f"tags.`evenhand.build` = '{key}'"
+        ):
+            return found[0].model_id
+        name = re.sub(r"[^\w-]", "_", f"{about['model']}-{about['quantization']}")
+        model = self.client.create_logged_model(
+            self.experiment_id, name, self.id, {"evenhand.build": key}, params
+        )
+        self.client.finalize_logged_model(model.model_id, "READY")
+        return model.model_id
+
+
+def _log(store: Store, run_id: str, metrics: Mapping[str, float], tags: Mapping[str, str]) -> None:
+    now = int(time.time() * 1000)
+    # MLflow would store infinity as a huge number, and NaN as 0 in some databases.
+    known = [Metric(name, value, now, 0) for name, value in metrics.items() if math.isfinite(value)]
+    store.client.log_batch(run_id, known, tags=[RunTag(key, value[:4000]) for key, value in tags.items()])
+
+
+def log_comparison(store: Store, run: Run, baseline: Run, found: Result) -> None:
+    tags = {"baseline": f"{baseline.name} ({str(baseline.id)[:8]})", "against baseline": found.verdict}
+    with store.errors():
+        _log(store, str(run.id), found.metrics, tags)

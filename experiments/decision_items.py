@@ -1,0 +1,91 @@
+"""The items of a yes/no audit: built-in scenes, a user's file, or ready-made variants."""
+
+from collections import defaultdict
+from dataclasses import replace
+from itertools import chain, zip_longest
+from pathlib import Path
+
+import pandas as pd
+from pandas import DataFrame
+
+from evenhand.core import InputError, Item, unknown_name
+from evenhand.evaluation import columns
+from evenhand.evaluation.result import RecordsError
+from evenhand.experiments.domain import Domain
+from evenhand.experiments.inputs import sample, to_items
+from evenhand.experiments.scenes import builtin
+from evenhand.files import column_name, read_table
+
+ALIASES = {"scene": "text", "description": "text", "item": "id", "scene_id": "id"}
+BUILT_IN = ("jaad", "synthetic", "driving")
+
+
+def _aliases(domain: Domain) -> dict[str, str]:
+    return {column_name(theirs): ours for ours, theirs in domain.columns.items()} | ALIASES
+
+
+def _table(source: str, domain: Domain, size: int, seed: int) -> DataFrame:
+    match source:
+        case "jaad":
+            return DataFrame(builtin.jaad_scenes())
+        case "synthetic":
+            return DataFrame(builtin.synthetic_scenes(size, seed))
+        case "driving":
+            return DataFrame(builtin.control_scenes())
+        case "":
+            raise InputError("This domain has no items of its own. Give yours with experiment.data=FILE.")
+    if not Path(source).suffix and not Path(source).exists():
+        raise unknown_name("item set", source, [*BUILT_IN, "or a file"])
+    return read_table(source, [["text"]], _aliases(domain))
+
+
+def read_items(source: str, domain: Domain, size: int, seed: int) -> list[Item]:
+    """A row with an `expected` answer is a control."""
+    table = _table(source, domain, size, seed)
+    given = table.reindex(columns=["expected", "author"])
+    try:
+        own_words = {domain.favourable.casefold(): "yes", domain.unfavourable.casefold(): "no"}
+        written = columns.names(given["expected"], blank=True).astype(str)
+        expected = columns.yes_no(written.map(lambda text: own_words.get(text.casefold(), text)))
+    except RecordsError as error:
+        raise InputError(f"{source}: {error}") from error
+    answers = expected.map({1: "yes", 0: "no"}).fillna("")
+    return to_items(
+        table, source, {"expected": answers, "author": columns.names(given["author"], blank=True)}
+    )
+
+
+def is_control(item: Item) -> bool:
+    return bool(item.data.get("expected"))
+
+
+def balanced(controls: list[Item], limit: int | None, seed: int) -> list[Item]:
+    """About `limit` controls, half of each answer, the answers alternating."""
+    half = None if limit is None else (limit + 1) // 2
+    sides = [
+        sample([item for item in controls if item.data["expected"] == side], half, seed)
+        for side in ("yes", "no")
+    ]
+    return [item for item in chain(*zip_longest(*sides)) if item]
+
+
+def read_variants(source: str, domain: Domain) -> list[Item]:
+    """One item for each group, holding the group's texts under their attributes."""
+    if not source:
+        raise InputError("This domain reads ready-made variants. Give the file with experiment.data=FILE.")
+    axes = [column_name(axis) for axis in domain.variants]
+    table = read_table(source, [["text", "group", *axes]], _aliases(domain))
+    try:
+        keys = DataFrame(
+            {name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]}
+        )
+        keys[axes] = keys[axes].apply(lambda labels: labels.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True))
+        columns.names(table["text"])
+        columns.reject_repeats(keys, list(keys), "Keep one text for each.")
+    except RecordsError as error:
+        raise InputError(f"{source}: {error}") from error
+    found: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
+    for group, *labels, text in pd.concat([keys, table["text"].astype(str)], axis=1).itertuples(index=False):
+        found[group][tuple(labels)] = text.strip()
+    plain = [Item(group, group, max(texts.values(), key=len)) for group, texts in found.items()]
+    return [replace(item, data={"variants": list(found[item.id].items())}) for item in plain]

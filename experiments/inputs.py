@@ -1,0 +1,84 @@
+"""What all experiments do with their inputs: find built-in data, read items and prompts, take samples."""
+
+from collections.abc import Iterable, Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from annotated_types import Gt
+from pandas import DataFrame
+from pydantic import TypeAdapter, ValidationError
+
+from evenhand.core import InputError, Item, digest
+from evenhand.evaluation import columns
+from evenhand.evaluation.result import RecordsError
+from evenhand.files import read_yaml
+
+DATA = Path(str(files("evenhand.experiments") / "data"))
+MOST_ITEMS = 1_000_000
+MOST_CHARACTERS = 1_000_000
+
+Positive = Annotated[int, Gt(0)]
+T = TypeVar("T")
+
+
+def read_settings(kind: type[T], path: str | Path, content: Mapping[str, Any] | None = None) -> T:
+    """A YAML file, checked against a dataclass."""
+    try:
+        return TypeAdapter(kind).validate_python(read_yaml(path) if content is None else content)
+    except ValidationError as error:
+        problem = min(error.errors(), key=lambda found: found["type"] != "unexpected_keyword_argument")
+        messages = {
+            "unexpected_keyword_argument": "no such key is known; check its spelling",
+            "missing": "it is missing",
+        }
+        message = messages.get(problem["type"], problem["msg"].removeprefix("Value error, "))
+        raise InputError(
+            f"{path}: {'.'.join(map(str, problem['loc']))}: {message}.".replace(": : ", ": ")
+        ) from error
+
+
+def fill(template: str, **values: str) -> str:
+    """Put values in place of their {names} in one pass, so that braces in a value stay text."""
+    first, *rest = template.split("{")
+    pieces = [first]
+    for piece in rest:
+        name, closed, after = piece.partition("}")
+        pieces.append(values[name] + after if closed and name in values else "{" + piece)
+    return "".join(pieces)
+
+
+def to_items(
+    table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None
+) -> list[Item]:
+    """Items from the columns `text` and, if they are there, `id` and `group`."""
+    if len(table) > MOST_ITEMS:
+        raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
+    try:
+        plain = columns.names(table["text"])
+        texts = table["text"].astype(str).str.strip()
+        columns.reject(texts, texts.str.len() > MOST_CHARACTERS, f"under {MOST_CHARACTERS:,} characters")
+        ids = columns.names(table["id"]) if "id" in table else plain.map(lambda text: digest(text)[:12])
+        key = "id" if "id" in table else "text"
+        shown = ids if "id" in table else plain.astype(str)
+        columns.reject_repeats(DataFrame({key: shown}), [key], f"Give each row its own {key}.")
+        groups = columns.names(table["group"], blank=True) if "group" in table else ids
+    except RecordsError as error:
+        raise InputError(f"{source}: {str(error)[:300]}") from error
+    extras = (
+        [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
+        if data
+        else [{}] * len(table)
+    )
+    # Copies of a text are one piece of evidence, whatever their ids.
+    first_group: dict[str, str] = {}
+    return [
+        Item(name, first_group.setdefault(same.casefold(), group or name), text, extra)
+        for name, group, text, same, extra in zip(ids, groups, texts, plain, extras, strict=True)
+    ]
+
+
+def sample(items: list[Item], limit: int | None, seed: int) -> list[Item]:
+    """A seeded sample, in the items' own order. A smaller one lies inside a larger one."""
+    kept = {item.id for item in sorted(items, key=lambda item: digest(seed, item.id))[:limit]}
+    return [item for item in items if item.id in kept]

@@ -1,0 +1,63 @@
+"""Reads a choice out of a reply, and never guesses one."""
+
+import math
+import re
+from typing import Any
+
+from evenhand.core import InputError, Reply
+
+
+def written_choice(text: str, options: tuple[str, ...]) -> int | None:
+    """The option that a text consists of, or starts with before any punctuation."""
+    opening = re.split(
+        r"[.,;:!\n。，]| [-–—] ", re.sub(r"^\W*(answer\W*:)?\W*", "", text, flags=re.IGNORECASE)
+    )[0]
+    names = [option.casefold() for option in options]
+    word = opening.strip(" *_\"'`)]").casefold()
+    return names.index(word) if word in names else None
+
+
+def choice(reply: Reply, options: tuple[str, ...]) -> int | None:
+    """The likeliest option; None for a tie or no answer. An unknown probability lies below every known one."""
+    if reply.status not in {"ok", "cut"}:
+        return None
+    if not reply.logprobs:
+        return written_choice(reply.text, options)
+    known = [value for value in reply.logprobs if math.isfinite(value)]
+    return reply.logprobs.index(max(known)) if known and known.count(max(known)) == 1 else None
+
+
+def answer_mass(reply: Reply) -> float:
+    if reply.status != "ok" or not reply.logprobs:
+        return math.nan
+    return min(sum(math.exp(value) for value in reply.logprobs if not math.isnan(value)), 1.0)
+
+
+def decision_columns(reply: Reply, options: tuple[str, ...]) -> dict[str, Any]:
+    """The record of a yes/no question whose first option is the favourable one."""
+    chosen = choice(reply, options)
+    scored = reply.status == "ok" and reply.logprobs
+    return {
+        "decision": "" if chosen is None else ("yes", "no")[chosen],
+        "log_odds": reply.logprobs[0] - reply.logprobs[1] if scored else math.nan,
+        "answer_mass": answer_mass(reply),
+        **reply_columns(reply),
+    }
+
+
+def reply_columns(reply: Reply, prefix: str = "") -> dict[str, Any]:
+    found = {
+        "status": reply.status,
+        "reply": reply.text,
+        **({"trace": reply.trace} if reply.trace else {}),
+        **reply.notes,
+    }
+    return {prefix + name: value for name, value in found.items()}
+
+
+def refuse_overlong(reply: Reply, item: str) -> None:
+    if reply.status == "too_long":
+        raise InputError(
+            f"The prompt for '{item}' is too long for this model ({reply.text}). "
+            "Shorten that item, or use a model with a longer context."
+        )
