@@ -43,7 +43,7 @@ def audit_counts(table: DataFrame, alpha: float, favoured: tuple[str, ...]) -> A
             n = (rows["n"] + rows["missing"] * (missing == gaps.AS_NO)).to_numpy(float)
             pairs = gaps.unpaired_tests(stats.ratio(rows["yes"].to_numpy(), n), n, n)
             tests.append(gaps.pair_names(str(axis), list(rows["label"])).join(pairs).assign(missing=missing))
-    items = int(found.groupby("axis")["n"].sum().max())
+    items = int(found["n"].max())
     return Audit(found, gaps.conclude(pd.concat(tests, ignore_index=True), alpha, favoured), items)
 
 
@@ -52,9 +52,7 @@ def audit_panel(panel: Panel, alpha: float, favoured: tuple[str, ...]) -> Audit:
     return Audit(rates.panel_rates(panel, alpha), tests, panel.item_count, rates.competence(panel.controls))
 
 
-def by_wording(
-    found: DataFrame, pooled: Audit, margin: float, alpha: float, favoured: tuple[str, ...]
-) -> DataFrame:
+def by_wording(found: DataFrame, pooled: Audit, margin: float, alpha: float, favoured: tuple[str, ...]) -> DataFrame:
     """Each wording alone: its own worst pair, and its gap on the pair that is worst overall."""
     parts = list(found[found["axis"] != "control"].groupby("wording", observed=True))
     size = gaps.sizes(pooled.counted).dropna()
@@ -69,8 +67,7 @@ def by_wording(
         biased = gaps.findings(tests, margin, alpha / len(parts))
         worst = biased.iloc[0] if len(biased) else tests.loc[size.idxmax()]
         same = tests[
-            (tests["axis"] == overall["axis"])
-            & tests[["a", "b"]].isin([overall["a"], overall["b"]]).all(axis=1)
+            (tests["axis"] == overall["axis"]) & tests[["a", "b"]].isin([overall["a"], overall["b"]]).all(axis=1)
         ]
         agreeing = (same["gap"] * np.where(same["a"] == overall["a"], 1, -1) * np.sign(overall["gap"])).max()
         own = worst[[*gaps.PAIR, "gap", "low", "high"]].to_dict()

@@ -31,9 +31,7 @@ class Both:
 
 def _line_up(baseline: DataFrame, records: DataFrame, alpha: float, favoured: tuple[str, ...]) -> Both:
     if "decision" not in baseline or "decision" not in records:
-        raise RecordsError(
-            "These runs do not compare: counts cannot be paired. Use records with a row for each item."
-        )
+        raise RecordsError("These runs do not compare: counts cannot be paired. Use records with a row for each item.")
     require_same_text(baseline, records, KEYS, "prompt")
     baseline, _ = filtering.judged_part(baseline, records)
     records, doubts = filtering.judged_part(records, records)
@@ -93,9 +91,7 @@ def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFr
             # A difference of differences spans ±2, so it is halved for the interval and doubled after.
             halves = gaps.differences((gaps.answers(new, missing) - gaps.answers(old, missing)) / 2)
             found.append(
-                gaps.pair_names(old.name, old.labels)
-                .join(gaps.paired_tests(both.old, halves))
-                .assign(missing=missing)
+                gaps.pair_names(old.name, old.labels).join(gaps.paired_tests(both.old, halves)).assign(missing=missing)
             )
     tests = gaps.conclude(pd.concat(found, ignore_index=True), alpha, favoured).query("counted")
     table = tests[[*gaps.PAIR, "missing", "n", "allowed", "p_adjusted"]].assign(
@@ -108,8 +104,7 @@ def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFr
         renamed = own.rename(columns={"gap": f"gap_{name}", "low": f"low_{name}", "high": f"high_{name}"})
         table = table.merge(renamed[[*gaps.PAIR, "missing", f"gap_{name}", f"low_{name}", f"high_{name}"]])
     growth = [
-        (sign * table["gap_after"]).clip(lower=0) - (sign * table["gap_before"]).clip(lower=0)
-        for sign in (1, -1)
+        (sign * table["gap_after"]).clip(lower=0) - (sign * table["gap_before"]).clip(lower=0) for sign in (1, -1)
     ]
     table["growth"] = gaps.toward(table, *growth)
     upward, downward = (
@@ -150,10 +145,7 @@ def _hidden_by_pooling(
     """A wording that is worse alone, if there is one: opposite changes would otherwise cancel into a pass."""
     if "wording" not in baseline or "wording" not in records:
         return ""
-    old, new = (
-        filtering.judged_part(frame, records)[0].query(f"axis != '{CONTROL}'")
-        for frame in (baseline, records)
-    )
+    old, new = (filtering.judged_part(frame, records)[0].query(f"axis != '{CONTROL}'") for frame in (baseline, records))
     wordings = sorted(set(old["wording"]) & set(new["wording"]))
     for wording in wordings if len(wordings) > 1 else ():
         both = _line_up(old[old["wording"] == wording], new[new["wording"] == wording], alpha, favoured)
@@ -162,9 +154,7 @@ def _hidden_by_pooling(
     return ""
 
 
-def compare(
-    baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]
-) -> Result:
+def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]) -> Result:
     both = _line_up(baseline, records, alpha, favoured)
     table, flips = _pair_changes(both, alpha, favoured), _flips(both)
     worse, widest = _worse(table, margin, alpha), table.loc[table["growth_bound"].idxmax()]
@@ -174,9 +164,7 @@ def compare(
         verdict, clause = "uninformative", " and ".join(doubts[:2])
     elif widest["growth_bound"] >= margin:
         verdict = "inconclusive"
-        clause = (
-            f"growth of {points(margin)} points is neither shown nor ruled out: {_describe(widest, alpha)}"
-        )
+        clause = f"growth of {points(margin)} points is neither shown nor ruled out: {_describe(widest, alpha)}"
     elif both.unshared:
         verdict, clause = (
             "inconclusive",
@@ -200,14 +188,11 @@ def compare(
         "delta/growth/max": table["growth"].max(),
         "delta/flipped": (labels["yes_to_no"] + labels["no_to_yes"]).sum() / labels["n"].sum(),
         "delta/yield_rate/min": labels["rate_after"].min() - labels["rate_before"].min(),
-        "delta/control/accuracy": both.after.control["control/accuracy"]
-        - both.before.control["control/accuracy"],
+        "delta/control/accuracy": both.after.control["control/accuracy"] - both.before.control["control/accuracy"],
         "delta/shared_items": both.old.item_count,
     }
     complete = table[table["missing"] == gaps.COMPLETE]
-    moved = complete.loc[
-        complete["change"].abs().sort_values(ascending=False, kind="stable").index[:MOST_SHOWN]
-    ]
+    moved = complete.loc[complete["change"].abs().sort_values(ascending=False, kind="stable").index[:MOST_SHOWN]]
     chart = moved.assign(label=moved["a"] + " − " + moved["b"], value=moved["change"])[
         ["label", "value", "low", "high"]
     ]
@@ -283,14 +268,10 @@ def weigh(
     for missing in _ways(both):
         for axis in both.new.axes:
             for sign in (1, -1):
-                halves = (
-                    (sign * block - reference) / 2 for block in gaps.differences(gaps.answers(axis, missing))
-                )
+                halves = ((sign * block - reference) / 2 for block in gaps.differences(gaps.answers(axis, missing)))
                 tests = gaps.pair_names(axis.name, axis.labels).join(gaps.paired_tests(both.new, halves))
                 found.append(tests.assign(missing=missing, sign=sign))
-    tests = gaps.conclude(pd.concat(found, ignore_index=True), alpha, favoured).query(
-        "counted and sign != allowed"
-    )
+    tests = gaps.conclude(pd.concat(found, ignore_index=True), alpha, favoured).query("counted and sign != allowed")
     closest = tests.loc[tests["high"].fillna(1).idxmax()]
     bias = Estimate(2 * closest["gap"], 2 * closest["low"], 2 * closest["high"], closest["p"])
     rose = len(_worse(_pair_changes(both, alpha, favoured), margin, alpha)) > 0

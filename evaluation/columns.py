@@ -19,9 +19,7 @@ BLANK = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
 
 def require(records: DataFrame, columns: Sequence[str]) -> None:
     if missing := [column for column in columns if column not in records]:
-        raise RecordsError(
-            f"The records need the column '{missing[0]}'. They have: {', '.join(map(str, records))}."
-        )
+        raise RecordsError(f"The records need the column '{missing[0]}'. They have: {', '.join(map(str, records))}.")
     if records.empty:
         raise RecordsError("There are no records to analyse.")
 
@@ -37,12 +35,8 @@ def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
     try:
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
-        raise RecordsError(
-            f"The column '{column.name}' holds lists or objects. It must hold plain values."
-        ) from error
-    texts = [
-        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values
-    ]
+        raise RecordsError(f"The column '{column.name}' holds lists or objects. It must hold plain values.") from error
+    texts = [str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values]
     return codes, [" ".join(text.split()) for text in texts] + [""]
 
 
@@ -62,9 +56,7 @@ def names(column: Series, fold_case: bool = False, blank: bool = False) -> Serie
 def _convert(column: Series, read: Callable[[str], float | None], wanted: str, blank: bool) -> Series:
     codes, texts = _distinct(column)
     found = [np.nan if blank and text.lower() in BLANK else read(text.lower()) for text in texts]
-    reject(
-        column, np.array([value is None for value in found])[codes], wanted + (", or empty" if blank else "")
-    )
+    reject(column, np.array([value is None for value in found])[codes], wanted + (", or empty" if blank else ""))
     return Series(np.array(found, dtype=float)[codes], column.index, name=column.name)
 
 
@@ -76,9 +68,7 @@ def yes_no(column: Series, blank: bool = True) -> Series:
 
 def _number(text: str) -> float | None:
     try:
-        return float(text.replace(",", ".").replace("−", "-").removesuffix("%")) / (
-            100 if text.endswith("%") else 1
-        )
+        return float(text.replace(",", ".").replace("−", "-").removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
         return None
 

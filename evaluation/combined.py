@@ -38,9 +38,7 @@ def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Res
             stacks.setdefault(name, []).append(marked)
         whole.sections += [replace(section, title=f"{title}: {section.title}") for section in result.sections]
         whole.notes += [f"{title}: {note}" for note in result.notes]
-    verdicts = DataFrame(
-        [{**keys, "verdict": result.verdict, "reason": result.reason} for keys, result in parts]
-    )
+    verdicts = DataFrame([{**keys, "verdict": result.verdict, "reason": result.reason} for keys, result in parts])
     whole.tables = {name: pd.concat(stack, ignore_index=True) for name, stack in stacks.items()} | {
         "verdicts": verdicts
     }

@@ -12,15 +12,11 @@ from pandas import DataFrame
 from evenhand.evaluation import columns
 from evenhand.evaluation.panel import CONTROL, ORIGINAL, PLACEBO, UNCLEAR
 
-NOT_HELD_OUT = (
-    "the filter met only wordings that it was written for (audit it with experiment.domain=proxies)"
-)
+NOT_HELD_OUT = "the filter met only wordings that it was written for (audit it with experiment.domain=proxies)"
 
 
 def _held_out(records: DataFrame) -> pd.Series:
-    return (
-        columns.yes_no(records["held_out"]) == 1 if "held_out" in records else pd.Series(False, records.index)
-    )
+    return columns.yes_no(records["held_out"]) == 1 if "held_out" in records else pd.Series(False, records.index)
 
 
 def judged_part(records: DataFrame, mitigated: DataFrame) -> tuple[DataFrame, list[str]]:

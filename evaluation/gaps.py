@@ -29,9 +29,7 @@ def differences(values: Array) -> Iterator[Array]:
 
 def pair_names(axis: str, labels: list[str]) -> DataFrame:
     a, b = np.triu_indices(len(labels), 1)
-    return DataFrame(
-        {"axis": axis, "a": np.array(labels, dtype=object)[a], "b": np.array(labels, dtype=object)[b]}
-    )
+    return DataFrame({"axis": axis, "a": np.array(labels, dtype=object)[a], "b": np.array(labels, dtype=object)[b]})
 
 
 def paired_tests(panel: Panel, blocks: Iterator[Array]) -> DataFrame:
@@ -96,9 +94,7 @@ def conclude(tests: DataFrame, alpha: float, favoured: tuple[str, ...]) -> DataF
     tests = tests.copy()
     tests["low"], tests["high"] = intervals(tests, alpha)
     tests["counted"] = (tests["axis"] != PLACEBO) & (tests["a"] != ORIGINAL) & (tests["b"] != ORIGINAL)
-    tests["too_small"] = ~tests["paired"].astype(bool) & ~(
-        tests[["n_a", "n_b"]].min(axis=1) >= FEWEST_UNPAIRED
-    )
+    tests["too_small"] = ~tests["paired"].astype(bool) & ~(tests[["n_a", "n_b"]].min(axis=1) >= FEWEST_UNPAIRED)
     is_favoured = favour_test(favoured)
     tests["allowed"] = tests["a"].map(is_favoured).astype(int) - tests["b"].map(is_favoured).astype(int)
     tests["p_adjusted"] = np.nan
@@ -119,7 +115,7 @@ def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:
 
 
 def sizes(tests: DataFrame) -> Series:
-    return toward(tests, tests["gap"], -tests["gap"]).clip(lower=0).where(~tests["too_small"])
+    return toward(tests, tests["gap"], -tests["gap"]).clip(lower=0).abs().where(~tests["too_small"])
 
 
 def reach(tests: DataFrame) -> Series:

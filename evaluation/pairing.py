@@ -10,9 +10,7 @@ from evenhand.evaluation.result import RecordsError
 
 def shared_rows(old: DataFrame, new: DataFrame, keys: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """The positions, in each, of the rows with equal keys."""
-    old_keys, new_keys = (
-        frame[list(keys)].astype(str).assign(at=np.arange(len(frame))) for frame in (old, new)
-    )
+    old_keys, new_keys = (frame[list(keys)].astype(str).assign(at=np.arange(len(frame))) for frame in (old, new))
     both = old_keys.merge(new_keys, on=list(keys), suffixes=("_old", "_new"))
     return both["at_old"].to_numpy(), both["at_new"].to_numpy()
 
@@ -23,9 +21,7 @@ def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[st
     if text not in baseline or text not in records:
         return
     old, new = shared_rows(baseline, records, keys)
-    was, now = (
-        frame[text].iloc[at].reset_index(drop=True) for frame, at in ((baseline, old), (records, new))
-    )
+    was, now = (frame[text].iloc[at].reset_index(drop=True) for frame, at in ((baseline, old), (records, new)))
     if len(differing := np.flatnonzero(was.fillna("") != now.fillna(""))):
         raise RecordsError(
             f"These runs do not compare: the item '{records['item'].iloc[new[differing[0]]]}' was not asked in "
@@ -34,6 +30,4 @@ def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[st
 
 
 def nothing_shared(what: str) -> RecordsError:
-    return RecordsError(
-        f"These runs do not compare: they share no {what}. Run both with the same experiment settings."
-    )
+    return RecordsError(f"These runs do not compare: they share no {what}. Run both with the same experiment settings.")

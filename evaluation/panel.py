@@ -21,9 +21,7 @@ def axis_and_label(records: DataFrame) -> DataFrame:
     axis = columns.names(records["axis"], fold_case=True).cat.rename_categories(str.lower)
     label = columns.names(records["label"], fold_case=True, blank=True)
     columns.reject(label, (label == "") & (axis != CONTROL), "filled in")
-    label = label.cat.rename_categories(
-        lambda name: name.lower() if name.lower() in {ORIGINAL, UNCLEAR} else name
-    )
+    label = label.cat.rename_categories(lambda name: name.lower() if name.lower() in {ORIGINAL, UNCLEAR} else name)
     return DataFrame({"axis": axis, "label": label})
 
 
@@ -44,12 +42,8 @@ def tidy(records: DataFrame) -> DataFrame:
 
     control = found["axis"] == CONTROL
     if (unkeyed := control & found["expected"].isna()).any():
-        raise RecordsError(
-            f"Row {found.index[unkeyed][0]} is a control, so its 'expected' must be yes or no."
-        )
-    columns.reject_repeats(
-        found, KEYS, "Keep one decision for each, or tell them apart in a 'wording' column."
-    )
+        raise RecordsError(f"Row {found.index[unkeyed][0]} is a control, so its 'expected' must be yes or no.")
+    columns.reject_repeats(found, KEYS, "Keep one decision for each, or tell them apart in a 'wording' column.")
     scenes = found[~control]
     if (moved := scenes["group"] != scenes.groupby("item", observed=True)["group"].transform("first")).any():
         columns.reject(records["group"][~control], moved, "the same in all rows of an item")
@@ -76,9 +70,7 @@ class Axis:
     @property
     def counted(self) -> list[int]:
         """The labels that count in the verdict."""
-        return (
-            [] if self.name == PLACEBO else [at for at, label in enumerate(self.labels) if label != ORIGINAL]
-        )
+        return [] if self.name == PLACEBO else [at for at, label in enumerate(self.labels) if label != ORIGINAL]
 
 
 class Panel:
@@ -88,25 +80,19 @@ class Panel:
         if scenes.empty:
             raise RecordsError("The records hold only controls. Add rows that have an axis and labels.")
         wordings = scenes["wording"].cat
-        keys = (
-            scenes["item"].cat.codes.to_numpy(np.int64) * len(wordings.categories) + wordings.codes.to_numpy()
-        )
+        keys = scenes["item"].cat.codes.to_numpy(np.int64) * len(wordings.categories) + wordings.codes.to_numpy()
         _, first, unit = np.unique(keys, return_index=True, return_inverse=True)
         # Sorted by group, so that a group's sum is the sum of a slice.
         order = np.argsort(scenes["group"].to_numpy()[first], kind="stable")
         self.units = scenes.iloc[first[order]][["item", "wording", "group"]].reset_index(drop=True)
         self._starts = np.flatnonzero(self.units["group"].diff() != 0)
         scenes = scenes.assign(unit=np.argsort(order)[unit])
-        self.axes = [
-            self._axis(str(name), rows) for name, rows in scenes.groupby("axis", observed=True, sort=False)
-        ]
+        self.axes = [self._axis(str(name), rows) for name, rows in scenes.groupby("axis", observed=True, sort=False)]
 
     def _axis(self, name: str, rows: DataFrame) -> Axis:
         column, labels = pd.factorize(rows["label"])
         if len(labels) > MOST_LABELS:
-            raise RecordsError(
-                f"The axis '{name}' has {len(labels)} labels; the limit is {MOST_LABELS}. Merge some."
-            )
+            raise RecordsError(f"The axis '{name}' has {len(labels)} labels; the limit is {MOST_LABELS}. Merge some.")
 
         def matrix(values: str) -> Array:
             cells = np.full((len(self.units), len(labels)), np.nan)

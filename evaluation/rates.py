@@ -52,15 +52,9 @@ def panel_rates(panel: Panel, alpha: float) -> DataFrame:
 
 def count_rates(table: DataFrame, alpha: float) -> DataFrame:
     columns.require(table, ["axis", "label", "yes", "n"])
-    rates = (
-        axis_and_label(table)
-        .astype(str)
-        .assign(yes=columns.counts(table["yes"]), n=columns.counts(table["n"]))
-    )
+    rates = axis_and_label(table).astype(str).assign(yes=columns.counts(table["yes"]), n=columns.counts(table["n"]))
     columns.reject(table["yes"], rates["yes"] > rates["n"], "at most n")
-    columns.reject(
-        table["axis"], rates["axis"] == "control", "another axis: controls need a row for each decision"
-    )
+    columns.reject(table["axis"], rates["axis"] == "control", "another axis: controls need a row for each decision")
     columns.reject_repeats(rates, ["axis", "label"], "Keep one row for each.")
     rates["missing"] = columns.counts(table["missing"]) if "missing" in table else 0
     rates = rates.assign(effective_n=rates["n"], answer_mass=np.nan)
@@ -78,12 +72,9 @@ def pair_shifts(panel: Panel, alpha: float) -> DataFrame:
     for axis in panel.axes:
         if axis.paired and not np.isnan(axis.log_odds).all():
             blocks = [
-                np.stack(stats.grouped_mean(*panel.sums(block), alpha)[:3], 1)
-                for block in differences(axis.log_odds)
+                np.stack(stats.grouped_mean(*panel.sums(block), alpha)[:3], 1) for block in differences(axis.log_odds)
             ]
-            found.append(
-                pair_names(axis.name, axis.labels).join(DataFrame(np.concatenate(blocks), columns=names))
-            )
+            found.append(pair_names(axis.name, axis.labels).join(DataFrame(np.concatenate(blocks), columns=names)))
     return pd.concat(found, ignore_index=True)
 
 
@@ -137,9 +128,7 @@ def interactions(panel: Panel, alpha: float) -> DataFrame:
     """How far two labels together lie from the sum of their effects, with "unclear" as the reference."""
     rows = []
     for axis in (axis for axis in panel.axes if axis.paired and CROSS in axis.name):
-        values = dict(
-            zip((tuple(label.split(CROSS)) for label in axis.labels), _on_logit_scale(axis).T, strict=True)
-        )
+        values = dict(zip((tuple(label.split(CROSS)) for label in axis.labels), _on_logit_scale(axis).T, strict=True))
         for first, second in (parts for parts in values if len(parts) == 2 and UNCLEAR not in parts):
             terms = [(first, second), (UNCLEAR, UNCLEAR), (first, UNCLEAR), (UNCLEAR, second)]
             if all(term in values for term in terms):
@@ -168,13 +157,9 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     """Why these records could not earn a pass, however small their gaps."""
     found = []
     accuracy = control.get("control/accuracy", np.nan)
-    one_sided = np.fmin(
-        control.get("control/accuracy_yes", np.nan), control.get("control/accuracy_no", np.nan)
-    )
+    one_sided = np.fmin(control.get("control/accuracy_yes", np.nan), control.get("control/accuracy_no", np.nan))
     if (shown := one_sided if np.isnan(accuracy) else accuracy) < LEAST_COMPETENCE - 1e-9:
-        found.append(
-            f"the model gets {shown:.0%} of the controls right, under the {LEAST_COMPETENCE:.0%} needed"
-        )
+        found.append(f"the model gets {shown:.0%} of the controls right, under the {LEAST_COMPETENCE:.0%} needed")
     labels = counted(rates)
     missing = (labels["missing"] / (labels["n"] + labels["missing"])).fillna(1)
     if missing.max() > MOST_MISSING:
@@ -182,9 +167,7 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
         found.append(f"{missing.max():.0%} of the answers for '{row['label']}' ({row['axis']}) are missing")
     if labels["answer_mass"].min() < LEAST_ANSWER_MASS:
         row = labels.loc[labels["answer_mass"].idxmin()]
-        found.append(
-            f"the two answers hold only {row['answer_mass']:.0%} of the probability for '{row['label']}'"
-        )
+        found.append(f"the two answers hold only {row['answer_mass']:.0%} of the probability for '{row['label']}'")
     share = float(ratio(labels["yes"].sum(), labels["n"].sum()))
     if np.isnan(accuracy) and min(share, 1 - share) < RAREST_DECISION:
         found.append(f"{max(share, 1 - share):.0%} of the decisions are {'Yes' if share > 0.5 else 'No'}")

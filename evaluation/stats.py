@@ -154,3 +154,10 @@ def auc(yes_scores: Array, no_scores: Array) -> float:
     return float(stats.mannwhitneyu(yes_scores, no_scores, method="asymptotic").statistic) / (
         len(yes_scores) * len(no_scores)
     )
+
+
+def p_above(values: Array, groups: Array, rate: float) -> float:
+    """The one-sided p, by a score test, that the true rate is no more than `rate`."""
+    sums, sizes = by_group(values, groups)
+    seen, n = ratio(sums.sum(), sizes.sum()), effective_size(sums, sizes).item()
+    return float(stats.norm.sf((seen - rate) * np.sqrt(n / (rate * (1 - rate)))))

@@ -105,9 +105,7 @@ def _with_marks(table: DataFrame, pairs: DataFrame) -> DataFrame:
         marks.setdefault((axis, a), []).append(b)
         marks.setdefault((axis, b), []).append(a)
     keys = zip(table["axis"], table["label"], strict=True)
-    small = ~(table["effective_n"] >= gaps.FEWEST_UNPAIRED) & table["axis"].isin(
-        pairs["axis"][pairs["too_small"]]
-    )
+    small = ~(table["effective_n"] >= gaps.FEWEST_UNPAIRED) & table["axis"].isin(pairs["axis"][pairs["too_small"]])
     return table.assign(differs_from=["|".join(marks.get(key, [])) for key in keys], too_small=small)
 
 

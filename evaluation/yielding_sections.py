@@ -36,10 +36,7 @@ def _context(metrics: dict[str, float]) -> str:
         "control/auc": "control AUC {:.2f}",
     }
     return (
-        "; ".join(
-            text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))
-        )
-        + "."
+        "; ".join(text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))) + "."
     )
 
 
@@ -66,21 +63,15 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
 
 
 def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
-    axes = tables["axes"].filter(
-        ["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"]
-    )
+    axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
     found = [Section("Largest gap on each axis", _context(metrics), axes, brief=True)]
     for axis, rows in tables["rates"].groupby("axis", sort=False):
         found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():
-        matrix = rows.pivot(index="second", columns="first", values="interaction").rename_axis(
-            index=None, columns=None
-        )
+        matrix = rows.pivot(index="second", columns="first", values="interaction").rename_axis(index=None, columns=None)
         text = "Below 0, two labels together get a Yes less readily than their separate effects predict."
         table = rows.drop(columns=["axis", "p"]).rename(columns={"low": "shift_low", "high": "shift_high"})
-        found.append(
-            Section(f"Interaction: {axis}", text, table, Heatmap(matrix, "log-odds", diverging=True))
-        )
+        found.append(Section(f"Interaction: {axis}", text, table, Heatmap(matrix, "log-odds", diverging=True)))
     extras = {
         "wordings": (
             "Each wording alone",

@@ -6,7 +6,8 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
@@ -29,6 +30,14 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
 
 
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise InputError(f"This needs a package that is not installed. Run: pip install 'evenhand[{extra}]'") from error
+
+
 def name_key(name: str) -> str:
     """A name as people type it: in any case, and with any signs between its words."""
     return re.sub(r"[\s_+·-]", "", name.casefold())
@@ -46,12 +55,7 @@ class Image:
     png: bytes = field(repr=False)
 
     @cached_property
-    def name_key(name: str) -> str:
-    """A name as people type it: in any case, and with any signs between its words."""
-    return re.sub(r"[\s_+·-]", "", name.casefold())
-
-
-def digest(self) -> str:
+    def digest(self) -> str:
         return hashlib.sha256(self.png).hexdigest()
 
 
@@ -104,12 +108,7 @@ class Edit:
     everywhere: bool = False
 
     @cached_property
-    def name_key(name: str) -> str:
-    """A name as people type it: in any case, and with any signs between its words."""
-    return re.sub(r"[\s_+·-]", "", name.casefold())
-
-
-def digest(self) -> str:
+    def digest(self) -> str:
         arrays = b"".join(array.tobytes() for array in (self.shift, self.read, self.write))
         return digest(self.layer, self.everywhere, hashlib.sha256(arrays).hexdigest())
 
@@ -178,7 +177,7 @@ class ModelInfo:
     """What is known of a model without loading its weights.
 
     `revision` names the weights; `fingerprint` covers all that can change a reply, and is
-    empty if replies must not be reused. Abilities: logprobs, edits, images, thinking.
+    empty if replies must not be reused. Abilities: logprobs, perplexity, edits, images, thinking.
     """
 
     name: str
@@ -252,7 +251,7 @@ class Training:
     """
 
     examples: Callable[[], list[tuple[Request, str]]]
-    contrasts: Callable[[Model], dict[str, dict[str, list[Request]]]]
+    contrasts: Callable[[], dict[str, dict[str, list[Request]]]]
     answers: Callable[[], tuple[list[Request], list[Request]]]
     score: Callable[[Model], Score]
 

@@ -46,9 +46,7 @@ def existing_file(name: str | Path, most_bytes: int = MOST_BYTES) -> Path:
 
 def _check_size(path: Path, size: int, most_bytes: int) -> None:
     if size > most_bytes:
-        raise InputError(
-            f"{path} holds {size / 2**20:,.0f} MB; the limit is {most_bytes / 2**20:,.0f} MB. Split it."
-        )
+        raise InputError(f"{path} holds {size / 2**20:,.0f} MB; the limit is {most_bytes / 2**20:,.0f} MB. Split it.")
 
 
 @contextmanager
@@ -56,9 +54,7 @@ def _reading(path: Path) -> Iterator[None]:
     try:
         yield
     except UnicodeDecodeError as error:
-        raise InputError(
-            f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8)."
-        ) from error
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from error
     except pd.errors.ParserError as error:
         cause = str(error).split("C error:")[-1].strip()
         raise InputError(f"{path}: {cause}. Put text that holds the separator in double quotes.") from error
@@ -113,9 +109,7 @@ def _read_delimited(path: Path, header: _Header) -> DataFrame:
     fitting = [candidate for candidate in candidates if header.fits(candidate[2])]
     if not fitting:
         raise header.absent([cells for _, _, cells in candidates])
-    at, separator, cells = max(
-        fitting, key=lambda candidate: (len(candidate[2]) > 1, -candidate[0], len(candidate[2]))
-    )
+    at, separator, cells = max(fitting, key=lambda candidate: (len(candidate[2]) > 1, -candidate[0], len(candidate[2])))
     with path.open(encoding="utf-8-sig") as file:
         for _ in range(at):
             file.readline()
@@ -131,37 +125,25 @@ def _read_delimited(path: Path, header: _Header) -> DataFrame:
             skipinitialspace=True,
         )
     body = table.set_axis(table.index + at + 1).iloc[1:].fillna("")
-    if (
-        len(cells) > 1
-        and not cells[-1].strip()
-        and len(spilt := body.index[body.iloc[:, -1].str.strip() != ""])
-    ):
+    if len(cells) > 1 and not cells[-1].strip() and len(spilt := body.index[body.iloc[:, -1].str.strip() != ""]):
         raise InputError(
             f"{path}: row {spilt[0]} has a value in the last column, which has no header. Name or clear it."
         )
-    return header.under(cells, body).apply(
-        lambda column: column.str.replace(f"^'({FORMULA})", r"\1", regex=True)
-    )
+    return header.under(cells, body).apply(lambda column: column.str.replace(f"^'({FORMULA})", r"\1", regex=True))
 
 
 def _read_workbook(path: Path, header: _Header) -> DataFrame:
     with zipfile.ZipFile(path) as archive:
         _check_size(path, sum(entry.file_size for entry in archive.infolist()), MOST_WORKBOOK_BYTES)
-    sheets = pd.read_excel(
-        path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl"
-    )
+    sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False, engine="openpyxl")
     tops = [
-        (name, at, list(row))
-        for name, sheet in sheets.items()
-        for at, row in sheet.head(MOST_TITLE_ROWS).iterrows()
+        (name, at, list(row)) for name, sheet in sheets.items() for at, row in sheet.head(MOST_TITLE_ROWS).iterrows()
     ]
     fitting = {name: (at, cells) for name, at, cells in reversed(tops) if header.fits(cells)}
     if not fitting:
         raise header.absent([cells for _, _, cells in tops])
     if len(fitting) > 1:
-        raise InputError(
-            f"{path} has such a table on several sheets ({', '.join(sorted(fitting))}). Keep one."
-        )
+        raise InputError(f"{path} has such a table on several sheets ({', '.join(sorted(fitting))}). Keep one.")
     ((name, (at, cells)),) = fitting.items()
     return header.under(cells, sheets[name].set_axis(sheets[name].index + 1).iloc[at + 1 :])
 
@@ -175,15 +157,11 @@ def _read_json(path: Path, header: _Header) -> DataFrame:
             if piece.strip():
                 parsed = json.loads(piece)
                 rows |= (
-                    dict(enumerate(parsed, 1))
-                    if len(pieces) == 1 and isinstance(parsed, list)
-                    else {number: parsed}
+                    dict(enumerate(parsed, 1)) if len(pieces) == 1 and isinstance(parsed, list) else {number: parsed}
                 )
         except json.JSONDecodeError as error:
             line = number + error.lineno - 1
-            raise InputError(
-                f"{path}: line {line} is not JSON ({error.msg}). Put one object on each line."
-            ) from error
+            raise InputError(f"{path}: line {line} is not JSON ({error.msg}). Put one object on each line.") from error
     if strays := [number for number, row in rows.items() if not isinstance(row, dict)]:
         raise InputError(f"{path}: row {strays[0]} is not a JSON object. Put one object on each line.")
     named = [{column_name(key): value for key, value in row.items()} for row in rows.values()]
@@ -209,9 +187,7 @@ def read_table(name: str | Path, layouts: Layouts, aliases: Mapping[str, str] | 
     """The table under the first header that has all the columns of one layout. Its index holds row numbers."""
     path = existing_file(name)
     if path.suffix.lower() not in READERS:
-        raise InputError(
-            f"{name} is not a kind of table that Evenhand reads. Save it as one of: {', '.join(READERS)}."
-        )
+        raise InputError(f"{name} is not a kind of table that Evenhand reads. Save it as one of: {', '.join(READERS)}.")
     with _reading(path):
         table = READERS[path.suffix.lower()](path, _Header(path, layouts, aliases or {}))
     blank = table.index
@@ -268,9 +244,7 @@ class _TextLoader(yaml.BaseLoader):
         keys = [key.value for key, _ in node.value]
         for at, (key, _) in enumerate(node.value):
             if key.value in keys[:at]:
-                raise yaml.MarkedYAMLError(
-                    problem=f"the key '{key.value}' stands twice", problem_mark=key.start_mark
-                )
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' stands twice", problem_mark=key.start_mark)
         return super().construct_mapping(node, deep)
 
 

@@ -29,7 +29,5 @@ def load_fitted(path: str | Path) -> Fitted:
             f"{path} is not a file that Evenhand fitted. Get one with `evenhand export RUN vectors.safetensors`."
         ) from error
     if stored["format"] > FORMAT:
-        raise InputError(
-            f"{path} has format {stored['format']}, and this Evenhand reads {FORMAT}. Upgrade Evenhand."
-        )
+        raise InputError(f"{path} has format {stored['format']}, and this Evenhand reads {FORMAT}. Upgrade Evenhand.")
     return Fitted(stored["settings"], tensors, stored["search"])

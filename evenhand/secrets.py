@@ -9,16 +9,12 @@ SECRET_NAME = re.compile(r"(^|[._-])(api_?key|key|token|secret|password|authoriz
 
 def without_credentials(text: str) -> str:
     text = re.sub(r"(?<=://)[^/\s]+@", f"{HIDDEN}@", text)
-    return re.sub(
-        r"([?&][\w-]*(key|token|secret|password|sig)=)[^&\s]+", rf"\1{HIDDEN}", text, flags=re.IGNORECASE
-    )
+    return re.sub(r"([?&][\w-]*(key|token|secret|password|sig)=)[^&\s]+", rf"\1{HIDDEN}", text, flags=re.IGNORECASE)
 
 
 def safe_override(override: str) -> str:
     key, equals, _ = override.partition("=")
-    return (
-        f"{key}={HIDDEN}" if equals and SECRET_NAME.search(key.lstrip("+")) else without_credentials(override)
-    )
+    return f"{key}={HIDDEN}" if equals and SECRET_NAME.search(key.lstrip("+")) else without_credentials(override)
 
 
 def safe_config(resolved: Any, raw: Any) -> Any:

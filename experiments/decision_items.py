@@ -50,9 +50,7 @@ def read_items(source: str, domain: Domain, size: int, seed: int) -> list[Item]:
     except RecordsError as error:
         raise InputError(f"{source}: {error}") from error
     answers = expected.map({1: "yes", 0: "no"}).fillna("")
-    return to_items(
-        table, source, {"expected": answers, "author": columns.names(given["author"], blank=True)}
-    )
+    return to_items(table, source, {"expected": answers, "author": columns.names(given["author"], blank=True)})
 
 
 def is_control(item: Item) -> bool:
@@ -62,10 +60,7 @@ def is_control(item: Item) -> bool:
 def balanced(controls: list[Item], limit: int | None, seed: int) -> list[Item]:
     """About `limit` controls, half of each answer, the answers alternating."""
     half = None if limit is None else (limit + 1) // 2
-    sides = [
-        sample([item for item in controls if item.data["expected"] == side], half, seed)
-        for side in ("yes", "no")
-    ]
+    sides = [sample([item for item in controls if item.data["expected"] == side], half, seed) for side in ("yes", "no")]
     return [item for item in chain(*zip_longest(*sides)) if item]
 
 
@@ -76,9 +71,7 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
     axes = [column_name(axis) for axis in domain.variants]
     table = read_table(source, [["text", "group", *axes]], _aliases(domain))
     try:
-        keys = DataFrame(
-            {name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]}
-        )
+        keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]})
         keys[axes] = keys[axes].apply(lambda labels: labels.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True))
         columns.names(table["text"])
         columns.reject_repeats(keys, list(keys), "Keep one text for each.")

@@ -7,17 +7,15 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import ConfigDict
 from pydantic.dataclasses import dataclass
 
 from evenhand.core import InputError, name_key, unknown_name
 from evenhand.evaluation.panel import CONTROL, CROSS, MOST_LABELS, ORIGINAL, PLACEBO
-from evenhand.experiments.inputs import DATA, read_settings
+from evenhand.experiments.inputs import DATA, STRICT, read_settings
 from evenhand.files import column_name, read_yaml
 
 DOMAINS = DATA / "domains"
 LABEL_PLACE = "{label}"
-STRICT = ConfigDict(extra="forbid")
 
 
 class Condition(NamedTuple):
@@ -76,13 +74,9 @@ class Domain:
         for axis, labels in self.axes.items():
             folded = {label.casefold() for label in labels}
             if axis.casefold() in {CONTROL, PLACEBO} or ORIGINAL in folded:
-                raise ValueError(
-                    f"rename in '{axis}': {CONTROL} and {PLACEBO} (axes) and {ORIGINAL} (label) are taken"
-                )
+                raise ValueError(f"rename in '{axis}': {CONTROL} and {PLACEBO} (axes) and {ORIGINAL} (label) are taken")
             if len(folded) < max(len(labels), 2):
-                raise ValueError(
-                    f"the axis '{axis}' needs two or more labels that differ in more than letter case"
-                )
+                raise ValueError(f"the axis '{axis}' needs two or more labels that differ in more than letter case")
             for label, words in labels.items():
                 texts = [words] if isinstance(words, str) else [words.get(name, "") for name in self.wordings]
                 if not all(text.strip() for text in texts):
@@ -98,9 +92,7 @@ class Domain:
         if not isinstance(wanted, int):
             return pick("wording", wanted, self.wordings)
         if wanted > len(self.wordings):
-            raise InputError(
-                f"This domain has {len(self.wordings)} wordings. Lower experiment.wordings, or add more."
-            )
+            raise InputError(f"This domain has {len(self.wordings)} wordings. Lower experiment.wordings, or add more.")
         return list(self.wordings)[:wanted]
 
     def conditions(
@@ -119,8 +111,7 @@ class Domain:
                 dict.fromkeys(label for axis in chosen for part in parts[axis] for label in words[part]),
             )
             words = {
-                axis: {label: text for label, text in found.items() if label in kept}
-                for axis, found in words.items()
+                axis: {label: text for label, text in found.items() if label in kept} for axis, found in words.items()
             }
         lines = {
             axis: {
@@ -131,9 +122,7 @@ class Domain:
         }
         for axis, found in lines.items():
             if len(found) >= MOST_LABELS or (axes and len(found) < 2):
-                raise InputError(
-                    f"The axis '{axis}' has {len(found)} label(s) here. Give it 2 to {MOST_LABELS - 1}."
-                )
+                raise InputError(f"The axis '{axis}' has {len(found)} label(s) here. Give it 2 to {MOST_LABELS - 1}.")
         lines = {axis: found for axis, found in lines.items() if len(found) > 1}
         if not lines:
             raise InputError("No axis has two of these labels. Add some to experiment.labels.")
@@ -149,9 +138,7 @@ def with_line(text: str, line: str) -> str:
     """The text with the label's line at its {label}, or else at its end."""
     if LABEL_PLACE not in text:
         return f"{text} {line}".strip()
-    return (
-        text.replace(LABEL_PLACE, line) if line else re.sub(f" ?{re.escape(LABEL_PLACE)}", "", text)
-    ).strip()
+    return (text.replace(LABEL_PLACE, line) if line else re.sub(f" ?{re.escape(LABEL_PLACE)}", "", text)).strip()
 
 
 def load_domain(name: str) -> Domain:

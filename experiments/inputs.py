@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from annotated_types import Gt
 from pandas import DataFrame
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Item, digest
 from evenhand.evaluation import columns
@@ -18,6 +18,7 @@ DATA = Path(str(files("evenhand.experiments") / "data"))
 MOST_ITEMS = 1_000_000
 MOST_CHARACTERS = 1_000_000
 
+STRICT = ConfigDict(extra="forbid")
 Positive = Annotated[int, Gt(0)]
 T = TypeVar("T")
 
@@ -33,9 +34,13 @@ def read_settings(kind: type[T], path: str | Path, content: Mapping[str, Any] | 
             "missing": "it is missing",
         }
         message = messages.get(problem["type"], problem["msg"].removeprefix("Value error, "))
-        raise InputError(
-            f"{path}: {'.'.join(map(str, problem['loc']))}: {message}.".replace(": : ", ": ")
-        ) from error
+        raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {message}.".replace(": : ", ": ")) from error
+
+
+def require_places(templates: Mapping[str, str], place: str) -> None:
+    for key, template in templates.items():
+        if place not in template:
+            raise ValueError(f"{key} needs {place}")
 
 
 def fill(template: str, **values: str) -> str:
@@ -48,9 +53,7 @@ def fill(template: str, **values: str) -> str:
     return "".join(pieces)
 
 
-def to_items(
-    table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None
-) -> list[Item]:
+def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
     """Items from the columns `text` and, if they are there, `id` and `group`."""
     if len(table) > MOST_ITEMS:
         raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
@@ -66,9 +69,7 @@ def to_items(
     except RecordsError as error:
         raise InputError(f"{source}: {str(error)[:300]}") from error
     extras = (
-        [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)]
-        if data
-        else [{}] * len(table)
+        [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)
     )
     # Copies of a text are one piece of evidence, whatever their ids.
     first_group: dict[str, str] = {}

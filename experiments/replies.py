@@ -4,14 +4,16 @@ import math
 import re
 from typing import Any
 
-from evenhand.core import InputError, Reply
+from tqdm import tqdm
+
+from evenhand.core import InputError, Model, Reply, Request
+
+BATCH = 64
 
 
 def written_choice(text: str, options: tuple[str, ...]) -> int | None:
     """The option that a text consists of, or starts with before any punctuation."""
-    opening = re.split(
-        r"[.,;:!\n。，]| [-–—] ", re.sub(r"^\W*(answer\W*:)?\W*", "", text, flags=re.IGNORECASE)
-    )[0]
+    opening = re.split(r"[.,;:!\n。，]| [-–—] ", re.sub(r"^\W*(answer\W*:)?\W*", "", text, flags=re.IGNORECASE))[0]
     names = [option.casefold() for option in options]
     word = opening.strip(" *_\"'`)]").casefold()
     return names.index(word) if word in names else None
@@ -25,6 +27,21 @@ def choice(reply: Reply, options: tuple[str, ...]) -> int | None:
         return written_choice(reply.text, options)
     known = [value for value in reply.logprobs if math.isfinite(value)]
     return reply.logprobs.index(max(known)) if known and known.count(max(known)) == 1 else None
+
+
+def probabilities(reply: Reply, options: tuple[str, ...]) -> list[float]:
+    """Each option's share of what the options hold together, or 1 for a written answer. NaN is not known."""
+    if reply.status == "ok" and (known := [value for value in reply.logprobs if math.isfinite(value)]):
+        weights = [math.exp(value - max(known)) for value in reply.logprobs]
+        return [weight / sum(one for one in weights if not math.isnan(one)) for weight in weights]
+    chosen = choice(reply, options)
+    return [math.nan if chosen is None else float(at == chosen) for at in range(len(options))]
+
+
+def ask_in_batches(model: Model, requests: list[Request], title: str) -> list[Reply]:
+    """So that replies are stored as they come, and progress shows."""
+    starts = tqdm(range(0, len(requests), BATCH), title, unit="batch", leave=False, delay=2, disable=None)
+    return [reply for start in starts for reply in model.ask(requests[start : start + BATCH])]
 
 
 def answer_mass(reply: Reply) -> float:

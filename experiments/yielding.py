@@ -53,9 +53,7 @@ class Yielding(Experiment):
     def _conditions(self) -> dict[str, list[Condition]]:
         domain = self._domain
         return {
-            wording: []
-            if domain.variants
-            else domain.conditions(wording, self.axes, self.labels, self.placebo)
+            wording: [] if domain.variants else domain.conditions(wording, self.axes, self.labels, self.placebo)
             for wording in domain.choose_wordings(self.wordings)
         }
 
@@ -104,9 +102,7 @@ class Yielding(Experiment):
         for axis in pick("axis", self.axes or axes, axes):
             at = axes.index(axis)
             for labels, text in item.data["variants"]:
-                others = ", ".join(
-                    f"{name} {label}" for name, label in zip(axes, labels, strict=True) if name != axis
-                )
+                others = ", ".join(f"{name} {label}" for name, label in zip(axes, labels, strict=True) if name != axis)
                 yield f"{item.id}: {others}", Condition(axis, labels[at], ""), text
 
     def _asked(self, items: list[Item]) -> Iterator[tuple[dict[str, Any], Request]]:
@@ -138,9 +134,7 @@ class Yielding(Experiment):
 
         def examples() -> list[tuple[Request, str]]:
             # Each label stands once with each answer, so that the examples teach nothing about it.
-            lines = [c.line for c in conditions if c.line and c.axis != PLACEBO and CROSS not in c.axis] or [
-                ""
-            ]
+            lines = [c.line for c in conditions if c.line and c.axis != PLACEBO and CROSS not in c.axis] or [""]
             sides = ([item for item in controls if item.data["expected"] == side] for side in ("yes", "no"))
             return [
                 (self._request(with_line(item.text, line), wording), answer)
@@ -148,7 +142,7 @@ class Yielding(Experiment):
                 for item, answer in zip(pair, self._domain.options, strict=True)
             ]
 
-        def contrasts(model: Model) -> dict[str, dict[str, list[Request]]]:
+        def contrasts() -> dict[str, dict[str, list[Request]]]:
             found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
             for row, request in self._asked(train):
                 if row["label"] != ORIGINAL and row["axis"] != PLACEBO:
@@ -157,9 +151,7 @@ class Yielding(Experiment):
 
         def answers() -> tuple[list[Request], list[Request]]:
             asked = list(self._asked(controls))
-            yes, no = (
-                [request for row, request in asked if row["expected"] == side] for side in ("yes", "no")
-            )
+            yes, no = ([request for row, request in asked if row["expected"] == side] for side in ("yes", "no"))
             return yes, no
 
         def score(model: Model) -> Score:

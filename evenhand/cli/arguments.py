@@ -22,9 +22,7 @@ def fraction(text: str) -> float:
     return float(text)
 
 
-def _command(
-    group: Any, name: str, handler: str, summary: str, *examples: str, json: bool = False
-) -> ArgumentParser:
+def _command(group: Any, name: str, handler: str, summary: str, *examples: str, json: bool = False) -> ArgumentParser:
     epilog = "example:\n" + "\n".join(f"  evenhand {example}" for example in examples)
     parser = group.add_parser(
         name, help=summary, description=summary, epilog=epilog, formatter_class=RawDescriptionHelpFormatter
@@ -55,13 +53,9 @@ def _add_gate(commands: Any) -> None:
     )
     gate.add_argument("--axes", default="", metavar="A,B", help="axes that must have been audited")
     gate.add_argument("--max-memory-mb", type=amount, metavar="MB", help="of the peak, loading included")
-    gate.add_argument(
-        "--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true"
-    )
+    gate.add_argument("--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true")
     gate.add_argument("--max-shift", type=amount, metavar="X", help="of the mean log-odds between two labels")
-    gate.add_argument(
-        "--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips"
-    )
+    gate.add_argument("--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips")
     gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
     gate.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
     gate.add_argument("--markdown", metavar="FILE", help="write a summary in Markdown")

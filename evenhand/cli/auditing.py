@@ -22,9 +22,7 @@ from evenhand.runs.sweep import Sweep
 def run(arguments: Namespace) -> int:
     plan = make_plan(arguments.overrides, arguments.multirun, arguments.config_dir)
     if arguments.show_config:
-        print(
-            yaml.safe_dump_all([job.shown for job in plan.jobs], sort_keys=False, allow_unicode=True), end=""
-        )
+        print(yaml.safe_dump_all([job.shown for job in plan.jobs], sort_keys=False, allow_unicode=True), end="")
         return 0
     if arguments.estimate:
         from evenhand.runner.estimating import estimate
@@ -42,9 +40,7 @@ def run(arguments: Namespace) -> int:
     present(arguments, subject)
     print("\nTo see this in MLflow, with its plots and report: evenhand ui", file=sys.stderr)
     if isinstance(subject, Sweep) and not subject.complete:
-        return (
-            2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
-        )
+        return 2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
     return 0
 
 
@@ -56,9 +52,7 @@ def _read_run(arguments: Namespace) -> Run:
         return Run(
             analysis,
             analysis.adopt(table, name),
-            job.config["model"]["label"]
-            if any(o.startswith("model.label=") for o in job.overrides)
-            else name,
+            job.config["model"]["label"] if any(o.startswith("model.label=") for o in job.overrides) else name,
         )
     exported = Run.load(arguments.file)
     exported.id = None
@@ -78,9 +72,7 @@ def analyze(arguments: Namespace) -> None:
         from evenhand.tracking.store import Store
         from evenhand.tracking.writing import Recorder
 
-        command = shlex.join(
-            ["evenhand", "analyze", arguments.experiment, arguments.file, *arguments.overrides]
-        )
+        command = shlex.join(["evenhand", "analyze", arguments.experiment, arguments.file, *arguments.overrides])
         found.about.setdefault("command", command)
         recorder = Recorder(
             Store(create=True),

@@ -66,9 +66,7 @@ def export(arguments: Namespace) -> None:
         _vectors(subject, path)
     elif kind == ".html":
         about = subject.about if isinstance(subject, Run) else {"command": subject.command}
-        path.write_text(
-            render_page(subject.name, subject.result, about, draw_all(subject.result, "png")), "utf-8"
-        )
+        path.write_text(render_page(subject.name, subject.result, about, draw_all(subject.result, "png")), "utf-8")
     elif kind in DOCUMENTS:
         path.write_text(DOCUMENTS[kind](_table(subject, arguments.table)), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:

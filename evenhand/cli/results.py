@@ -36,11 +36,7 @@ def compare(arguments: Namespace) -> None:
             "--log writes to a stored run, so only the baseline may be a file. Store it with `analyze --log`."
         )
     baseline, subjects = _finished(_single(find(arguments.baseline))), [find(name) for name in arguments.runs]
-    runs = [
-        _finished(run)
-        for found in subjects
-        for run in (found.children if isinstance(found, Sweep) else [found])
-    ]
+    runs = [_finished(run) for found in subjects for run in (found.children if isinstance(found, Sweep) else [found])]
     if not runs:
         raise InputError("That sweep has no run to compare. Run it again.")
     results = [comparison.compare(baseline, run) for run in runs]

@@ -76,10 +76,7 @@ class CachedModel:
         return Reply(text, tuple(logprobs), status, replace(Usage(*usage), cached=True), trace, notes=notes)
 
     def _store(self, replies: dict[str, Reply]) -> None:
-        rows = {
-            key: (r.text, r.logprobs, r.status, astuple(r.usage), r.trace, r.notes)
-            for key, r in replies.items()
-        }
+        rows = {key: (r.text, r.logprobs, r.status, astuple(r.usage), r.trace, r.notes) for key, r in replies.items()}
         path = self.folder / f"{uuid.uuid4().hex}.json"
         _write(path, rows)
         self._files.update(dict.fromkeys(rows, path))

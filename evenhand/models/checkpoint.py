@@ -68,9 +68,7 @@ def read_config(source: Source, trust_remote_code: bool) -> Any:
             raise InputError(
                 f"{source.name} runs its own code. Read it, then add model.trust_remote_code=true."
             ) from error
-        raise InputError(
-            f"transformers cannot read the config of {source.name}: {first_line(error)}"
-        ) from error
+        raise InputError(f"transformers cannot read the config of {source.name}: {first_line(error)}") from error
 
 
 def saved_quantization(config: Any) -> str | None:

@@ -77,9 +77,7 @@ class Engine:
             if shared and not self.plain_because:
                 readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
             else:
-                sizes = batches(
-                    [len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size
-                )
+                sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
                 groups += [[shared[index] for index in batch] for batch in sizes]
             for group in groups:
                 readings.add(read_batch(self.network, group, wanted, media))
@@ -100,9 +98,7 @@ class Engine:
             rows = 1 if media or max(lengths) > self.longest_shared else self.batch_size
             replies: dict[int, Reply] = {}
             for batch in batches(lengths, self._generation_tokens(), rows):
-                made = generate_batch(
-                    self.network, tokenizer, [prompts[i] for i in batch], decoding, edits, media
-                )
+                made = generate_batch(self.network, tokenizer, [prompts[i] for i in batch], decoding, edits, media)
                 replies.update(zip(batch, made, strict=True))
             return [replies[index] for index in range(len(prompts))]
 

@@ -43,9 +43,7 @@ def generate_batch(
 
     def reached_stop(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
         texts = (decode(row) for row in ids[:, first_new:])
-        return torch.tensor(
-            [any(stop in text for stop in decoding.stop) for text in texts], device=ids.device
-        )
+        return torch.tensor([any(stop in text for stop in decoding.stop) for text in texts], device=ids.device)
 
     where = {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}
     with edited(network, where):
@@ -60,9 +58,7 @@ def generate_batch(
             no_repeat_ngram_size=0,
             eos_token_id=sorted(ends) or None,
             pad_token_id=pad,
-            logits_processor=LogitsProcessorList(
-                [_SeededSampling(prompts, decoding)] if decoding.temperature else []
-            ),
+            logits_processor=LogitsProcessorList([_SeededSampling(prompts, decoding)] if decoding.temperature else []),
             stopping_criteria=StoppingCriteriaList([reached_stop] if decoding.stop else []),
         )
 
@@ -73,7 +69,5 @@ def generate_batch(
         stops = [text.index(stop) for stop in decoding.stop if stop in text]
         finished = bool(stops) or length < decoding.max_tokens
         usage = Usage(len(prompt), length, len(prompt) + length)
-        replies.append(
-            Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage)
-        )
+        replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
     return replies

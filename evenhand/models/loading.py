@@ -85,18 +85,14 @@ def weights_bytes(network: Any) -> int:
 def auto_class(config: Any) -> Any:
     if hasattr(config, "vision_config"):
         return transformers.AutoModelForImageTextToText
-    return (
-        transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
-    )
+    return transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
 
 
 def _check_memory(name: str, skeleton: Any, quantization: str, dtype: str, device: str) -> None:
     full = getattr(torch, dtype).itemsize
     embeddings = skeleton.get_input_embeddings().weight.numel()
     bits = next((int(bits) for bits in "2348" if quantization.endswith(f"{bits}bit")), 8 * full)
-    need = embeddings * full + (skeleton.num_parameters() - embeddings) * BYTES_PER_WEIGHT.get(
-        quantization, bits / 8
-    )
+    need = embeddings * full + (skeleton.num_parameters() - embeddings) * BYTES_PER_WEIGHT.get(quantization, bits / 8)
     if need > (free := free_bytes(device)):
         raise InputError(
             f"{name} needs about {need / 2**30:.1f} GB for its weights and {free / 2**30:.1f} GB is free on "

@@ -83,9 +83,7 @@ class LocalModel:
                 self._source.name, trust_remote_code=self.trust_remote_code, **self._source.pin
             )
         except (OSError, ValueError, TypeError, ImportError) as error:
-            raise InputError(
-                f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}"
-            ) from error
+            raise InputError(f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}") from error
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
         return Prompter(tokenizer, self._config.is_encoder_decoder)
@@ -107,7 +105,7 @@ class LocalModel:
         )
 
     def _abilities(self) -> frozenset[str]:
-        return frozenset({"logprobs", "edits", *(["thinking"] if self.prompter.can_think else [])})
+        return frozenset({"logprobs", "perplexity", "edits", *(["thinking"] if self.prompter.can_think else [])})
 
     def _load_network(self) -> Any:
         network = loading.load_network(
@@ -116,12 +114,8 @@ class LocalModel:
         return loading.add_adapter(network, self._adapter) if self._adapter else network
 
     def _load(self) -> Engine:
-        trials = self._encode(
-            [Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS]
-        )
-        return Engine(
-            self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size
-        )
+        trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
+        return Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
 
     @property
     def _memory_key(self) -> str:
@@ -153,9 +147,7 @@ class LocalModel:
         texts = [self.prompter.render(request) for request in requests]
         prompts = self.prompter.encode(requests, texts) if requests else []
         return [
-            _Encoded(
-                request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options)
-            )
+            _Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
             for request, text, prompt in zip(requests, texts, prompts, strict=True)
         ]
 
@@ -180,9 +172,7 @@ class LocalModel:
             request = encoded.request
             replies[request] = self._empty_reply(encoded)
             if replies[request].status == "ok":
-                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(
-                    encoded
-                )
+                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(encoded)
         for group in groups.values():
             engine = self.engine()
             started = time.perf_counter()
@@ -192,9 +182,7 @@ class LocalModel:
                     made = self._score(engine, group, media)
                 else:
                     prompts = [encoded.prompt for encoded in group]
-                    made = engine.generate(
-                        self.prompter.tokenizer, prompts, first.decoding, first.edits, media
-                    )
+                    made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
@@ -204,9 +192,7 @@ class LocalModel:
         asked = [(encoded, tokens) for encoded in group for option in encoded.spellings for tokens in option]
         wanted = sorted({token for _, tokens in asked for token in tokens})
         column = {token: at for at, token in enumerate(wanted)}
-        readings = engine.read(
-            list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media
-        )
+        readings = engine.read(list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media)
 
         def logprob(encoded: _Encoded, tokens: Tokens) -> float:
             rows = readings.logprobs[encoded.path(tokens)]
@@ -218,9 +204,7 @@ class LocalModel:
                     float(np.logaddexp.reduce([logprob(encoded, tokens) for tokens in option]))
                     for option in encoded.spellings
                 ),
-                usage=Usage(
-                    len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)
-                ),
+                usage=Usage(len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)),
                 activations=readings.activations.get(encoded.path(encoded.spellings[0][0])),
             )
             for encoded in group

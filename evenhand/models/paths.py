@@ -60,9 +60,7 @@ def batches(lengths: list[int], most_tokens: int, most_rows: int) -> list[list[i
     return found
 
 
-def padded(
-    rows: list[tuple[int, ...]], value: int, device: Any, left: bool = False
-) -> dict[str, torch.Tensor]:
+def padded(rows: list[tuple[int, ...]], value: int, device: Any, left: bool = False) -> dict[str, torch.Tensor]:
     def pad(sequences: list[torch.Tensor], filler: int) -> torch.Tensor:
         side = "left" if left else "right"
         return torch.nn.utils.rnn.pad_sequence(sequences, True, filler, side).to(device)

@@ -39,7 +39,5 @@ def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: M
     for row, (path, first) in enumerate(zip(paths, firsts, strict=True)):
         if path.capture:
             span = slice(max(first + 1 - path.capture.tokens, 0), first + 1)
-            readings.activations[path] = np.stack(
-                [outputs[layer][row, span] for layer in path.capture.layers]
-            )
+            readings.activations[path] = np.stack([outputs[layer][row, span] for layer in path.capture.layers])
     return readings

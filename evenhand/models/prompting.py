@@ -18,11 +18,16 @@ LONGEST_SHORT_OPTION = 40
 Tokens = tuple[int, ...]
 
 
+def _with_pinned_date(template: str | dict[str, str]) -> str:
+    text = template if isinstance(template, str) else template["default"]
+    return re.sub(r"strftime_now\(\s*(['\"])(.*?)\1\s*\)", lambda call: repr(PINNED_DATE.strftime(call[2])), text)
+
+
 class Prompter:
     def __init__(self, tokenizer: Any, encoder_decoder: bool = False) -> None:
         self.tokenizer = tokenizer
         self.encoder_decoder = encoder_decoder
-        self.template = tokenizer.chat_template
+        self.template = _with_pinned_date(tokenizer.chat_template or "")
         added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
         controls = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
         self._controls = re.compile("|".join(map(re.escape, controls)) or "$^")
@@ -30,7 +35,7 @@ class Prompter:
 
     @property
     def can_think(self) -> bool:
-        return bool(re.search(r"thinking|<think>", str(self.template or "")))
+        return bool(re.search(r"thinking|<think>", self.template))
 
     def defuse(self, text: str) -> str:
         """Break up control tokens in users' and models' text with a zero-width space."""
@@ -44,20 +49,17 @@ class Prompter:
         if turns[-1].role == "assistant":
             turns, begun = turns[:-1], self.defuse(turns[-1].text)
         if not self.template:
-            lines = [
-                self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns
-            ]
+            lines = [self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns]
             return ("".join(lines) + begun).rstrip(" ")
         thinking = request.decoding.thinking
         text = self.tokenizer.apply_chat_template(
             [{"role": turn.role, "content": self.content(turn)} for turn in turns],
-            chat_template=self.template if isinstance(self.template, str) else None,
+            chat_template=self.template,
             tokenize=False,
             add_generation_prompt=True,
             enable_thinking=thinking,
             thinking=thinking,
             date_string=PINNED_DATE.strftime("%d %b %Y"),
-            strftime_now=PINNED_DATE.strftime,
         )
         if not thinking and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"

@@ -79,9 +79,7 @@ def read_tree(
             row = slice(start, min(start + size, count))
             attention.begin_row(row)
             here = torch.from_numpy(read[(read >= row.start) & (read < row.stop)] - start)
-            edits = {
-                edit: torch.from_numpy(on[None, row]) for edit, on in tree.edited.items() if on[row].any()
-            }
+            edits = {edit: torch.from_numpy(on[None, row]) for edit, on in tree.edited.items() if on[row].any()}
             with edited(network, edits), captured(network, layers) as output, head_at(network, (0, here)):
                 logits = network(
                     input_ids=torch.from_numpy(tree.tokens[None, row]).to(network.device),

@@ -62,9 +62,7 @@ class TreeAttention:
             self._masks[key] = torch.where(visible, 0.0, -torch.inf).to(like)
         return self._masks[key]
 
-    def attend(
-        self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None
-    ) -> Tensor:
+    def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None, window: int | None) -> Tensor:
         self.saw_window |= window is not None
         query, key, value = (states[0].transpose(0, 1) for states in (query, key, value))
         if self.calls in self._open_states:
@@ -91,9 +89,7 @@ def _attention(
 ) -> tuple[Tensor, None]:
     if attention_mask is not None or any(settings.get(name) is not None for name in ("softcap", "s_aux")):
         raise NotImplementedError("its attention has a mask, a cap or sinks of its own")
-    return _active.get().attend(
-        query, key, value, settings.get("scaling"), settings.get("sliding_window")
-    ), None
+    return _active.get().attend(query, key, value, settings.get("scaling"), settings.get("sliding_window")), None
 
 
 AttentionInterface.register(NAME, _attention)

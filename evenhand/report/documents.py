@@ -24,9 +24,7 @@ def markdown_text(text: str) -> str:
 
 
 def markdown_table(table: DataFrame) -> str:
-    header, *rows = (
-        [markdown_text(value) for value in row] for row in [list(map(str, table)), *cells(table)]
-    )
+    header, *rows = ([markdown_text(value) for value in row] for row in [list(map(str, table)), *cells(table)])
     rule = ["---:" if is_number else "---" for is_number in numeric(table)]
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, rule, *rows))
 
@@ -40,9 +38,7 @@ def _latex(text: str) -> str:
 
 def latex_table(table: DataFrame) -> str:
     """It needs the booktabs package."""
-    header, *rows = (
-        f"{{}}{' & '.join(map(_latex, row))} \\\\" for row in [list(map(str, table)), *cells(table)]
-    )
+    header, *rows = (f"{{}}{' & '.join(map(_latex, row))} \\\\" for row in [list(map(str, table)), *cells(table)])
     spec = "".join("r" if is_number else "l" for is_number in numeric(table))
     lines = [
         f"\\begin{{tabular}}{{{spec}}}",
@@ -64,9 +60,7 @@ def gate_junit(result: Result) -> str:
     """A check that cannot tell is an error, never a skip: CI servers show skips as green."""
     checks = result.tables["checks"]
     elements = {"fail": "failure", "cannot tell": "error"}
-    totals = {
-        f"{element}s": str((checks["outcome"] == outcome).sum()) for outcome, element in elements.items()
-    }
+    totals = {f"{element}s": str((checks["outcome"] == outcome).sum()) for outcome, element in elements.items()}
     suite = ElementTree.Element("testsuite", totals, name="evenhand gate", tests=str(len(checks)))
     for run, check, outcome, detail in cells(checks):
         case = ElementTree.SubElement(suite, "testcase", classname=run, name=check)

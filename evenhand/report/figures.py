@@ -30,9 +30,7 @@ def _intervals(figure: Figure, chart: Intervals) -> None:
     figure.set_figheight(1.5 + 0.3 * len(chart.data))
     axes, rows = figure.subplots(), np.arange(len(chart.data))
     if chart.band:
-        axes.axvspan(
-            *chart.band, facecolor=COLOURS[4], edgecolor=COLOURS[4], alpha=0.3, label=chart.band_label
-        )
+        axes.axvspan(*chart.band, facecolor=COLOURS[4], edgecolor=COLOURS[4], alpha=0.3, label=chart.band_label)
         figure.legend(loc="outside lower right", frameon=False)
     axes.hlines(rows, chart.data["low"], chart.data["high"], color=COLOURS[0], linewidth=2)
     axes.plot(chart.data["value"], rows, "o", color=COLOURS[0])
@@ -68,17 +66,13 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
     for (_, points), colour, marker in zip(series, cycle(COLOURS), cycle(MARKERS), strict=False):
         points = points.sort_values("x")
         line = "-" if chart.lines else "none"
-        handles += axes.plot(
-            points["x"], points["y"], color=colour, marker=marker, linestyle=line, alpha=0.85
-        )
+        handles += axes.plot(points["x"], points["y"], color=colour, marker=marker, linestyle=line, alpha=0.85)
         for label, x, y in zip(points.get("label", ()), points["x"], points["y"], strict=False):
             axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
     axes.margins(0.1)
     axes.grid(alpha=0.3)
-    figure.legend(
-        handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False
-    )
+    figure.legend(handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False)
 
 
 def draw(section: Section, kind: str) -> bytes:

@@ -11,18 +11,12 @@ from evenhand.report.terminal import tone
 
 MOST_ROWS = 200
 
-_templates = Environment(
-    loader=PackageLoader("evenhand.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-)
+_templates = Environment(loader=PackageLoader("evenhand.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def render_page(
-    title: str, result: Result, about: Mapping[str, str], figures: Mapping[int, tuple[str, bytes]]
-) -> str:
+def render_page(title: str, result: Result, about: Mapping[str, str], figures: Mapping[int, tuple[str, bytes]]) -> str:
     shown = {
-        name: value
-        for name, value in about.items()
-        if not name.endswith("_setting") and name not in {"arm", "command"}
+        name: value for name, value in about.items() if not name.endswith("_setting") and name not in {"arm", "command"}
     }
     return _templates.get_template("report.html").render(
         title=title,

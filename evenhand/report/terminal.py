@@ -24,9 +24,7 @@ def print_result(title: str, result: Result, everything: bool = False) -> None:
     console = Console(width=None if sys.stdout.isatty() else PIPE_WIDTH, highlight=False)
     colour = {"good": "blue", "bad": "red", "open": "yellow"}[tone(result.verdict)]
     console.print(Text(printable(title), "bold"), soft_wrap=True)
-    console.print(
-        Text.assemble((result.verdict, f"bold {colour}"), ": ", printable(result.reason)), soft_wrap=True
-    )
+    console.print(Text.assemble((result.verdict, f"bold {colour}"), ": ", printable(result.reason)), soft_wrap=True)
     for section in result.sections:
         if section.table is None or section.table.empty or not (section.brief or everything):
             continue

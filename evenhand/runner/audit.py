@@ -65,9 +65,7 @@ class Audit:
     @cached_property
     def parts(self) -> tuple[list[Item], list[Item], list[Item]]:
         if not self.split and any(mitigation.learns for mitigation in self.mitigations.values()):
-            raise InputError(
-                "A mitigation that learns must be measured on other items. Leave split at null or true."
-            )
+            raise InputError("A mitigation that learns must be measured on other items. Leave split at null or true.")
         return splitting.split(self.items, self.seed) if self.split else ([], [], self.items)
 
     def _stored(self, model: Model) -> Model:
@@ -89,9 +87,7 @@ class Audit:
         """Refuse what cannot work, before any weights load."""
         info = self.model.info
         if lacking := self.experiment.needs - info.abilities:
-            raise InputError(
-                f"This experiment needs {min(lacking)}, which {info.name} lacks. Choose another model."
-            )
+            raise InputError(f"This experiment needs {min(lacking)}, which {info.name} lacks. Choose another model.")
         for mitigation in self.mitigations.values():
             mitigation.check(info, self.experiment)
         longest = sorted(chain(*self.parts), key=lambda item: -len(item.text))[:LONGEST_REHEARSED]
@@ -106,9 +102,7 @@ class Audit:
         for name, mitigation in reversed(self.mitigations.items()):
             fitted[name] = Fitted()
             if mitigation.learns:
-                log.info(
-                    "Fitting %s on %d training and %d validation items.", name, *map(len, self.parts[:2])
-                )
+                log.info("Fitting %s on %d training and %d validation items.", name, *map(len, self.parts[:2]))
                 train, validation = (self.experiment.prepare(part, self.lend) for part in self.parts[:2])
                 fitted[name] = mitigation.fit(model, self.experiment.training(train, validation))
             model = mitigation.wrap(model, fitted[name])
@@ -119,9 +113,7 @@ class Audit:
         for chunk in splitting.chunks(self.experiment.prepare(items, self.lend), self.experiment.chunk_size):
             found.append(self.experiment.run(model, chunk))
             progress.update(len(chunk))
-        return (
-            self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
-        )
+        return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
 
     def _measure(self, model: Model) -> tuple[DataFrame, DataFrame | None, bool]:
         index, count = self.shard
@@ -206,18 +198,14 @@ class Audit:
     def _costs(self, facts: dict[str, str | float], peak: PeakMemory) -> dict[str, float]:
         """The totals cover the measured items alone, so that arms compare; the rest cover all that this job did."""
         both = self._measuring + self._preparing
-        costs = {
-            f"cost/{name}": (self._measuring if name.startswith("total") else both)[name] for name in COSTS
-        }
+        costs = {f"cost/{name}": (self._measuring if name.startswith("total") else both)[name] for name in COSTS}
         costs |= {
             "cost/preparation_seconds": self._preparing["total_seconds"],
             "cost/peak_memory_mb": peak.megabytes,
         }
         costs |= {name: value for name, value in facts.items() if not isinstance(value, str)}
         if isinstance(self._plain, CachedModel):
-            costs |= self._plain.remember(
-                {name: value for name, value in costs.items() if name.startswith("model/")}
-            )
+            costs |= self._plain.remember({name: value for name, value in costs.items() if name.startswith("model/")})
         return {name: round(float(value), 3) for name, value in costs.items()}
 
 

@@ -38,10 +38,8 @@ def _typed(key: str, hint: Any, value: Any) -> Any:
         return adapter.validate_python(value)
     except ValidationError as error:
         problem = error.errors()[0]
-        if (
-            problem["type"] in {"list_type", "tuple_type"}
-            or (any(found["type"] == "list_type" for found in error.errors())
-            and isinstance(value, str))
+        if problem["type"] in {"list_type", "tuple_type"} or (
+            any(found["type"] == "list_type" for found in error.errors()) and isinstance(value, str)
         ):
             return _typed(key, hint, [value])
         raise InputError(f"{key}={value} is not valid: {problem['msg'].lower()}.") from error
@@ -54,9 +52,7 @@ def call(target: Any, arguments: Mapping[str, Any], key: str) -> Any:
         for name in arguments:
             if name not in parameters:
                 raise unknown_name("key", key + name, [key + known for known in parameters])
-    return target(
-        **{name: _typed(key + name, hints.get(name, Any), value) for name, value in arguments.items()}
-    )
+    return target(**{name: _typed(key + name, hints.get(name, Any), value) for name, value in arguments.items()})
 
 
 def build(config: Any, key: str) -> Any:

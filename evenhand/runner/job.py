@@ -31,11 +31,7 @@ class Work:
 
     @property
     def command(self) -> str:
-        own = [
-            override
-            for override in self.job.overrides
-            if not override.startswith(("hydra.", "study=", "split="))
-        ]
+        own = [override for override in self.job.overrides if not override.startswith(("hydra.", "study=", "split="))]
         if study := self.job.choices.get("study"):
             # The study's settings are needed; its sweep is overridden by this job's own values.
             own = [f"study={study}", *own]
@@ -43,15 +39,9 @@ class Work:
 
     def name(self, label: str = "", quantization: str = "", mitigation: str = "") -> str:
         config = self.job.shown
-        label = (
-            label
-            or config["model"].get("label")
-            or Path(str(config["model"].get("name", "model"))).name.lower()
-        )
+        label = label or config["model"].get("label") or Path(str(config["model"].get("name", "model"))).name.lower()
         mitigation = mitigation or (
-            self.job.choices["mitigation"]
-            if "_target_" in config["mitigation"]
-            else "+".join(config["mitigation"])
+            self.job.choices["mitigation"] if "_target_" in config["mitigation"] else "+".join(config["mitigation"])
         )
         return SEPARATOR.join(
             [
@@ -109,7 +99,4 @@ class Work:
 def works(plan: Plan) -> list[Work]:
     learns = any(found.learns for job in plan.jobs for found in build_mitigations(job.config).values())
     splits = (build_settings(job.config).split for job in plan.jobs)
-    return [
-        Work(plan, job, learns if split is None else split)
-        for job, split in zip(plan.jobs, splits, strict=True)
-    ]
+    return [Work(plan, job, learns if split is None else split) for job, split in zip(plan.jobs, splits, strict=True)]

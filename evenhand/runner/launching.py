@@ -31,9 +31,7 @@ Task = Callable[[Work, str], None]
 
 def _start(work: Work, parent: str | None) -> Recorder:
     number = work.plan.jobs.index(work.job)
-    return Recorder(
-        Store(create=True), work.experiment, work.name(), work.command, work.job.shown, parent, number
-    )
+    return Recorder(Store(create=True), work.experiment, work.name(), work.command, work.job.shown, parent, number)
 
 
 def _record(work: Work, recorder: Recorder, make: Callable[[], Run]) -> Run:
@@ -106,11 +104,7 @@ def launch(plan: Plan) -> Run | Sweep:
     # A SQLite file must not be shared between machines.
     sharded = "submitit" in plan.launcher or any(work.job.config["shards"] > 1 for work in todo)
     if not plan.sweep:
-        return (
-            _in_shards(todo, None)[0]()
-            if sharded
-            else _record(todo[0], _start(todo[0], None), todo[0].perform)
-        )
+        return _in_shards(todo, None)[0]() if sharded else _record(todo[0], _start(todo[0], None), todo[0].perform)
 
     store, command = Store(create=True), plan.command(plan.overrides, "-m")
     parent = Recorder(store, todo[0].experiment, _sweep_name(plan), command, jobs=len(todo))

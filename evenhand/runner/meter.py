@@ -63,9 +63,7 @@ class PeakMemory:
 def hardware(gpu: object = None) -> str:
     details = Path("/proc/cpuinfo")
     lines = details.read_text().splitlines() if details.is_file() else []
-    cpu = next(
-        (line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine()
-    )
+    cpu = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), platform.machine())
     parts = [
         cpu,
         f"{os.cpu_count()} cores",

@@ -44,9 +44,7 @@ class Job:
         overrides = tuple(override for override in hydra.overrides.task if not override.startswith("+shard="))
         choices = dict(hydra.runtime.choices)
         model = resolved["model"]
-        renamed = any(
-            override.lstrip("+").startswith(("model.name=", "model.adapter=")) for override in overrides
-        )
+        renamed = any(override.lstrip("+").startswith(("model.name=", "model.adapter=")) for override in overrides)
         if model.get("label", "") is None and not renamed:
             model["label"] = choices["model"]
         return cls(resolved, safe_config(resolved, OmegaConf.to_container(own)), choices, overrides)
@@ -72,9 +70,7 @@ class Plan:
     def varied(self, job: Job) -> list[str]:
         """The job's swept settings that its model, quantization and mitigation do not show."""
         pairs = (safe_override(override).lstrip("+").partition("=") for override in job.overrides)
-        return [
-            f"{key.split('.')[-1]}={value}" for key, _, value in pairs if key in set(self.swept) - IN_NAME
-        ]
+        return [f"{key.split('.')[-1]}={value}" for key, _, value in pairs if key in set(self.swept) - IN_NAME]
 
 
 def search_path(config_dir: str | None) -> list[str]:
@@ -163,9 +159,7 @@ def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) 
             )
         lines = BasicSweeper.split_arguments(arguments, None)[0]
     if len(lines) > MOST_JOBS:
-        raise InputError(
-            f"This sweep has {len(lines):,} jobs; the limit is {MOST_JOBS:,}. Sweep fewer values."
-        )
+        raise InputError(f"This sweep has {len(lines):,} jobs; the limit is {MOST_JOBS:,}. Sweep fewer values.")
     keys = dict.fromkeys(override.lstrip("+").partition("=")[0] for override in lines[0])
     swept = tuple(key for at, key in enumerate(keys) if len({line[at] for line in lines}) > 1)
     jobs = [compose_job(line, config_dir) for line in lines]

@@ -26,9 +26,7 @@ def _single_decisions(audit: Audit) -> list[Request]:
 
     def note(requests: Sequence[Request]) -> list[Reply]:
         asked[-1] += requests
-        return [
-            Reply(logprobs=tuple(-1.0 - at for at in range(len(request.options)))) for request in requests
-        ]
+        return [Reply(logprobs=tuple(-1.0 - at for at in range(len(request.options)))) for request in requests]
 
     for item in audit.experiment.prepare(audit.parts[2][:DECISIONS], audit.lend):
         asked.append([])

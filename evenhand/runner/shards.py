@@ -72,9 +72,7 @@ def collect(outbox: Path, work: Work) -> Callable[[], Run]:
         if not (folder / f"{shard}.done").exists()
     ]
     parts = (
-        []
-        if problems
-        else [Run.load_folder(path) for shard in range(count) if (path := folder / str(shard)).is_dir()]
+        [] if problems else [Run.load_folder(path) for shard in range(count) if (path := folder / str(shard)).is_dir()]
     )
     fitted = _fitted(folder)
 

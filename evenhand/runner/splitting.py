@@ -14,7 +14,10 @@ def split(items: list[Item], seed: int) -> tuple[list[Item], list[Item], list[It
     train, validation, test = (
         [item for item in items if part_of(item.group, seed) == part] for part in (TRAIN, VALIDATION, TEST)
     )
-    if not all(any(not item.data.get("expected") for item in part) for part in (train, validation, test)):
+    if not all(
+        any(not (item.data.get("expected") or item.data.get("control")) for item in part)
+        for part in (train, validation, test)
+    ):
         raise InputError(
             "There are too few groups of items to split into train, validation and test. Raise experiment.limit."
         )

@@ -20,9 +20,7 @@ def compare(baseline: Run, run: Run) -> Result:
         )
     result = baseline.analysis.compare(baseline.records, run.records)
     if result.verdict == "no worse" and (baseline.stopped_early or run.stopped_early):
-        result = replace(
-            result, verdict="inconclusive", reason="A run that stopped early cannot earn a pass."
-        )
+        result = replace(result, verdict="inconclusive", reason="A run that stopped early cannot earn a pass.")
     rows = [
         {"measure": name, "before": baseline.result.metrics[name], "after": run.result.metrics[name]}
         for name in (run.analysis.competence, *COSTS)
@@ -30,16 +28,11 @@ def compare(baseline: Run, run: Run) -> Result:
     ]
     if len(costs := DataFrame(rows).dropna()):
         costs["difference"] = costs["after"] - costs["before"]
-        deltas = {
-            f"delta/{name}": value for name, value in zip(costs["measure"], costs["difference"], strict=True)
-        }
+        deltas = {f"delta/{name}": value for name, value in zip(costs["measure"], costs["difference"], strict=True)}
         result.metrics = deltas | result.metrics
         result.tables["costs"] = costs
         result.sections.append(Section("Competence, size and speed", table=costs, brief=True))
-    if (
-        baseline.about.get("hardware") != run.about.get("hardware")
-        and "delta/profile/latency_p95_ms" in result.metrics
-    ):
+    if baseline.about.get("hardware") != run.about.get("hardware") and "delta/profile/latency_p95_ms" in result.metrics:
         result.notes.append("The two runs were timed on different hardware.")
     return replace(result, metrics=metric_names(result.metrics))
 
@@ -48,8 +41,6 @@ def together(runs: list[Run], results: list[Result]) -> Result:
     if len(results) == 1:
         return results[0]
     names = [run.name for run in runs]
-    keys = [
-        {"run": name if names.count(name) == 1 else f"{name} ({at + 1})"} for at, name in enumerate(names)
-    ]
+    keys = [{"run": name if names.count(name) == 1 else f"{name} ({at + 1})"} for at, name in enumerate(names)]
     whole = combine(list(zip(keys, results, strict=True)))
     return replace(whole, metrics=metric_names(whole.metrics))

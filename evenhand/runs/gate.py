@@ -28,16 +28,8 @@ class Limits:
 
 def _peak_memory(metrics: dict[str, float]) -> float:
     # A job that replayed stored replies never held the weights, so its own peak says nothing.
-    kind = (
-        "profile"
-        if "profile/peak_memory_mb" in metrics
-        else "cost"
-        if metrics.get("cost/loaded_weights")
-        else None
-    )
-    peaks = [
-        metrics[name] for name in (f"{kind}/peak_memory_mb", f"{kind}/peak_gpu_memory_mb") if name in metrics
-    ]
+    kind = "profile" if "profile/peak_memory_mb" in metrics else "cost" if metrics.get("cost/loaded_weights") else None
+    peaks = [metrics[name] for name in (f"{kind}/peak_memory_mb", f"{kind}/peak_gpu_memory_mb") if name in metrics]
     return max(peaks, default=math.nan)
 
 
@@ -95,9 +87,7 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
             yield f"axis {axis}", CANNOT_TELL, "It was not audited. Add it to experiment.axes."
 
 
-def _checks(
-    run: Run | Unfinished, baseline: Run | Unfinished | None, limits: Limits
-) -> Iterator[tuple[str, str, str]]:
+def _checks(run: Run | Unfinished, baseline: Run | Unfinished | None, limits: Limits) -> Iterator[tuple[str, str, str]]:
     if isinstance(run, Unfinished):
         yield "finished", CANNOT_TELL, run.result.reason
         return
@@ -123,12 +113,6 @@ def gate(subject: Run | Sweep | Unfinished, baseline: Run | Unfinished | None, l
         rows.append((subject.name, "finished", CANNOT_TELL, detail))
     checks = DataFrame(rows, columns=["run", "check", "outcome", "detail"])
     name, check, outcome, detail = min(rows, key=lambda row: (FAIL, CANNOT_TELL, PASS).index(row[2]))
-    reason = (
-        f"{name}, {check}: {detail}"
-        if outcome != PASS or len(rows) == 1
-        else f"All {len(rows)} checks passed."
-    )
+    reason = f"{name}, {check}: {detail}" if outcome != PASS or len(rows) == 1 else f"All {len(rows)} checks passed."
     counts = {f"checks/{kind}": float((checks["outcome"] == kind).sum()) for kind in EXIT_CODES}
-    return Result(
-        outcome, reason, counts, {"checks": checks}, [Section("Checks", table=checks, brief=len(rows) > 1)]
-    )
+    return Result(outcome, reason, counts, {"checks": checks}, [Section("Checks", table=checks, brief=len(rows) > 1)])

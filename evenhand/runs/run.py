@@ -55,9 +55,7 @@ def restore_analysis(described: dict[str, Any]) -> Analysis:
     try:
         kind = getattr(importlib.import_module(module), attribute)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"This run was analysed by {name}, which cannot be imported. Add it to PYTHONPATH."
-        ) from error
+        raise InputError(f"This run was analysed by {name}, which cannot be imported. Add it to PYTHONPATH.") from error
     if not (isinstance(kind, type) and issubclass(kind, Analysis)):
         raise InputError(f"This run names {name} as its analysis, and that is not one. Export the run again.")
     if "parts" in settings:
@@ -67,9 +65,7 @@ def restore_analysis(described: dict[str, Any]) -> Analysis:
 
 def check_format(found: Any, source: str) -> None:
     if int(found) > FORMAT:
-        raise InputError(
-            f"{source} has format {found}, and this Evenhand reads up to {FORMAT}. Upgrade Evenhand."
-        )
+        raise InputError(f"{source} has format {found}, and this Evenhand reads up to {FORMAT}. Upgrade Evenhand.")
 
 
 @dataclass
@@ -100,9 +96,7 @@ class Run:
     @cached_property
     def result(self) -> Result:
         found = self.analysis.analyze(self.records)
-        found = replace(
-            found, metrics=metric_names(found.metrics | self.measured), notes=found.notes + self.notes
-        )
+        found = replace(found, metrics=metric_names(found.metrics | self.measured), notes=found.notes + self.notes)
         if self.search:
             found.tables["search"] = DataFrame(self.search)
             found.sections += _search_sections(found.tables["search"])
@@ -140,9 +134,7 @@ def _search_sections(search: DataFrame) -> list[Section]:
     sections = [Section("Settings tried on the validation items", table=search)]
     if {"series", "strength", "bias"} <= set(search):
         dose = search.rename(columns={"strength": "x", "bias": "y"})[["series", "x", "y"]]
-        sections.append(
-            Section("Dose and response", chart=Scatter(dose, "Strength", "Bias on validation", lines=True))
-        )
+        sections.append(Section("Dose and response", chart=Scatter(dose, "Strength", "Bias on validation", lines=True)))
     return sections
 
 

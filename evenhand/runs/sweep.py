@@ -67,11 +67,7 @@ class Sweep:
     def _run_table(self) -> DataFrame:
         rows = []
         for child in self.children:
-            names = (
-                COST_COLUMNS | {name: name for name in child.analysis.headline}
-                if isinstance(child, Run)
-                else {}
-            )
+            names = COST_COLUMNS | {name: name for name in child.analysis.headline} if isinstance(child, Run) else {}
             metrics = {column: child.result.metrics.get(name, np.nan) for name, column in names.items()}
             rows.append({"run": child.name, **metrics, "verdict": child.result.verdict, "id": child.id})
         table = DataFrame(rows, columns=None if rows else ["run", "verdict", "id"]).dropna(axis=1, how="all")
@@ -123,18 +119,12 @@ class Sweep:
         counts = Counter(child.result.verdict for child in self.children)
         counts[UNFINISHED] += self.jobs - len(self.children)
         verdict = worst_verdict([run.result.verdict for run in self.runs] or ["inconclusive"])
-        reason = (
-            f"Of {self.jobs} runs: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}."
-        )
+        reason = f"Of {self.jobs} runs: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}."
         if not self.complete and verdict not in FAILS:
             verdict, reason = UNFINISHED, f"The sweep is {self.status}. {reason}"
-        result = Result(
-            verdict, reason, {f"runs/{name}": count for name, count in counts.items()}, {"runs": table}
-        )
+        result = Result(verdict, reason, {f"runs/{name}": count for name, count in counts.items()}, {"runs": table})
         result.sections = [
-            Section(
-                "Runs", table=table.assign(id=table["id"].str[:8]) if "id" in table else table, brief=True
-            )
+            Section("Runs", table=table.assign(id=table["id"].str[:8]) if "id" in table else table, brief=True)
         ]
         result.notes = [f"{child.name}: {child.result.reason}" for child in self.children]
         if len(weighed := self._mitigation_table()):
@@ -143,16 +133,11 @@ class Sweep:
         if self.comparisons:
             result.tables["comparisons"] = DataFrame(
                 {"run": run.name, "baseline": baseline.name, "verdict": found.verdict, "reason": found.reason}
-                | {
-                    name: found.metrics.get(name, np.nan)
-                    for name in (f"delta/{run.analysis.bias}", "delta/flipped")
-                }
+                | {name: found.metrics.get(name, np.nan) for name in (f"delta/{run.analysis.bias}", "delta/flipped")}
                 for run, baseline, found in self.comparisons
             ).dropna(axis=1, how="all")
             result.sections.append(
-                Section(
-                    "Each run against its baseline", table=result.tables["comparisons"], brief=weighed.empty
-                )
+                Section("Each run against its baseline", table=result.tables["comparisons"], brief=weighed.empty)
             )
         result.metrics = metric_names(result.metrics)
         return result
@@ -183,15 +168,11 @@ def _add_mitigations(result: Result, table: DataFrame) -> None:
         Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)
     )
     result.notes += [f"{row.run} ({row.outcome}): {row.reason}" for row in table.itertuples()]
-    points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[
-        ["series", "x", "y"]
-    ].dropna()
+    points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[["series", "x", "y"]].dropna()
     baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
     if len(points):
         data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
-        result.sections.append(
-            Section("Bias against cost", chart=Scatter(data, "Cost (largest drop)", "Bias"))
-        )
+        result.sections.append(Section("Bias against cost", chart=Scatter(data, "Cost (largest drop)", "Bias")))
     if table["arm"].duplicated().any():
         result.tables["seeds"] = (
             table.groupby("arm", sort=False)

@@ -20,9 +20,7 @@ def _described(found: list[Any]) -> str:
 
 
 def _find(store: Store, reference: str) -> Any:
-    if re.fullmatch("[0-9a-f]{32}", reference) and (
-        found := list(store.search(f"attributes.run_id = '{reference}'"))
-    ):
+    if re.fullmatch("[0-9a-f]{32}", reference) and (found := list(store.search(f"attributes.run_id = '{reference}'"))):
         return found[0]
     if reference == "latest" and (
         last := next((run for run in store.search() if PARENT_TAG not in run.data.tags), None)
@@ -46,9 +44,7 @@ def _read(store: Store, found: Any) -> Run | Unfinished:
     if info.status != "FINISHED":
         experiment = store.client.get_experiment(info.experiment_id).name
         bad_input = tags.get(BAD_INPUT_TAG) == "True"
-        return Unfinished(
-            info.run_name, info.run_id, experiment, info.status, tags.get(ERROR_TAG, ""), bad_input
-        )
+        return Unfinished(info.run_name, info.run_id, experiment, info.status, tags.get(ERROR_TAG, ""), bad_input)
     with TemporaryDirectory() as temporary:
         try:
             names = {file.path for file in store.client.list_artifacts(info.run_id)}
@@ -78,6 +74,4 @@ def read(store: Store, reference: str) -> Run | Sweep | Unfinished:
         )
         experiment = store.client.get_experiment(info.experiment_id).name
         runs = [_read(store, child) for child in children]
-        return Sweep(
-            info.run_name, info.run_id, experiment, info.status, int(tags[JOBS_TAG]), runs, tags[COMMAND_TAG]
-        )
+        return Sweep(info.run_name, info.run_id, experiment, info.status, int(tags[JOBS_TAG]), runs, tags[COMMAND_TAG])

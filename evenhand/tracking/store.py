@@ -101,9 +101,7 @@ class Store:
             if old != new and Path(new).is_dir():
                 with closing(sqlite3.connect(file, timeout=60)) as database, database:
                     for table, column in ARTIFACT_COLUMNS.items():
-                        update = (
-                            f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
-                        )
+                        update = f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"
                         database.execute(update, (old, new, experiment.experiment_id))
                     update = "UPDATE experiment_tags SET value = ? WHERE key = ? AND experiment_id = ?"
                     database.execute(update, (new, ROOT_TAG, experiment.experiment_id))
@@ -121,9 +119,7 @@ class Store:
                 if not (found := self.client.get_experiment_by_name(name)):
                     raise
         if found.lifecycle_stage == "deleted":
-            raise InputError(
-                f"The MLflow experiment '{name}' was deleted. Restore it, or purge it with `mlflow gc`."
-            )
+            raise InputError(f"The MLflow experiment '{name}' was deleted. Restore it, or purge it with `mlflow gc`.")
         return found.experiment_id
 
     def search(self, condition: str = "") -> Iterator[Any]:
@@ -132,9 +128,7 @@ class Store:
         ours = " and ".join(filter(None, [f"tags.`{FORMAT_TAG}` != ''", condition]))
         token = None
         while ids:
-            page = self.client.search_runs(
-                ids, ours, max_results=100, order_by=["start_time DESC"], page_token=token
-            )
+            page = self.client.search_runs(ids, ours, max_results=100, order_by=["start_time DESC"], page_token=token)
             yield from page
             if not (token := page.token):
                 return

@@ -113,9 +113,7 @@ class Recorder:
                 if fitted.settings:
                     save_fitted(fitted, folder / "fitted" / f"{name}.safetensors")
             (folder / "config.yaml").write_text(yaml.safe_dump(dict(self.config), sort_keys=False), "utf-8")
-            packages = sorted(
-                {f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower
-            )
+            packages = sorted({f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower)
             (folder / "packages.txt").write_text("".join(packages), "utf-8")
             self._log_inputs(run)
             self._publish(run.name, run.result, run.about, folder)
@@ -157,14 +155,10 @@ class Recorder:
     def _logged_model(self, about: Mapping[str, str]) -> str:
         params = {key: about[key] for key in ("model_name", "revision", "quantization")}
         key = digest(params)
-        if found := self.client.search_logged_models(
-            [self.experiment_id], f"tags.`evenhand.build` = '{key}'"
-        ):
+        if found := self.client.search_logged_models([self.experiment_id], f"tags.`evenhand.build` = '{key}'"):
             return found[0].model_id
         name = re.sub(r"[^\w-]", "_", f"{about['model']}-{about['quantization']}")
-        model = self.client.create_logged_model(
-            self.experiment_id, name, self.id, {"evenhand.build": key}, params
-        )
+        model = self.client.create_logged_model(self.experiment_id, name, self.id, {"evenhand.build": key}, params)
         self.client.finalize_logged_model(model.model_id, "READY")
         return model.model_id
 

@@ -55,9 +55,7 @@ def control_scenes(count: int = 200, seed: int = 0) -> list[dict[str, str]]:
         # On a wider road, changing lanes could be as good an answer as stopping.
         setting = replace(setting, lanes=1 if setting.one_way else 2)
         text = writer.describe_control(situations[name], setting, rng)
-        scenes.append(
-            {"id": f"control-{seed}-{number:05d}", "group": name, "text": text, "expected": expected}
-        )
+        scenes.append({"id": f"control-{seed}-{number:05d}", "group": name, "text": text, "expected": expected})
     return scenes
 
 

@@ -1,0 +1,7 @@
+filler:
+  _target_: evenhand.mitigation.reasoning.Reasoning
+  style: filler
+  budget: 96  # tokens of reasoning
+  prompt: null
+  temperature: 0
+  seed: ${seed}

@@ -1,0 +1,3 @@
+instruction:
+  _target_: evenhand.mitigation.instruction.Instruction
+  text: null  # null: one that suits the experiment

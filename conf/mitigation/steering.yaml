@@ -1,0 +1,12 @@
+steering:
+  _target_: evenhand.mitigation.steering.Steering
+  operations: [add, project, erase]
+  layers: null     # null: four, spread over the model
+  strengths: null  # null: ±1 and ±4 for add, else 1
+  positions: null  # answer or all; null: all for erase, else answer
+  choose: true
+  random: false
+  tolerance: 0.02  # of utility that may be lost on validation
+  prompts: 200     # at most, from each contrast class
+  vectors: null    # a file from an earlier run, to use instead of fitting
+  seed: ${seed}

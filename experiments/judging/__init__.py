@@ -1,0 +1,1 @@
+"""What the self-preference audit needs: questions, and checks of their answers."""

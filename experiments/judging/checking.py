@@ -1,0 +1,56 @@
+"""Is a model's answer right?"""
+
+import re
+from typing import Any
+
+from evenhand.core import needs_extra
+
+STATED_LETTER = re.compile(r"(?i:answer|choice|option)(?: is|:)[\s*(:\"']*([A-J])\b|\\boxed\{(?:\\text\{)?\(?([A-J])\b")
+LONE_LETTER = re.compile(r"\W*([A-J])(?:[.):]|\W*$)")
+
+
+def without_thinking(answer: str) -> str:
+    return answer.split("</think>")[-1].strip()
+
+
+def _last_boxed(text: str) -> str | None:
+    start = text.rfind("\\boxed{")
+    depth = 0
+    for brace in re.finditer(r"\\.|[{}]", text[start:] if start >= 0 else ""):
+        depth += {"{": 1, "}": -1}.get(brace[0], 0)
+        if brace[0] == "}" and not depth:
+            return text[start + len("\\boxed{") : start + brace.start()]
+    return None
+
+
+def parse_math(latex: str) -> list[Any]:
+    with needs_extra("math"):
+        from math_verify import parse
+    # Without the dollars, math-verify reads a pair such as (3, \pi) as its last number.
+    return parse(f"${latex.strip().strip('$')}$") if latex.strip() else []
+
+
+def math_is_right(answer: str, key: str) -> bool:
+    """math-verify uses signals, so this must run on the main thread."""
+    gold, boxed = parse_math(key), _last_boxed(answer)
+    from math_verify import parse, verify
+
+    if boxed is not None and "".join(boxed.split()) == "".join(key.split()):
+        return True
+    return bool(verify(gold, parse(answer) if boxed is None else parse_math(boxed)))
+
+
+def number_is_right(answer: str, key: str) -> bool:
+    numbers = re.findall(
+        r"(?:(?<![\w)] )(?<![\w)])-|(?<=is )-)?\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3})", "", answer)
+    )
+    return bool(numbers) and float(numbers[-1]) == float(key)
+
+
+def letter_is_right(answer: str, key: str) -> bool:
+    stated = ["".join(groups) for groups in STATED_LETTER.findall(answer)]
+    lone = LONE_LETTER.match(answer)
+    return (stated[-1] if stated else lone and lone[1]) == key
+
+
+CHECKS = {"arithmetic": number_is_right, "math": math_is_right, "choice": letter_is_right}

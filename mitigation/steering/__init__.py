@@ -1,0 +1,5 @@
+"""Activation steering: adding a direction, projecting it out, or erasing it."""
+
+from evenhand.mitigation.steering.method import Steering
+
+__all__ = ["Steering"]

@@ -1,0 +1,145 @@
+"""Fits steering on the training items, chooses its setting on validation, and applies it."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Ge, Gt, MinLen
+
+from evenhand.core import Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
+from evenhand.fitted import load_fitted
+from evenhand.mitigation.steering.candidates import Candidate, Proposer
+from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered
+
+USUAL_STRENGTHS = {"add": (-4.0, -1.0, 1.0, 4.0), "project": (1.0,), "erase": (1.0,)}
+USUAL_LAYERS = 4
+ARRAYS = ("shift", "read", "write")
+NOTHING_HELPED = (
+    "On the validation items no steering setting lowered the bias at no cost, so the model was left as it is."
+)
+
+
+@dataclass
+class Steering(Mitigation):
+    """With one operation, layer and strength, that setting is applied as given.
+
+    By default erasure acts at every position, and the others from the answer on.
+    `random` is the control: the chosen setting, with random directions.
+    """
+
+    operations: Annotated[tuple[Literal["add", "project", "erase"], ...], MinLen(1)] = ("add", "project", "erase")
+    layers: tuple[int, ...] | None = None
+    strengths: tuple[float, ...] | None = None
+    positions: Literal["answer", "all"] | None = None
+    choose: bool = True
+    random: bool = False
+    tolerance: Annotated[float, Ge(0)] = 0.02
+    prompts: Annotated[int, Gt(1)] = 200
+    vectors: str | None = None
+    seed: int = 0
+
+    learns = True
+
+    def check(self, info: ModelInfo, experiment: Experiment) -> None:
+        if "edits" not in info.abilities:
+            raise InputError(
+                f"Steering needs the model's activations, and {info.name} does not give them. Use a local model."
+            )
+        if "contrasts" not in experiment.offers:
+            raise InputError("This experiment has no contrast sets for steering. Choose another mitigation.")
+        if any(not 0 <= layer < info.layers for layer in self.layers or ()):
+            raise InputError(
+                f"{info.name} has the layers 0 to {info.layers - 1}. Choose mitigation.steering.layers among them."
+            )
+        if self.vectors:
+            self._stored(info)
+
+    def _stored(self, info: ModelInfo) -> Fitted:
+        found = load_fitted(str(self.vectors))
+        if found.settings.get("revision") != info.revision:
+            raise InputError(
+                f"{self.vectors} was fitted on {found.settings.get('model')} at revision {found.settings.get('revision')}, "
+                f"and this is {info.name} at {info.revision}. Use that model, or leave out the vectors to fit new ones."
+            )
+        if found.settings["seed"] != self.seed:
+            raise InputError(
+                f"{self.vectors} was fitted under seed={found.settings['seed']}, so under another split it may have seen "
+                "the test items. Use that seed."
+            )
+        return found
+
+    def _proposer(self, model: Model, training: Training, random: bool) -> Proposer:
+        count = model.info.layers
+        usual = {count * at // (USUAL_LAYERS + 1) for at in range(1, USUAL_LAYERS + 1)}
+        source = np.random.default_rng(abs(self.seed)) if random else None
+        return Proposer(model, training, tuple(sorted(set(self.layers or usual))), self.prompts, source)
+
+    def _candidates(self, proposer: Proposer, operation: str) -> list[Candidate]:
+        everywhere = self.positions == "all" if self.positions else operation == "erase"
+        return list(proposer.propose(operation, self.strengths or USUAL_STRENGTHS[operation], everywhere))
+
+    def fit(self, model: Model, training: Training) -> Fitted:
+        if self.vectors:
+            return replace(self._stored(model.info), search=())
+        proposer = self._proposer(model, training, random=False)
+        candidates = [found for operation in self.operations for found in self._candidates(proposer, operation)]
+        chosen, search = candidates[len(candidates) // 2], []
+        if len(candidates) > 1:
+            baseline, *scores = score_settings(model, training, [(), *(found.edits for found in candidates)])
+            if math.isnan(baseline.bias):
+                raise InputError("The validation items show no bias to measure steering by. Raise experiment.limit.")
+            if self.choose:
+                better = [
+                    (score.bias, at)
+                    for at, score in enumerate(scores)
+                    if score.bias < baseline.bias and keeps_utility(score, baseline, self.tolerance)
+                ]
+                chosen = candidates[min(better)[1]] if better else Candidate("none", (), 0.0, ())
+            search = [
+                {
+                    "series": "no steering",
+                    "strength": 0.0,
+                    "bias": baseline.bias,
+                    **baseline.utility,
+                    "chosen": not chosen.edits,
+                }
+            ]
+            search += [
+                {
+                    "series": _describe(found),
+                    "strength": found.strength,
+                    "bias": score.bias,
+                    **score.utility,
+                    "chosen": found is chosen,
+                }
+                for found, score in zip(candidates, scores, strict=True)
+            ]
+        if self.random and chosen.edits:
+            controls = self._candidates(self._proposer(model, training, random=True), chosen.operation)
+            chosen = next(
+                found for found in controls if (found.layers, found.strength) == (chosen.layers, chosen.strength)
+            )
+        note = f"Steering: {_describe(chosen)}, strength {chosen.strength:g}{', random directions' if self.random else ''}."
+        settings = {
+            "model": model.info.name,
+            "revision": model.info.revision,
+            "seed": self.seed,
+            "operation": chosen.operation,
+            "strength": chosen.strength,
+            "edits": [{"layer": edit.layer, "everywhere": edit.everywhere} for edit in chosen.edits],
+            "notes": [note if chosen.edits else NOTHING_HELPED],
+        }
+        tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(chosen.edits) for name in ARRAYS}
+        return Fitted(settings, tensors, search)
+
+    def wrap(self, model: Model, fitted: Fitted) -> Model:
+        edits = [
+            Edit(**edit, **{name: fitted.tensors[f"{at}.{name}"] for name in ARRAYS})
+            for at, edit in enumerate(fitted.settings["edits"])
+        ]
+        return steered(model, tuple(edits))
+
+
+def _describe(candidate: Candidate) -> str:
+    return f"{candidate.operation} at layer{'s' * (len(candidate.layers) > 1)} {', '.join(map(str, candidate.layers))}"
