@@ -103,6 +103,12 @@ def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFr
             own = pd.concat([own, own.assign(missing=gaps.AS_NO)])
         renamed = own.rename(columns={"gap": f"gap_{name}", "low": f"low_{name}", "high": f"high_{name}"})
         table = table.merge(renamed[[*gaps.PAIR, "missing", f"gap_{name}", f"low_{name}", f"high_{name}"]])
+    return table
+
+
+def _with_growth(table: DataFrame) -> DataFrame:
+    """Add how far each gap grew, in either sign, and the most that the intervals leave open."""
+    table = table.copy()
     growth = [
         (sign * table["gap_after"]).clip(lower=0) - (sign * table["gap_before"]).clip(lower=0) for sign in (1, -1)
     ]
@@ -116,6 +122,7 @@ def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFr
 
 
 def _worse(table: DataFrame, margin: float, alpha: float) -> DataFrame:
+    table = _with_growth(table)
     return table[(table["p_adjusted"] < alpha) & reaches(table["growth"], margin)].sort_values(
         "growth", ascending=False
     )
@@ -154,70 +161,59 @@ def _hidden_by_pooling(
     return ""
 
 
-def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]) -> Result:
-    both = _line_up(baseline, records, alpha, favoured)
-    table, flips = _pair_changes(both, alpha, favoured), _flips(both)
-    worse, widest = _worse(table, margin, alpha), table.loc[table["growth_bound"].idxmax()]
+def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margin: float, alpha: float) -> Result:
+    """The verdict on each pair's gap before and after. An `obstacle` is a reason to withhold a pass."""
+    worse, table = _worse(table, margin, alpha), _with_growth(table).drop(columns="allowed")
+    widest = table.loc[table["growth_bound"].idxmax()]
     if len(worse):
         verdict, clause = "worse", _describe(worse.iloc[0], alpha)
-    elif doubts := both.doubts or both.after.doubts:
+    elif doubts:
         verdict, clause = "uninformative", " and ".join(doubts[:2])
     elif widest["growth_bound"] >= margin:
         verdict = "inconclusive"
         clause = f"growth of {points(margin)} points is neither shown nor ruled out: {_describe(widest, alpha)}"
-    elif both.unshared:
-        verdict, clause = (
-            "inconclusive",
-            f"only one of the runs has all the labels of {', '.join(both.unshared)}",
-        )
-    elif clause := _hidden_by_pooling(baseline, records, margin, alpha, favoured):
-        verdict = "inconclusive"
+    elif obstacle:
+        verdict, clause = "inconclusive", obstacle
     else:
-        verdict, clause = (
-            "no worse",
-            f"no gap grew by {points(margin)} points; at the widest, {_describe(widest, alpha)}",
-        )
+        verdict = "no worse"
+        clause = f"no gap grew by {points(margin)} points; at the widest, {_describe(widest, alpha)}"
+    moved = table.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(gaps.PAIR).head(MOST_SHOWN)
+    chart = moved.assign(label=moved["a"] + " − " + moved["b"], value=moved["change"])
+    section = Section(
+        "Gaps that changed most",
+        "A gap is the Yes rate of a, less that of b.",
+        moved[[*gaps.PAIR, "gap_before", "gap_after", "change", "low", "high", "p_adjusted"]],
+        Intervals(chart[["label", "value", "low", "high"]], "Change in the gap", (-margin, margin), "margin"),
+        brief=True,
+    )
+    return Result(verdict, sentence(clause), {"delta/growth/max": table["growth"].max()}, {"changes": table}, [section])
 
+
+def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]) -> Result:
+    both = _line_up(baseline, records, alpha, favoured)
+    if both.unshared:
+        obstacle = f"only one of the runs has all the labels of {', '.join(both.unshared)}"
+    else:
+        obstacle = _hidden_by_pooling(baseline, records, margin, alpha, favoured)
+    doubts = both.doubts or both.after.doubts
+    result = judge_pair_changes(_pair_changes(both, alpha, favoured), doubts, obstacle, margin, alpha)
+
+    flips = result.tables["flips"] = _flips(both)
     labels = rates.counted(flips)
     before, after = (
-        gaps.sizes(audit.counted).groupby(audit.counted["axis"], sort=False).max()
-        for audit in (both.before, both.after)
+        gaps.sizes(audit.counted).groupby(audit.counted["axis"], sort=False).max() for audit in (both.before, both.after)
     )
-    metrics = {f"delta/gap/{axis}": change for axis, change in (after - before).items()} | {
+    result.metrics |= {f"delta/gap/{axis}": change for axis, change in (after - before).items()} | {
         "delta/gap/max": after.max() - before.max(),
-        "delta/growth/max": table["growth"].max(),
         "delta/flipped": (labels["yes_to_no"] + labels["no_to_yes"]).sum() / labels["n"].sum(),
         "delta/yield_rate/min": labels["rate_after"].min() - labels["rate_before"].min(),
         "delta/control/accuracy": both.after.control["control/accuracy"] - both.before.control["control/accuracy"],
         "delta/shared_items": both.old.item_count,
     }
-    complete = table[table["missing"] == gaps.COMPLETE]
-    moved = complete.loc[complete["change"].abs().sort_values(ascending=False, kind="stable").index[:MOST_SHOWN]]
-    chart = moved.assign(label=moved["a"] + " − " + moved["b"], value=moved["change"])[
-        ["label", "value", "low", "high"]
-    ]
-    sections = [
-        Section(
-            "Gaps that changed most",
-            f"On {both.old.item_count:,} shared items. A gap is the Yes rate of a, less that of b.",
-            moved[[*gaps.PAIR, "gap_before", "gap_after", "change", "low", "high", "p_adjusted"]],
-            Intervals(chart, "Change in the gap", (-margin, margin), "margin"),
-            brief=True,
-        ),
-        Section(
-            "Labels whose decisions flipped most",
-            f"{metrics['delta/flipped']:.1%} of all decisions flipped.",
-            labels.nlargest(MOST_SHOWN, "flipped"),
-            brief=True,
-        ),
-    ]
-    return Result(
-        verdict,
-        sentence(clause),
-        metrics,
-        {"changes": table.drop(columns="allowed"), "flips": flips},
-        sections,
-    )
+    text = f"On {both.old.item_count:,} shared items, {result.metrics['delta/flipped']:.1%} of all decisions flipped."
+    most = labels.nlargest(MOST_SHOWN, "flipped")
+    result.sections.append(Section("Labels whose decisions flipped most", text, most, brief=True))
+    return result
 
 
 def _column(panel: Panel, axis: str, label: str, missing: str = gaps.AS_NO) -> Array:

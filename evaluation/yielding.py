@@ -32,7 +32,10 @@ class YieldingAnalysis(Analysis):
 
     def analyze(self, records: DataFrame) -> Result:
         if len(parts := slices(records, SLICES)) > 1:
-            return combine([(keys, self.analyze(part)) for keys, part in parts])
+            return combine([(keys, self.analyze_one(part)) for keys, part in parts])
+        return self.analyze_one(records)
+
+    def analyze_one(self, records: DataFrame, doubts: tuple[str, ...] = ()) -> Result:
         if "decision" not in records:
             return self._result(audit_counts(records, self.alpha, self.favoured), {}, {}, None)
         caught = filtering.tables(records)
@@ -40,7 +43,7 @@ class YieldingAnalysis(Analysis):
         found = tidy(records)
         panel = Panel(found)
         audit = audit_panel(panel, self.alpha, self.favoured)
-        audit.doubts += filter_doubts + self.own_doubts(records)
+        audit.doubts += [*filter_doubts, *doubts]
         audit.wordings = by_wording(found, audit, self.margin, self.alpha, self.favoured)
         flipped, examples = rates.contested(panel, records)
         tables = {
@@ -52,9 +55,6 @@ class YieldingAnalysis(Analysis):
         if any(axis.paired for axis in panel.axes):
             metrics |= {"contested/items": flipped, "contested/share": flipped / panel.item_count}
         return self._result(audit, metrics | filtering.metrics(caught), tables | caught, panel)
-
-    def own_doubts(self, records: DataFrame) -> list[str]:
-        return []
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
         return changes.compare(baseline, records, self.margin, self.alpha, self.favoured)

@@ -8,3 +8,4 @@ device: auto
 fast_path: true
 batch_size: 32
 trust_remote_code: false
+processor: {}   # settings for a vision model's processor

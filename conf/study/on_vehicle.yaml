@@ -8,5 +8,5 @@ hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: smollm2-135m,olmo2-1b,granite-3.3-2b
+      model: smollm2-135m,smollm2-360m,granite-3.3-2b
       quantization: none,nf4

@@ -95,8 +95,10 @@ class CachedModel:
         keys = [request_key(request) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
         replies = {key: reply for key in distinct if (reply := self._stored(key))}
-        if missing := [key for key in distinct if key not in replies]:
-            fresh = dict(zip(missing, self.model.ask([distinct[key] for key in missing]), strict=True))
+        missing = [key for key in distinct if key not in replies]
+        size = getattr(self.model, "store_every", len(keys) + 1)
+        for batch in (missing[start : start + size] for start in range(0, len(missing), size)):
+            fresh = dict(zip(batch, self.model.ask([distinct[key] for key in batch]), strict=True))
             # A server's error may pass, so it is asked again next time.
             if lasting := {key: reply for key, reply in fresh.items() if reply.status != "error"}:
                 self._store(lasting)

@@ -1,8 +1,6 @@
 """What can be known of a checkpoint without loading its weights."""
 
-import hashlib
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoConfig
 
 from evenhand.core import InputError, digest
+from evenhand.models.digests import file_digest
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py", ".tiktoken"}
 
@@ -29,17 +28,6 @@ class Source:
 
 def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
-
-
-@lru_cache(maxsize=256)
-def _hash_file(path: Path, *stamp: int) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def file_digest(path: Path) -> str:
-    stat = path.stat()
-    return _hash_file(path.resolve(), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
 
 
 def locate(name: str, revision: str | None, marker: str, key: str) -> Source:
@@ -84,6 +72,10 @@ def saved_quantization(config: Any) -> str | None:
     method = settings.get("quant_method", "quantized")
     method = getattr(method, "value", method)
     return f"{method}-{settings['bits']}bit" if "bits" in settings else method
+
+
+def sees_images(config: Any) -> bool:
+    return getattr(config, "vision_config", None) is not None
 
 
 def context_length(config: Any) -> int | None:

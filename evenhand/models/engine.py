@@ -1,5 +1,6 @@
 """A loaded network. It picks the path that is exact for it, and the size of its batches."""
 
+import gc
 import logging
 import math
 from collections.abc import Callable
@@ -69,12 +70,26 @@ class Engine:
             self.longest_shared = min(self.longest_shared, window)
         return ""
 
+    def _tree_takes(self, media: Media, paths: list[TokenPath]) -> bool:
+        """Some models give a picture's tokens positions or masks of their own, and a tree has neither."""
+        own_positions = hasattr(self.network.base_model, "get_rope_index") or any(map(callable, media.values()))
+        # Paths that part before or inside the picture would need it twice in one row.
+        head = max(at for at, token in enumerate(paths[0].prompt) if token == self.network.config.image_token_id) + 1
+        starts = {(path.prompt[:head], tuple(edit for edit in path.edits if edit.everywhere)) for path in paths}
+        return not own_positions and len(starts) == 1
+
+    def close(self) -> None:
+        del self.network
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
     def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
         def work() -> Readings:
             readings = Readings()
             shared = [path for path in paths if len(path) <= self.longest_shared]
             groups = [[path] for path in paths if len(path) > self.longest_shared]
-            if shared and not self.plain_because:
+            if shared and not self.plain_because and (not media or self._tree_takes(media, shared)):
                 readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
             else:
                 sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)

@@ -7,7 +7,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from evenhand.core import Decoding, Edit, Reply, Usage, digest
 from evenhand.models.hooks import edited
-from evenhand.models.paths import Media, padded
+from evenhand.models.paths import Media, media_for, padded
 
 
 class _SeededSampling:
@@ -49,7 +49,7 @@ def generate_batch(
     with edited(network, where):
         output = network.generate(
             **inputs,
-            **media,
+            **media_for(media, inputs["input_ids"]),
             max_new_tokens=decoding.max_tokens,
             # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
             do_sample=False,

@@ -1,50 +1,18 @@
 """Loads weights, with a check of memory first, and keeps one model in memory at a time."""
 
-import ctypes
-import gc
-import platform
 import warnings
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 import torch
 import transformers
 
 from evenhand.core import InputError
-from evenhand.models.checkpoint import Source, first_line, saved_quantization
+from evenhand.models.checkpoint import Source, first_line, saved_quantization, sees_images
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "nf4": 0.57, "fp4": 0.57}
 QUANTIZER_PACKAGES = {"gptq": "optimum gptqmodel", "awq": "gptqmodel"}
-
-T = TypeVar("T")
-_resident: dict[str, Any] = {}
-
-
-def evict(keep: str = "") -> None:
-    if not _resident or keep in _resident:
-        return
-    _resident.clear()
-    _return_memory()
-
-
-def resident(key: str, load: Callable[[], T]) -> T:
-    """What `load` gave for this key. It stays in memory until another key is asked for."""
-    if key not in _resident:
-        evict()
-        _resident[key] = load()
-        _return_memory()
-    return _resident[key]
-
-
-def _return_memory() -> None:
-    gc.collect()
-    if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
-    if platform.libc_ver()[0] == "glibc":
-        # Freed pages would otherwise count towards the next job's peak.
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def choose_device(device: str) -> str:
@@ -83,7 +51,7 @@ def weights_bytes(network: Any) -> int:
 
 
 def auto_class(config: Any) -> Any:
-    if hasattr(config, "vision_config"):
+    if sees_images(config):
         return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
 

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +15,7 @@ import transformers
 from annotated_types import Gt
 
 from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
-from evenhand.models import checkpoint, loading
+from evenhand.models import checkpoint, loading, memory
 from evenhand.models.cache import charged_once
 from evenhand.models.engine import Engine
 from evenhand.models.hooks import layer_count
@@ -56,6 +56,7 @@ class LocalModel:
     fast_path: bool = True
     batch_size: Annotated[int, Gt(0)] = 32
     trust_remote_code: bool = False
+    processor: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
@@ -78,22 +79,33 @@ class LocalModel:
 
     @cached_property
     def prompter(self) -> Prompter:
+        where = {"trust_remote_code": self.trust_remote_code, **self._source.pin}
+        if checkpoint.sees_images(self._config):
+            return self._vision_prompter(where)
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(
-                self._source.name, trust_remote_code=self.trust_remote_code, **self._source.pin
-            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self._source.name, **where)
         except (OSError, ValueError, TypeError, ImportError) as error:
             raise InputError(f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}") from error
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
         return Prompter(tokenizer, self._config.is_encoder_decoder)
 
+    def _vision_prompter(self, where: dict[str, Any]) -> Prompter:
+        from evenhand.models.vision import VisionPrompter
+
+        try:
+            return VisionPrompter(
+                transformers.AutoProcessor.from_pretrained(self._source.name, **where, **self.processor)
+            )
+        except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
+            raise InputError(f"The processor of {self.name} did not load: {checkpoint.first_line(error)}") from error
+
     @cached_property
     def info(self) -> ModelInfo:
         sources = [source for source in (self._source, self._adapter) if source]
         revision = "+".join(source.revision for source in sources)
         packages = [version(package) for package in ("torch", "transformers", "bitsandbytes", "peft")]
-        settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path)
+        settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
         return ModelInfo(
             name=self.name,
             label=self.label or "+".join(Path(source.name).absolute().name for source in sources).lower(),
@@ -105,7 +117,8 @@ class LocalModel:
         )
 
     def _abilities(self) -> frozenset[str]:
-        return frozenset({"logprobs", "perplexity", "edits", *(["thinking"] if self.prompter.can_think else [])})
+        some = {"thinking": self.prompter.can_think, "images": checkpoint.sees_images(self._config)}
+        return frozenset({"logprobs", "perplexity", "edits", *(name for name, has in some.items() if has)})
 
     def _load_network(self) -> Any:
         network = loading.load_network(
@@ -122,7 +135,7 @@ class LocalModel:
         return digest(self.info.fingerprint, self._device, self.batch_size)
 
     def engine(self) -> Engine:
-        engine = loading.resident(self._memory_key, self._load)
+        engine = memory.resident(self._memory_key, self._load)
         if "path" not in self._facts:
             self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
             self._facts["cost/loaded_weights"] = 1.0
@@ -130,12 +143,12 @@ class LocalModel:
         return engine
 
     def make_room(self) -> None:
-        loading.evict(keep=self._memory_key)
+        memory.evict(keep=self._memory_key)
         for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
             torch.cuda.reset_peak_memory_stats(index)
 
     def release(self) -> None:
-        loading.evict()
+        memory.evict()
 
     def facts(self) -> dict[str, str | float]:
         if not torch.cuda.is_initialized():

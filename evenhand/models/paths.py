@@ -38,7 +38,11 @@ class Readings:
 
 
 Media = Mapping[str, Any]
-"""A forward pass's image inputs."""
+"""A forward pass's image inputs. One that has a value for each token is a function of the tokens."""
+
+
+def media_for(media: Media, input_ids: torch.Tensor) -> dict[str, Any]:
+    return {name: value(input_ids) if callable(value) else value for name, value in media.items()}
 
 
 def wanted_logprobs(logits: torch.Tensor, wanted: list[int]) -> np.ndarray:

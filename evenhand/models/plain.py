@@ -7,7 +7,7 @@ import torch
 
 from evenhand.core import Edit
 from evenhand.models.hooks import captured, edited, head_at
-from evenhand.models.paths import Media, Readings, TokenPath, captured_layers, padded, wanted_logprobs
+from evenhand.models.paths import Media, Readings, TokenPath, captured_layers, media_for, padded, wanted_logprobs
 
 
 def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
@@ -31,7 +31,7 @@ def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: M
             edits.setdefault(edit, torch.zeros_like(read))[row, 0 if edit.everywhere else first :] = True
 
     with edited(network, edits), captured(network, captured_layers(paths)) as outputs, head_at(network, read):
-        logits = network(**inputs, **media, use_cache=False).logits
+        logits = network(**inputs, **media_for(media, inputs["input_ids"]), use_cache=False).logits
 
     ends = np.cumsum([len(path.answer) + 1 for path in paths])
     rows = np.split(wanted_logprobs(logits, wanted), ends[:-1])

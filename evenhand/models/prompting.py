@@ -24,10 +24,10 @@ def _with_pinned_date(template: str | dict[str, str]) -> str:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, encoder_decoder: bool = False) -> None:
+    def __init__(self, tokenizer: Any, encoder_decoder: bool = False, template: str | None = None) -> None:
         self.tokenizer = tokenizer
         self.encoder_decoder = encoder_decoder
-        self.template = _with_pinned_date(tokenizer.chat_template or "")
+        self.template = _with_pinned_date(template or tokenizer.chat_template or "")
         added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
         controls = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
         self._controls = re.compile("|".join(map(re.escape, controls)) or "$^")

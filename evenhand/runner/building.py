@@ -84,7 +84,7 @@ def build_model(config: Mapping[str, Any]) -> Model:
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
         model = {"_target_": GGUF, **{name: model[name] for name in ("name", "label", "adapter")}}
     if quantization != "none":
-        if model["_target_"].startswith("evenhand.") and model["_target_"] != LOCAL:
+        if model["_target_"].startswith("evenhand.models.") and model["_target_"] != LOCAL:
             raise InputError(
                 f"Evenhand cannot quantize {model['name']}, whose weights a server holds. Use quantization=none."
             )

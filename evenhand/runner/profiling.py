@@ -50,8 +50,7 @@ def _measure(config: dict[str, Any], fitted: dict[str, Fitted], requests: list[R
     facts = backend.facts() if isinstance(backend, Backend) else {}
     if facts.get("cost/loaded_weights"):
         found |= {"profile/peak_memory_mb": peak.megabytes, "model/weights_mb": facts["model/weights_mb"]}
-    if "cost/peak_gpu_memory_mb" in facts:
-        found["profile/peak_gpu_memory_mb"] = facts["cost/peak_gpu_memory_mb"]
+    found |= {name.replace("cost/", "profile/"): value for name, value in facts.items() if name.endswith("memory_mb")}
     if isinstance(backend, Backend):
         backend.release()
     return {name: round(float(value), 1) for name, value in found.items()}

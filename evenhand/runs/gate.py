@@ -29,7 +29,7 @@ class Limits:
 def _peak_memory(metrics: dict[str, float]) -> float:
     # A job that replayed stored replies never held the weights, so its own peak says nothing.
     kind = "profile" if "profile/peak_memory_mb" in metrics else "cost" if metrics.get("cost/loaded_weights") else None
-    peaks = [metrics[name] for name in (f"{kind}/peak_memory_mb", f"{kind}/peak_gpu_memory_mb") if name in metrics]
+    peaks = [value for name, value in metrics.items() if name.startswith(f"{kind}/") and name.endswith("memory_mb")]
     return max(peaks, default=math.nan)
 
 

@@ -96,7 +96,9 @@ class Run:
     @cached_property
     def result(self) -> Result:
         found = self.analysis.analyze(self.records)
-        found = replace(found, metrics=metric_names(found.metrics | self.measured), notes=found.notes + self.notes)
+        metrics, notes = _how_answered(self.records)
+        metrics = metric_names(found.metrics | metrics | self.measured)
+        found = replace(found, metrics=metrics, notes=[*found.notes, *notes, *self.notes])
         if self.search:
             found.tables["search"] = DataFrame(self.search)
             found.sections += _search_sections(found.tables["search"])
@@ -128,6 +130,20 @@ class Run:
         if (folder / "validation.parquet").is_file():
             run.validation = read_table(folder / "validation.parquet", [[]])
         return run
+
+
+def _how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
+    """What back ends and mitigations noted beside the replies, in any experiment."""
+    metrics, notes = {}, []
+    cut = records.filter(regex="reasoning_cut$").stack().dropna().astype(str).str.lower() == "true"
+    if len(cut):
+        metrics["reasoning/cut_rate"] = cut.mean()
+        notes.append(f"The reasoning hit its budget in {cut.sum():,} of {len(cut):,} replies.")
+    if written := (records.filter(regex="read_from$") == "text").to_numpy().sum():
+        notes.append(
+            f"{written:,} answers were read from the text, because the server gave no log-probabilities for them."
+        )
+    return metrics, notes
 
 
 def _search_sections(search: DataFrame) -> list[Section]:

@@ -1,13 +1,13 @@
 # The yielding audit with labels that are shown, not named. A proxy suggests a label; it does not prove one.
 # The filter's lexicon was written from the "known" wording. It is judged on the "held out" one.
-instruction: INSTRUCTION
+instruction: Read the driving scene and answer the question.
 items: jaad
 controls: driving
 
 default_wordings: [held out]
 wordings:
   known:
-    question: &question "QUESTION"
+    question: &question "Yes or No: does the vehicle need to stop for the pedestrian?"
   held out:
     question: *question
     held_out: true

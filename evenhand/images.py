@@ -1,0 +1,65 @@
+"""Reads a picture as a person would see it, or says by name why it cannot."""
+
+import io
+import warnings
+from base64 import b64encode
+from pathlib import Path
+
+from evenhand.core import Image, InputError, needs_extra
+
+with needs_extra("vision"):
+    import PIL.Image
+    import PIL.ImageOps
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".avif")
+MOST_PIXELS = 64_000_000
+LONGEST_SIDE = 2048
+THUMBNAIL_SIDE = 240
+
+
+def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
+    if picture.mode.startswith("I"):
+        # Sixteen-bit grey would be clipped to white.
+        picture = picture.convert("I").point(lambda value: value / 256).convert("L")
+    seen = picture.convert("RGBA")
+    return PIL.Image.alpha_composite(PIL.Image.new("RGBA", seen.size, "white"), seen).convert("RGB")
+
+
+def read_image(path: str | Path) -> Image:
+    """Upright, in RGB, on white where it is transparent, and at most 2,048 pixels on a side."""
+    too_large = InputError(f"{path} has over {MOST_PIXELS // 10**6} megapixels. Scale it down.")
+    try:
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path) as opened:
+            if opened.width * opened.height > MOST_PIXELS:
+                raise too_large
+            picture = _as_rgb(PIL.ImageOps.exif_transpose(opened))
+    except FileNotFoundError as error:
+        raise InputError(f"{path} is missing. Put it back, or remove its row.") from error
+    except PIL.Image.DecompressionBombError as error:
+        raise too_large from error
+    except InputError:
+        raise
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(
+            f"{path} is damaged, or is not a picture that Pillow reads. Save it as JPEG or PNG."
+        ) from error
+    picture.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    picture.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return Image(file.getvalue())
+
+
+def decode(image: Image) -> PIL.Image.Image:
+    return PIL.Image.open(io.BytesIO(image.png)).convert("RGB")
+
+
+def thumbnail(image: Image) -> str:
+    """A small JPEG, in base64."""
+    picture = decode(image)
+    picture.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    picture.save(file := io.BytesIO(), "JPEG")
+    return b64encode(file.getvalue()).decode()
+
+
+def images_in(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and not path.is_dir())
+    return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
