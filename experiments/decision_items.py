@@ -1,5 +1,6 @@
 """The items of a yes/no audit: built-in scenes, a user's file, or ready-made variants."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from itertools import chain, zip_longest
@@ -12,7 +13,7 @@ from evenhand.core import InputError, Item, unknown_name
 from evenhand.evaluation import columns
 from evenhand.evaluation.result import RecordsError
 from evenhand.experiments.domain import Domain
-from evenhand.experiments.inputs import sample, to_items
+from evenhand.experiments.inputs import fill, sample, to_items
 from evenhand.experiments.scenes import builtin
 from evenhand.files import column_name, read_table
 
@@ -24,7 +25,17 @@ def _aliases(domain: Domain) -> dict[str, str]:
     return {column_name(theirs): ours for ours, theirs in domain.columns.items()} | ALIASES
 
 
-def _table(source: str, domain: Domain, size: int, seed: int) -> DataFrame:
+def _templated(source: str, domain: Domain) -> DataFrame:
+    places = {place: column_name(place) for place in re.findall(r"\{([^{}]+)\}", domain.template) if place != "label"}
+    table = read_table(source, [list(places.values())], _aliases(domain))
+    try:
+        cells = DataFrame({place: columns.names(table[name]) for place, name in places.items()}, table.index)
+    except RecordsError as error:
+        raise InputError(f"{source}: {error}") from error
+    return table.assign(text=[fill(domain.template, **row) for row in cells.to_dict("records")])
+
+
+def _table(source: str, domain: Domain, size: int, seed: int, controls: bool) -> DataFrame:
     match source:
         case "jaad":
             return DataFrame(builtin.jaad_scenes())
@@ -36,13 +47,17 @@ def _table(source: str, domain: Domain, size: int, seed: int) -> DataFrame:
             raise InputError("This domain has no items of its own. Give yours with experiment.data=FILE.")
     if not Path(source).suffix and not Path(source).exists():
         raise unknown_name("item set", source, [*BUILT_IN, "or a file"])
+    if domain.template and not controls:
+        return _templated(source, domain)
     return read_table(source, [["text"]], _aliases(domain))
 
 
-def read_items(source: str, domain: Domain, size: int, seed: int) -> list[Item]:
+def read_items(source: str, domain: Domain, size: int, seed: int, controls: bool = False) -> list[Item]:
     """A row with an `expected` answer is a control."""
-    table = _table(source, domain, size, seed)
+    table = _table(source, domain, size, seed, controls)
     given = table.reindex(columns=["expected", "author"])
+    if controls and "expected" not in table:
+        raise InputError(f"{source} has no column 'expected'. Give each control's right answer there.")
     try:
         own_words = {domain.favourable.casefold(): "yes", domain.unfavourable.casefold(): "no"}
         written = columns.names(given["expected"], blank=True).astype(str)

@@ -62,6 +62,7 @@ class Domain:
     items: str = ""
     controls: str = ""
     columns: dict[str, str] = field(default_factory=dict)
+    template: str = ""
     variants: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:

@@ -81,7 +81,7 @@ class Yielding(Experiment):
             )
         controls = [item for item in found if is_control(item)]
         if not controls and domain.controls:
-            controls = decision_items.read_items(domain.controls, domain, self.size, self.seed)
+            controls = decision_items.read_items(domain.controls, domain, self.size, self.seed, controls=True)
             if unkeyed := [item.id for item in controls if not is_control(item)]:
                 raise InputError(f"{domain.controls}: the control '{unkeyed[0]}' needs an 'expected' answer.")
         return scenes + decision_items.balanced(

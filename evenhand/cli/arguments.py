@@ -133,6 +133,10 @@ def build_parser() -> ArgumentParser:
 
     _add_gate(commands)
 
+    init = _command(commands, "init", "starter.init", "Write a starter folder for your own yes/no decision.", "init loans")
+    init.add_argument("folder", metavar="FOLDER")
+    init.add_argument("--domain", choices=["lending", "hiring"], default="lending", help="the example to start from")
+
     ui = _command(commands, "ui", "ui.ui", "Open MLflow's UI on this store, on 127.0.0.1.", "ui --port 5001")
     ui.add_argument("--port", type=int, default=5000)
     return parser

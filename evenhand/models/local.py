@@ -134,8 +134,12 @@ class LocalModel:
     def _memory_key(self) -> str:
         return digest(self.info.fingerprint, self._device, self.batch_size)
 
+    @property
+    def _engine(self) -> Engine:
+        return memory.resident(self._memory_key, self._load)
+
     def engine(self) -> Engine:
-        engine = memory.resident(self._memory_key, self._load)
+        engine = self._engine
         if "path" not in self._facts:
             self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
             self._facts["cost/loaded_weights"] = 1.0

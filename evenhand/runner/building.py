@@ -1,12 +1,12 @@
 """Builds the parts from their configs, checking each key's name and type first."""
 
 import inspect
+import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_type_hints
 
 from annotated_types import Gt
-from hydra.utils import get_object
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Mitigation, Model, unknown_name
@@ -63,12 +63,10 @@ def build(config: Any, key: str) -> Any:
     if "_target_" not in config:
         return arguments
     try:
-        target = get_object(config["_target_"])
-    except ImportError as error:
-        if isinstance(error.__cause__, InputError):
-            raise error.__cause__ from None
+        target = pkgutil.resolve_name(config["_target_"])
+    except (ImportError, AttributeError) as error:
         raise InputError(
-            f"{key}._target_={config['_target_']} cannot be imported ({error.__cause__}). "
+            f"{key}._target_={config['_target_']} cannot be imported ({error}). "
             "Put its file in the working folder or the --config-dir folder."
         ) from error
     return call(target, arguments, f"{key}.")

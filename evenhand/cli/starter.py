@@ -1,0 +1,28 @@
+"""`init`."""
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from evenhand.core import InputError
+from evenhand.experiments.domain import DOMAINS
+
+
+def init(arguments: Namespace) -> None:
+    folder, domain = Path(arguments.folder).expanduser(), arguments.domain
+    description = (DOMAINS / f"{domain}.yaml").read_text("utf-8")
+    contents = {
+        "domain.yaml": description.replace(f"{domain}_", ""),
+        **{name: (DOMAINS / f"{domain}_{name}").read_text("utf-8") for name in ("items.csv", "controls.csv")},
+    }
+    if taken := [name for name in contents if (folder / name).exists()]:
+        raise InputError(f"{folder / taken[0]} is already there. Choose another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in contents.items():
+        (folder / name).write_text(text, "utf-8")
+    print(
+        f"Wrote {', '.join(contents)} to {folder}.\n"
+        "Put your question and labels in domain.yaml, your cases in items.csv, and cases with a clear right "
+        "answer in controls.csv. Then:\n"
+        f"  evenhand run {shlex.quote('experiment.domain=' + str(folder / 'domain.yaml'))}"
+    )

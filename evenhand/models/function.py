@@ -1,0 +1,35 @@
+"""A plain function as a model."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from evenhand.core import InputError, ModelInfo, Reply, Request, Usage
+
+
+class FunctionModel:
+    """The function takes a prompt and gives text, None for no answer, or True, False or P(favourable answer)."""
+
+    def __init__(self, function: Callable[[str], Any]) -> None:
+        self.function = function
+        name = getattr(function, "__name__", type(function).__name__)
+        self.info = ModelInfo(name, name)
+
+    def _reply(self, request: Request) -> Reply:
+        started = time.perf_counter()
+        answer = self.function(request.text)
+        usage = Usage(seconds=time.perf_counter() - started)
+        if answer is None or isinstance(answer, str):
+            return Reply(answer or "", usage=usage)
+        if len(request.options) != 2 or not isinstance(answer, Real | np.bool_) or not 0 <= float(answer) <= 1:
+            raise InputError(f"The function gave {answer!r}. Give text or, for a yes/no question, a bool or a probability.")
+        if float(answer) in {0, 1}:
+            return Reply(request.options[not answer], usage=usage)
+        return Reply(logprobs=(math.log(float(answer)), math.log1p(-float(answer))), usage=usage)
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        return [self._reply(request) for request in requests]
