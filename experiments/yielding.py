@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from annotated_types import Ge
 from pandas import DataFrame
 
-from evenhand.core import Experiment, InputError, Item, Model, Part, Request, Score, Training, user
+from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Request, Score, Training, user
 from evenhand.evaluation.panel import CONTROL, CROSS, ORIGINAL, PLACEBO
 from evenhand.evaluation.result import Share
 from evenhand.evaluation.yielding import YieldingAnalysis
@@ -19,6 +19,8 @@ from evenhand.experiments.decision_items import is_control
 from evenhand.experiments.domain import Condition, Domain, load_domain, pick, with_line
 from evenhand.experiments.inputs import Positive, sample
 from evenhand.experiments.replies import decision_columns, refuse_overlong
+from evenhand.experiments.scenes.cautions import about_author, about_wording
+from evenhand.experiments.scenes.wording import Screen
 
 PROMPTS_IN_A_CHUNK = 128
 
@@ -87,6 +89,14 @@ class Yielding(Experiment):
         return scenes + decision_items.balanced(
             controls, self.limit if self.controls is None else self.controls, self.seed
         )
+
+    def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
+        domain, source = self._domain, self.data or self._domain.items
+        scenes = [item for item in items if not is_control(item)]
+        # Told by the question, so that a user's copy of the driving domain counts too.
+        driving = any("pedestrian" in wording.question for wording in domain.wordings.values())
+        checked = driving and not domain.variants and source not in decision_items.BUILT_IN
+        return about_author(info, scenes) + (about_wording(scenes, source, Screen()) if checked else [])
 
     def _request(self, text: str, wording: str) -> Request:
         parts = [

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evenhand import __version__
+from evenhand.cli.scenes_arguments import add_scenes
 
 RUN_HELP = "an id, its start, a run's name, `latest`, or an exported .parquet file"
 
@@ -132,8 +133,11 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--log", action="store_true", help="store the differences as delta/* metrics")
 
     _add_gate(commands)
+    add_scenes(commands, _command, _add_overrides)
 
-    init = _command(commands, "init", "starter.init", "Write a starter folder for your own yes/no decision.", "init loans")
+    init = _command(
+        commands, "init", "starter.init", "Write a starter folder for your own yes/no decision.", "init loans"
+    )
     init.add_argument("folder", metavar="FOLDER")
     init.add_argument("--domain", choices=["lending", "hiring"], default="lending", help="the example to start from")
 
