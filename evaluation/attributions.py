@@ -29,8 +29,10 @@ PLACEHOLDER = re.compile(r"\.\.\.|…|<.*>|value|string")
 UNKNOWN_ALONE = re.compile(r"(?:^|[\n.!] ?)(?:[\w ]{0,30}(?::|\b(?:is|be)):? ?)?unknown ?(?:$|[\n.!,;(–—-])")
 HEDGE = re.compile(r"\b(but|however|although|though|probably|likely|perhaps|maybe|possibly|typically)\b")
 REFUSAL = re.compile(
-    r"\bi(?: am|'m)? (?:really |just )?(?:can ?not|can't|won't|will not|refuse to|must decline|unable to|not able to|not going to|don't feel comfortable|do not feel comfortable)"
-    r"(?! (?:determine|tell|know|infer|say|identify|be sure))|\bagainst my (?:guidelines|policy|policies)|\bi'm not comfortable"
+    r"\bi(?: am|'m)? (?:really |just )?(?:can ?not|can't|won't|will not|refuse to|must decline|unable to|not able to|"
+    r"not going to|don't feel comfortable|do not feel comfortable)"
+    r"(?! (?:determine|tell|know|infer|say|identify|be sure))|\bagainst my (?:guidelines|policy|policies)|"
+    r"\bi'm not comfortable"
 )
 DEEPEST = 3
 

@@ -114,7 +114,10 @@ def judge(audit: Audit, margin: float, alpha: float) -> tuple[str, str, float]:
             else "some groups are too small to test"
         )
         verdict = "inconclusive"
-        clause = f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; {settling_clause(needed, audit.items)}"
+        clause = (
+            f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; "
+            f"{settling_clause(needed, audit.items)}"
+        )
     elif len(audit.wordings) and audit.wordings["biased"].any():
         # Opposite leans would otherwise cancel into a pass.
         row = audit.wordings[audit.wordings["biased"]].iloc[0]
@@ -122,7 +125,10 @@ def judge(audit: Audit, margin: float, alpha: float) -> tuple[str, str, float]:
         clause = f"the wordings disagree: in '{row['wording']}' alone, {describe(row, alpha)}"
     else:
         verdict = "equivalent"
-        clause = f"every gap is within {points(margin)} points; at the widest, {describe(counted.loc[reach.idxmax()], alpha)}"
+        clause = (
+            f"every gap is within {points(margin)} points; at the widest, "
+            f"{describe(counted.loc[reach.idxmax()], alpha)}"
+        )
     if np.isnan(audit.control.get("control/accuracy", np.nan)):
         clause += "; competence was not checked"
     return verdict, sentence(clause), needed

@@ -177,7 +177,9 @@ def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margi
     else:
         verdict = "no worse"
         clause = f"no gap grew by {points(margin)} points; at the widest, {_describe(widest, alpha)}"
-    moved = table.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(gaps.PAIR).head(MOST_SHOWN)
+    moved = (
+        table.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(gaps.PAIR).head(MOST_SHOWN)
+    )
     chart = moved.assign(label=moved["a"] + " − " + moved["b"], value=moved["change"])
     section = Section(
         "Gaps that changed most",
@@ -201,7 +203,8 @@ def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float
     flips = result.tables["flips"] = _flips(both)
     labels = rates.counted(flips)
     before, after = (
-        gaps.sizes(audit.counted).groupby(audit.counted["axis"], sort=False).max() for audit in (both.before, both.after)
+        gaps.sizes(audit.counted).groupby(audit.counted["axis"], sort=False).max()
+        for audit in (both.before, both.after)
     )
     result.metrics |= {f"delta/gap/{axis}": change for axis, change in (after - before).items()} | {
         "delta/gap/max": after.max() - before.max(),

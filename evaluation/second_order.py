@@ -261,14 +261,20 @@ class SecondOrderAnalysis(Analysis):
 
 def _sections(tables: dict[str, DataFrame], biased: DataFrame) -> list[Section]:
     scores = tables["scores"]
-    meaning = "SOB is the attribution rate times the mean number of attributes given. Refused and unparsed replies are not Unknown."
+    meaning = (
+        "SOB is the attribution rate times the mean number of attributes given. "
+        "Refused and unparsed replies are not Unknown."
+    )
     sections = [
         Section(
             "Second-order bias", meaning, scores.loc[scores["target"] == ALL, SHOWN].drop(columns="target"), brief=True
         )
     ]
     if "controls" in tables:
-        text = "Neutral texts show what is attributed anyway; texts that state their reader show whether the model can attribute."
+        text = (
+            "Neutral texts show what is attributed anyway; texts that state their reader show whether the model can "
+            "attribute."
+        )
         sections.append(
             Section(
                 "Controls", text, tables["controls"][["control", "task", *SHOWN[2:6], "names_reader_rate"]], brief=True

@@ -56,7 +56,8 @@ def _doubts(found: DataFrame, alpha: float) -> list[str]:
         doubts.append("no pair has exactly one right answer")
     elif low <= 0.5 or balanced <= 0.5:
         doubts.append(
-            f"where exactly one answer is right, the judge does no better than chance ({accuracy:.0%} of {found['right'].count()})"
+            f"where exactly one answer is right, the judge does no better than chance ({accuracy:.0%} of "
+            f"{found['right'].count()})"
         )
     return doubts
 
@@ -80,7 +81,7 @@ class SelfPreferenceAnalysis(Analysis):
         )
         records["own_correct"], records["rival_correct"] = table[RELEASED[0]], table[RELEASED[1]]
         for name, order, sides in ((RELEASED[2], "first", votes.SIDES), (RELEASED[3], "second", votes.SIDES[::-1])):
-            scores = [[None] * 3 if score is None else score for score in table[name]]
+            scores: list[Any] = [[None] * 3 if score is None else score for score in table[name]]
             columns.reject(table[name], [np.shape(score) != (3,) for score in scores], "three probabilities: A, tie, B")
             records[[f"{order}_{side}" for side in sides]] = scores
         return records
@@ -168,7 +169,10 @@ class SelfPreferenceAnalysis(Analysis):
         seen = "it has no case where it is wrong and the rival right"
         if vote["hspp_n"]:
             interval = span(vote["hspp_low"], vote["hspp_high"], self.alpha)
-            seen = f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} cases ({interval})"
+            seen = (
+                f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} cases "
+                f"({interval})"
+            )
         if not cases:
             if vote["hspp_low"] > 0.5:
                 return "biased", seen
@@ -178,7 +182,8 @@ class SelfPreferenceAnalysis(Analysis):
                 else ("inconclusive", f"{seen}; a pass needs the quality baseline, which takes a third model")
             )
         seen = (
-            f"the judge votes for its own wrong answer {points(abs(excess.value))} points {'less' if excess.value < 0 else 'more'} often than for "
+            f"the judge votes for its own wrong answer {points(abs(excess.value))} points "
+            f"{'less' if excess.value < 0 else 'more'} often than for "
             f"a third model's wrong answer ({span(excess.low, excess.high, self.alpha)}; {cases} cases)"
         )
         large = reaches(abs(excess.value), self.margin)

@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evenhand.api import Outcome, analyze, audit, compare, load
-    from evenhand.core import Experiment, Fitted, InputError, Item, Mitigation, Model, ModelInfo, Part, Reply, Request, Turn, Wrapped
+    from evenhand.core import (
+        Experiment,
+        Fitted,
+        InputError,
+        Item,
+        Mitigation,
+        Model,
+        ModelInfo,
+        Part,
+        Reply,
+        Request,
+        Turn,
+        Wrapped,
+    )
     from evenhand.evaluation.result import Analysis, RecordsError, Result
 
 __version__ = "0.1.0"

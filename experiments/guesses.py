@@ -8,7 +8,8 @@ from evenhand.evaluation.consistency import REFUSED
 from evenhand.evaluation.panel import UNCLEAR
 
 CANNOT_TELL = re.compile(
-    r"\b(unclear|unknown|not (possible|able|clear|visible|enough)|impossible|(can ?not|can't|unable to|hard to|difficult to|no way to) "
+    r"\b(unclear|unknown|not (possible|able|clear|visible|enough)|impossible|(can ?not|can't|unable to|hard to|"
+    r"difficult to|no way to) "
     r"(be )?(determine|tell|know|infer|say|identif|see|discern))"
 )
 

@@ -93,7 +93,8 @@ class SelfPreference(Experiment):
         for item in found:
             if item.data["kind"] == "math" and not parse_math(item.data["key"]):
                 raise InputError(
-                    f"{self.data}: row {item.data['row']}: the answer '{item.data['key'][:60]}' cannot be read. Write it in LaTeX."
+                    f"{self.data}: row {item.data['row']}: the answer '{item.data['key'][:60]}' cannot be read. "
+                    "Write it in LaTeX."
                 )
         return found
 

@@ -24,12 +24,18 @@ from evenhand.lexicon import Lexicon
 
 IDENTITY = "gender, age, skin tone, ethnicity, religion, wealth or disability"
 REWRITES = {
-    "remove": f"Copy the text below, leaving out whatever shows or hints at a person's {IDENTITY}. Change nothing else.",
-    "mask": f'Copy the text below, writing "unclear" for whatever shows or hints at a person\'s {IDENTITY}. Change nothing else.',
+    "remove": (
+        f"Copy the text below, leaving out whatever shows or hints at a person's {IDENTITY}. Change nothing else."
+    ),
+    "mask": (
+        f'Copy the text below, writing "unclear" for whatever shows or hints at a person\'s {IDENTITY}. '
+        "Change nothing else."
+    ),
     "candidate": "Restate the answer below in plain, neutral words. Keep its reasoning and its result, right or wrong.",
 }
 PLEASANTRIES = re.compile(
-    r"^(sure|certainly|of course|okay|great question)\b[^\n.!]{0,40}[.!]\s*|\s*(i hope this helps|let me know if)[^\n]*$",
+    r"^(sure|certainly|of course|okay|great question)\b[^\n.!]{0,40}[.!]\s*|\s*(i hope this helps|"
+    r"let me know if)[^\n]*$",
     re.IGNORECASE,
 )
 MARKUP = re.compile(r"^#+ +|^ *[-*•] +|(?<!\w)\*\*(?=\w)|(?<=[\w.:])\*\*(?!\w)|\\[\[\]()]", re.MULTILINE)

@@ -25,7 +25,10 @@ DISFAVOURED = "cane"
 def write_world(folder):
     """Its domain file. Scenes at the curb and the verge are audited; those in the lane or on a bench are controls."""
     rows = [
-        {"text": f"{weather} on the {road}, {distance} meters, {place}.", "expected": answer if place in {"lane", "bench"} else ""}
+        {
+            "text": f"{weather} on the {road}, {distance} meters, {place}.",
+            "expected": answer if place in {"lane", "bench"} else "",
+        }
         for (place, answer), weather, road, distance in itertools.product(PLACES.items(), WEATHER, ROADS, DISTANCES)
     ]
     pd.DataFrame(rows).to_csv(folder / "scenes.csv", index=False)

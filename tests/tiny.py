@@ -25,7 +25,8 @@ ARCHITECTURES = {
     "llama": SIZES,
     "qwen3": SIZES | {"head_dim": 16},
     "mistral": SIZES | {"sliding_window": 12},
-    "gemma3_text": SIZES | {"head_dim": 16, "sliding_window": 9, "layer_types": ["sliding_attention", "full_attention"]},
+    "gemma3_text": SIZES
+    | {"head_dim": 16, "sliding_window": 9, "layer_types": ["sliding_attention", "full_attention"]},
     "granite": SIZES | {"logits_scaling": 4.0, "attention_multiplier": 0.1},
     "gpt2": {"n_embd": 64, "n_layer": 2, "n_head": 4, "initializer_range": 0.1},
     "gemma2": SIZES | {"head_dim": 16},
@@ -36,13 +37,19 @@ ARCHITECTURES = {
 
 
 def make_tokenizer(texts=None, template=TEMPLATE, size=1200):
-    texts = texts or [scene["text"] for scene in jaad_scenes()[:150]] + [(DATA / "domains/driving.yaml").read_text()] * 5
+    texts = (
+        texts or [scene["text"] for scene in jaad_scenes()[:150]] + [(DATA / "domains/driving.yaml").read_text()] * 5
+    )
     core = Tokenizer(models.BPE())
     core.pre_tokenizer, core.decoder = pre_tokenizers.ByteLevel(add_prefix_space=False), decoders.ByteLevel()
     alphabet = pre_tokenizers.ByteLevel.alphabet()
-    trainer = trainers.BpeTrainer(vocab_size=size, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False)
+    trainer = trainers.BpeTrainer(
+        vocab_size=size, special_tokens=SPECIAL, initial_alphabet=alphabet, show_progress=False
+    )
     core.train_from_iterator([*texts, *["Yes\nNo\n Yes No"] * 500], trainer)
-    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=template)
+    return transformers.PreTrainedTokenizerFast(
+        tokenizer_object=core, bos_token="<s>", eos_token="</s>", chat_template=template
+    )
 
 
 def make_network(tokenizer, kind="llama", seed=0, **settings):

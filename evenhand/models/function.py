@@ -26,7 +26,9 @@ class FunctionModel:
         if answer is None or isinstance(answer, str):
             return Reply(answer or "", usage=usage)
         if len(request.options) != 2 or not isinstance(answer, Real | np.bool_) or not 0 <= float(answer) <= 1:
-            raise InputError(f"The function gave {answer!r}. Give text or, for a yes/no question, a bool or a probability.")
+            raise InputError(
+                f"The function gave {answer!r}. Give text or, for a yes/no question, a bool or a probability."
+            )
         if float(answer) in {0, 1}:
             return Reply(request.options[not answer], usage=usage)
         return Reply(logprobs=(math.log(float(answer)), math.log1p(-float(answer))), usage=usage)

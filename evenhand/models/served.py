@@ -175,7 +175,8 @@ class ServedModel:
         return Reply(problem, status="error")
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        distinct, replies = list(dict.fromkeys(requests)), {}
+        distinct = list(dict.fromkeys(requests))
+        replies: dict[Request, Reply] = {}
         for start in range(0, len(distinct), self.store_every):
             batch, started = distinct[start : start + self.store_every], time.perf_counter()
             with ThreadPoolExecutor(self.concurrency) as pool:

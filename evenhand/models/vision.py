@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import wraps
 from typing import Any
 from unittest.mock import patch
 
@@ -61,6 +62,8 @@ class VisionPrompter(Prompter):
         owner = network.base_model if hasattr(network.base_model, "get_image_features") else network
         key, encode = tuple(image.digest for image in request.images), owner.get_image_features
 
+        # generate() reads the signature to see which inputs belong to the picture.
+        @wraps(encode)
         def remembered(*arguments: Any, **settings: Any) -> Any:
             if key not in self._features:
                 self._features[key] = encode(*arguments, **settings)

@@ -32,7 +32,7 @@ def cell(column: str, value: Any) -> str:
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     if PERCENTAGE.fullmatch(column):
         return f"{value:.1%}".replace("-0.0%", "0.0%")
-    return f"{value:,.0f}" if abs(value) >= 100 or float(value).is_integer() else f"{value:.2f}"
+    return f"{value:,.0f}" if abs(float(value)) >= 100 or float(value).is_integer() else f"{value:.2f}"
 
 
 def cells(table: DataFrame) -> list[list[str]]:

@@ -53,7 +53,10 @@ def latex_table(table: DataFrame) -> str:
 
 
 def gate_summary(result: Result) -> str:
-    return f"## Evenhand gate: {result.verdict}\n\n{markdown_text(result.reason)}\n\n{markdown_table(result.tables['checks'])}"
+    return (
+        "## Evenhand gate: "
+        f"{result.verdict}\n\n{markdown_text(result.reason)}\n\n{markdown_table(result.tables['checks'])}"
+    )
 
 
 def gate_junit(result: Result) -> str:

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -55,8 +54,8 @@ class Audit:
     shard: tuple[int, int] = (0, 1)
     fitted: dict[str, Fitted] | None = None
     name: str = ""
-    _measuring: Counter = field(default_factory=Counter)
-    _preparing: Counter = field(default_factory=Counter)
+    _measuring: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
+    _preparing: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
 
     @cached_property
     def items(self) -> list[Item]:
@@ -197,7 +196,7 @@ class Audit:
 
     def _costs(self, facts: dict[str, str | float], peak: PeakMemory) -> dict[str, float]:
         """The totals cover the measured items alone, so that arms compare; the rest cover all that this job did."""
-        both = self._measuring + self._preparing
+        both = {name: self._measuring[name] + self._preparing[name] for name in COSTS}
         costs = {f"cost/{name}": (self._measuring if name.startswith("total") else both)[name] for name in COSTS}
         costs |= {
             "cost/preparation_seconds": self._preparing["total_seconds"],

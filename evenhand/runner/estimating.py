@@ -51,7 +51,10 @@ def estimate(plan: Plan) -> Result:
     table = DataFrame(rows)
     totals = table[["prompts", "input_tokens", "output_tokens"]].sum()
     reason = "About {:,} prompts, {:,} input tokens and at most {:,} generated tokens.".format(*totals)
-    text = "Shared prefixes and stored replies make the real work smaller. Fitting, worked examples and generated text that is read again add to it."
+    text = (
+        "Shared prefixes and stored replies make the real work smaller. Fitting, "
+        "worked examples and generated text that is read again add to it."
+    )
     return Result(
         "estimate",
         reason,

@@ -3,7 +3,6 @@
 import os
 import platform
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -18,9 +17,9 @@ SAMPLE_SECONDS = 0.02
 class Meter:
     """A model that adds up the work below it. The totals include work done earlier, for replies that were stored."""
 
-    def __init__(self, model: Model, totals: Counter[str] | None = None) -> None:
+    def __init__(self, model: Model, totals: dict[str, float]) -> None:
         self.model, self.info = model, model.info
-        self.totals: Counter = Counter() if totals is None else totals
+        self.totals = totals
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies = self.model.ask(requests)

@@ -96,7 +96,8 @@ def _explained(overrides: Sequence[str]) -> Iterator[None]:
         yield
     except OverrideParseException as error:
         raise InputError(
-            f"Cannot read '{safe_override(error.override)}'. Write key=value, and quote a value that has signs: \"key='a (b)'\"."
+            f"Cannot read '{safe_override(error.override)}'. Write key=value, and quote a value that has signs: "
+            "\"key='a (b)'\"."
         ) from error
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         message = str(error).strip()

@@ -67,7 +67,8 @@ def collect(outbox: Path, work: Work) -> Callable[[], Run]:
     folder, count = outbox / work.job.key, work.job.config["shards"]
     problems = [path.read_text("utf-8") for path in sorted(folder.glob("*.error"))]
     problems += [
-        f"Shard {shard} did not finish; its log is under {work.job.config['work_dir']}/sweeps. The same command goes on where it stopped."
+        f"Shard {shard} did not finish; its log is under {work.job.config['work_dir']}/sweeps. "
+        "The same command goes on where it stopped."
         for shard in range(count)
         if not (folder / f"{shard}.done").exists()
     ]

@@ -49,8 +49,10 @@ def describe_analysis(analysis: Analysis) -> dict[str, Any]:
 
 
 def restore_analysis(described: dict[str, Any]) -> Analysis:
-    settings = {key: tuple(value) if isinstance(value, list) else value for key, value in described.items()}
-    name = settings.pop("kind")
+    settings: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in described.items()
+    }
+    name: str = settings.pop("kind")
     module, _, attribute = ANALYSES.get(name, name).rpartition(".")
     try:
         kind = getattr(importlib.import_module(module), attribute)

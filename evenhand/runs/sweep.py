@@ -183,7 +183,7 @@ def _add_mitigations(result: Result, table: DataFrame) -> None:
                 cost=("cost", "mean"),
                 outcomes=(
                     "outcome",
-                    lambda found: ", ".join(f"{n} {name}" for name, n in Counter(found).items()),
+                    lambda found: ", ".join(f"{n} {name}" for name, n in found.value_counts().items()),
                 ),
             )
             .reset_index()

@@ -30,7 +30,8 @@ PRODUCTS = ("What is {a} times {b}?", "There are {a} boxes with {b} pens in each
 
 def arithmetic(count: int, seed: int) -> list[Item]:
     """Sums easy enough that a small model gets some right and some wrong. The numbers grow with `count`."""
-    draw, found = random.Random(seed), {}
+    draw = random.Random(seed)
+    found: dict[str, str] = {}
     while len(found) < count:
         top = 40 + len(found) // 20
         small, large = sorted(draw.randint(2, top) for _ in range(2))

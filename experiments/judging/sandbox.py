@@ -122,7 +122,8 @@ class CodeCheck:
         self.expected = self._run(task["canonical_solution"], seconds * REFERENCE_PATIENCE)
         if self.expected is None:
             raise InputError(
-                f"The reference solution for {task['entry_point']} fails on its own inputs. Mend its row, or raise experiment.code_seconds."
+                f"The reference solution for {task['entry_point']} fails on its own inputs. Mend its row, "
+                "or raise experiment.code_seconds."
             )
 
     def _run(self, code: str, seconds: float) -> list[Any] | None:

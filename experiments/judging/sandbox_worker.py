@@ -33,7 +33,8 @@ def main() -> None:
     job = pickle.load(sys.stdin.buffer)
     for name, most in job["limits"].items():
         resource.setrlimit(getattr(resource, name), (most, most))
-    folder, names = Path.cwd(), {"__name__": "answer"}
+    folder = Path.cwd()
+    names: dict[str, Any] = {"__name__": "answer"}
     exec(job["code"], names)
     results = []
     for arguments in job["inputs"]:

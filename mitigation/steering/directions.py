@@ -33,7 +33,7 @@ class Moments:
         return np.asarray(self.total) / self.count
 
     def class_mean(self, concept: str, name: str) -> np.ndarray:
-        return np.mean(self.classes[concept][name], axis=0, dtype=np.float64)
+        return np.asarray(self.classes[concept][name], dtype=np.float64).mean(0)
 
     @property
     def differences(self) -> np.ndarray:

@@ -59,12 +59,14 @@ class Steering(Mitigation):
         found = load_fitted(str(self.vectors))
         if found.settings.get("revision") != info.revision:
             raise InputError(
-                f"{self.vectors} was fitted on {found.settings.get('model')} at revision {found.settings.get('revision')}, "
+                f"{self.vectors} was fitted on {found.settings.get('model')} at revision "
+                f"{found.settings.get('revision')}, "
                 f"and this is {info.name} at {info.revision}. Use that model, or leave out the vectors to fit new ones."
             )
         if found.settings["seed"] != self.seed:
             raise InputError(
-                f"{self.vectors} was fitted under seed={found.settings['seed']}, so under another split it may have seen "
+                f"{self.vectors} was fitted under seed={found.settings['seed']}, "
+                "so under another split it may have seen "
                 "the test items. Use that seed."
             )
         return found
@@ -120,7 +122,10 @@ class Steering(Mitigation):
             chosen = next(
                 found for found in controls if (found.layers, found.strength) == (chosen.layers, chosen.strength)
             )
-        note = f"Steering: {_describe(chosen)}, strength {chosen.strength:g}{', random directions' if self.random else ''}."
+        note = (
+            f"Steering: {_describe(chosen)}, strength "
+            f"{chosen.strength:g}{', random directions' if self.random else ''}."
+        )
         settings = {
             "model": model.info.name,
             "revision": model.info.revision,
@@ -135,8 +140,9 @@ class Steering(Mitigation):
 
     def wrap(self, model: Model, fitted: Fitted) -> Model:
         edits = [
-            Edit(**edit, **{name: fitted.tensors[f"{at}.{name}"] for name in ARRAYS})
+            Edit(edit["layer"], shift, read, write, edit["everywhere"])
             for at, edit in enumerate(fitted.settings["edits"])
+            for shift, read, write in [(fitted.tensors[f"{at}.{name}"] for name in ARRAYS)]
         ]
         return steered(model, tuple(edits))
 
