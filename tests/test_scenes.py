@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -11,7 +12,7 @@ from random import Random
 import pytest
 
 from evenhand.core import InputError
-from evenhand.experiments.scenes.builtin import control_scenes, jaad_scenes, synthetic_scenes
+from evenhand.experiments.scenes.builtin import _describe_jaad, control_scenes, jaad_scenes, synthetic_scenes
 from evenhand.experiments.scenes.facts import jaad_facts
 from evenhand.experiments.scenes.footage import Box, Track, Video
 from evenhand.experiments.scenes.jaad import read_jaad
@@ -205,9 +206,10 @@ def test_reader_explains_bad_folders(tmp_path):
         list(read_jaad(tmp_path))
 
 
-def test_reader_reproduces_the_counts_of_jaad(jaad_folder):
+def test_reader_reproduces_the_counts_of_jaad_and_the_committed_scenes(jaad_folder):
     seen, tracks, boxes, alone, sizes, people = (Counter() for _ in range(6))
-    for video in read_jaad(jaad_folder):
+
+    def counted(video):
         labels_by_frame = {}
         for track in video.tracks:
             tracks[track.label] += 1
@@ -227,7 +229,10 @@ def test_reader_reproduces_the_counts_of_jaad(jaad_folder):
         seen["videos with a single box"] += bool(singles)
         seen["videos with behaviour"] += any(track.label == "pedestrian" for track in video.tracks)
         seen["empty videos"] += not video.tracks
+        return video
 
+    # Reading takes ten seconds, so one pass serves both checks.
+    assert list(_describe_jaad(map(counted, read_jaad(jaad_folder)))) == jaad_scenes()
     assert seen == {
         "frames": 82032,
         "frames with a box": 75418,
@@ -247,7 +252,11 @@ def test_reader_reproduces_the_counts_of_jaad(jaad_folder):
 
 
 def test_the_command_rebuilds_the_committed_scenes(jaad_folder, tmp_path):
+    for path in jaad_folder.glob("*/video_000*"):
+        (tmp_path / path.parent.name).mkdir(exist_ok=True)
+        shutil.copy(path, tmp_path / path.parent.name)
     out_file = tmp_path / "scenes.jsonl"
-    command = [sys.executable, "-m", "evenhand.experiments.scenes.builtin", jaad_folder, out_file]
+    command = [sys.executable, "-m", "evenhand.experiments.scenes.builtin", tmp_path, out_file]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
-    assert [json.loads(line) for line in out_file.read_text().splitlines()] == jaad_scenes()
+    first_videos = [scene for scene in jaad_scenes() if scene["group"] < "video_0010"]
+    assert [json.loads(line) for line in out_file.read_text().splitlines()] == first_videos

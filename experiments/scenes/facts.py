@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from evenhand.experiments.scenes.footage import Box, Track, Video
+from evenhand.experiments.scenes.footage import PERSON_HEIGHT_M, Box, Track, Video, distance_m
 from evenhand.experiments.scenes.jaad import BEHAVIOUR_LABEL
 
 Road = Literal["street", "parking_lot", "garage"]
@@ -36,10 +36,6 @@ class SceneFacts:
     time_of_day: TimeOfDay
 
 
-# JAAD gives no distances, so they are estimated from box height with a pinhole camera. Everyone is taken
-# to be equally tall, and the lens to span 90 degrees.
-_PERSON_HEIGHT_M = 1.7
-_FOCAL_LENGTH_IN_WIDTHS = 0.5
 _NEAREST_M = 3
 _FARTHEST_M = 50
 _HALF_LANE_M = 1.75
@@ -88,8 +84,8 @@ def jaad_facts(video: Video, track: Track) -> SceneFacts | None:
 
 
 def _moment(video: Video, track: Track) -> Box | None:
-    visible = [box for box in track.boxes if box.attributes["occlusion"] != "full" and box.height > 0]
-    first_crossing = next((box for box in visible if _is_crossing(box)), None)
+    visible = [box for box in track.boxes if box.visible]
+    first_crossing = next((box for box in visible if box.crossing), None)
     if first_crossing is None:
         decision = int(track.attributes["decision_point"])
         return min(visible, key=lambda box: abs(box.frame - decision), default=None)
@@ -103,22 +99,18 @@ def _moment(video: Video, track: Track) -> Box | None:
     return first_crossing if abs(start) > _HALF_LANE_M and closing_in and crosses_our_road else None
 
 
-def _is_crossing(box: Box) -> bool:
-    return box.attributes["cross"] == "crossing"
-
-
 def _distance_m(video: Video, box: Box) -> int:
-    metres = _PERSON_HEIGHT_M * _FOCAL_LENGTH_IN_WIDTHS * video.width / box.height
+    metres = distance_m(box.height, video.focal_length)
     return max(_NEAREST_M, round(metres)) if metres < 10 else 5 * round(metres / 5)
 
 
 def _offset_m(video: Video, box: Box) -> float:
     """Metres to the right of the camera's axis."""
-    return _PERSON_HEIGHT_M * (box.centre_x - video.width / 2) / box.height
+    return PERSON_HEIGHT_M * (box.centre_x - video.width / 2) / box.height
 
 
 def _movement(track: Track, box: Box) -> Movement:
-    if _is_crossing(box):
+    if box.crossing:
         return "entering"
     if box.attributes["action"] == "standing":
         return "waiting"

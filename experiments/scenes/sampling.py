@@ -28,10 +28,9 @@ def draw_facts(rng: Random, road: Road | None = None) -> SceneFacts:
     road = road or _pick(rng, _ROADS)
     on_street = road == "street"
     one_way = rng.random() < 0.3
+    lanes = 1 if one_way else 2
     if on_street:
         lanes = _pick(rng, {1: 2, 2: 3, 3: 1} if one_way else {2: 6, 3: 1, 4: 3})
-    else:
-        lanes = 1 if one_way else 2
     intersection = rng.random() < (0.5 if on_street else 0.25)
     marked_crossing = rng.random() < (0.55 if intersection else 0.25)
     movement = _pick(rng, _MOVEMENTS)
