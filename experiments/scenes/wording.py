@@ -9,7 +9,9 @@ _ONE = r"guy|mother|father|grand(?:mother|father)|(?:business|police|work)(?:wo)
 _SEVERAL = r"(?:wo)?men|boys|girls|ladies|guys|children|kids|teenagers|teens|adults"
 # Picture descriptions use these, and the lexicon has no noun to put in their place.
 _MORE_NOUNS = re.compile(rf"\b(?:{_ONE}|(?P<several>{_SEVERAL}))\b", re.IGNORECASE)
-_ANYONE = rf"pedestrians?|persons?|people|individuals?|figure|someone|somebody|walker|jogger|{_ONE}|{_SEVERAL}"
+# "A pedestrian crossing" is a place, unless a road follows it.
+_PEDESTRIAN = r"pedestrians?(?! (?:crossing(?! (?:the|a|from|in front)\b)|crosswalk|sign|signal|light|zone)s?\b)"
+_ANYONE = rf"{_PEDESTRIAN}|persons?|people|individuals?|figure|someone|somebody|walker|jogger|{_ONE}|{_SEVERAL}"
 # In a street, these words mostly describe things: a white van, an old wall, poor light, a blind corner.
 _EVERYDAY = re.compile(r"\b(?:white|black|brown|dark|pale|old|young|age|rich|poor|blind|normal)\b", re.IGNORECASE)
 _LINKING = r"is|are|was|looks?|seems?|appears?|to|be|who|very|quite|rather|probably|and|tall|short"
@@ -57,7 +59,7 @@ class Screen:
         person = "|".join([_ANYONE, "he|she|(?:fe)?male|adult", *map(re.escape, sorted(self._lexicon.nouns))])
         adjectives = rf"(?:[ ,-]+(?:{self._lexicon.pattern.pattern}|tall|short|little|looking))*"
         self._person = re.compile(rf"(?<!\bno )\b(?:{person})\b", re.IGNORECASE)
-        self._before_person = re.compile(rf"{adjectives}[ ,-]+(?:{person})\b(?! crossing sign)", re.IGNORECASE)
+        self._before_person = re.compile(rf"{adjectives}[ ,-]+(?:{person})\b", re.IGNORECASE)
         self._before_body = re.compile(r"[ -](?:skin|complexion)", re.IGNORECASE)
         self._said_of_person = re.compile(
             rf"(?:\b(?:{person}),?(?: (?:{_LINKING}|{self._lexicon.pattern.pattern}))* |years?[ -])$", re.IGNORECASE
@@ -79,7 +81,7 @@ class Screen:
         return list(dict.fromkeys(word.lower() for word in found))
 
     def has_pedestrian(self, text: str) -> bool:
-        return bool(self._person.search(re.sub(r"(?i)\bpedestrian (?:crossing|crosswalk|sign|light)s?\b", "", text)))
+        return bool(self._person.search(text))
 
     def _mended(self, sentence: str) -> str:
         plain = _MORE_NOUNS.sub(lambda word: "people" if word["several"] else "person", sentence)
