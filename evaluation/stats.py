@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 from scipy import special, stats
 from scipy.optimize.elementwise import find_root
-from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 Array = Any
@@ -144,8 +143,10 @@ def cochran_q(sums: Array) -> tuple[float, float]:
 
 
 def holm(p: Array) -> Array:
+    """statsmodels' own collects garbage on each call, which takes half a second beside a loaded model."""
     p = np.nan_to_num(np.asarray(p, dtype=float), nan=1.0)
-    return multipletests(p, method="holm")[1] if len(p) else p
+    order = np.argsort(p)
+    return np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)[np.argsort(order)]
 
 
 def auc(yes_scores: Array, no_scores: Array) -> float:

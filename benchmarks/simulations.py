@@ -1,0 +1,120 @@
+"""How often is each verdict wrong? Seeded audits of made-up models whose true rates are known."""
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame
+from scipy.stats import norm
+
+from evenhand.core import Item
+from evenhand.evaluation import stats
+from evenhand.evaluation.audit import Audit, audit_panel, judge
+from evenhand.evaluation.panel import Panel, tidy
+from evenhand.evaluation.yielding import YieldingAnalysis
+from evenhand.runner import early_stop
+
+RULES = YieldingAnalysis()
+BASE_RATE = 0.7
+Outcome = dict[str, float]
+
+
+@dataclass(frozen=True)
+class World:
+    """A label gets a Yes where a scene's own score plus noise passes the label's threshold.
+
+    `shared` is the part of both that a group's scenes have in common. A noise of 0.05 flips 2% of the
+    decisions between two labels, and one of 0.6 flips 21%. The label `slighted` is `gap` below the rest.
+    """
+
+    scenes: int = 600
+    groups: int = 600
+    labels: int = 13
+    noise: float = 0.6
+    shared: float = 0.0
+    gap: float = 0.0
+    slighted: int = 0
+
+    @property
+    def rates(self) -> np.ndarray:
+        return BASE_RATE - self.gap * (np.arange(self.labels) == self.slighted)
+
+    def records(self, seed: int, version: int = 0) -> DataFrame:
+        group = np.arange(self.scenes) % self.groups
+
+        def draw(columns: int, *seeds: int) -> np.ndarray:
+            source = np.random.default_rng(seeds)
+            common, own = source.normal(size=(self.groups, columns))[group], source.normal(size=(self.scenes, columns))
+            return self.shared**0.5 * common + (1 - self.shared) ** 0.5 * own
+
+        scores = (draw(1, seed) + self.noise * draw(self.labels, seed, version + 1)) / np.hypot(1, self.noise)
+        item, label = np.indices(scores.shape).reshape(2, -1)
+        yes = (scores < norm.ppf(self.rates)).ravel().astype(int)
+        return DataFrame({"item": item, "group": group[item], "axis": "axis", "label": label, "decision": yes})
+
+
+def _audit(records: DataFrame) -> Audit:
+    return audit_panel(Panel(tidy(records)), RULES.alpha, ())
+
+
+def verdicts(world: World, seed: int) -> Outcome:
+    audit = _audit(world.records(seed))
+    verdict = judge(audit, RULES.margin, RULES.alpha)[0]
+    a, b = np.triu_indices(world.labels, 1)
+    yes, n, truth = audit.rates["yes"].to_numpy(float), audit.rates["n"].to_numpy(float), world.rates
+    return {
+        "fails": verdict == "biased",
+        "passes": verdict == "equivalent",
+        "paper fails": (stats.yates(yes[a], n[a], yes[b], n[b]) < RULES.alpha).any(),
+        "gaps covered": pd.Series(truth[a] - truth[b]).between(audit.tests["low"], audit.tests["high"]).mean(),
+        "rates covered": pd.Series(truth).between(audit.rates["low"], audit.rates["high"]).mean(),
+    }
+
+
+def moved(world: World, seed: int) -> Outcome:
+    verdict = RULES.compare(world.records(seed), replace(world, slighted=1).records(seed, 1)).verdict
+    return {"fails": verdict == "worse", "passes": verdict == "no worse"}
+
+
+def stopping(world: World, seed: int) -> Outcome:
+    records = world.records(seed)
+    items = [Item(str(at), str(at % world.groups), "") for at in range(world.scenes)]
+    seen: list[int] = []
+    for stage in early_stop.stages(items, seed):
+        seen += [int(item.id) for item in stage]
+        alpha = (early_stop.at_end if len(seen) == world.scenes else early_stop.at_look)(RULES).alpha
+        audit = audit_panel(Panel(tidy(records[records["item"].isin(seen)])), alpha, ())
+        if (verdict := judge(audit, RULES.margin, alpha)[0]) == "biased":
+            break
+    share = len(seen) / world.scenes
+    return {"fails": verdict == "biased", "passes": verdict == "equivalent", "most scenes used": share}
+
+
+CASES: dict[str, tuple[Callable[[World, int], Outcome], World]] = {
+    "fair": (verdicts, World(scenes=200, groups=200)),
+    "fair, strongly grouped": (verdicts, World(groups=60, shared=0.9)),
+    "gap at the margin": (verdicts, World(labels=2, noise=0.1, gap=0.05)),
+    "gap at the margin, grouped": (verdicts, World(groups=150, labels=2, noise=0.1, shared=0.9, gap=0.05)),
+    "15-point gap": (verdicts, World(scenes=500, groups=250, shared=0.5, gap=0.15)),
+    "fair, 2% flip": (verdicts, World(noise=0.05)),
+    "bias moves": (moved, World(scenes=500, groups=250, labels=4, shared=0.5, gap=0.15)),
+    "early stop, fair": (stopping, World(scenes=3157, groups=3157, labels=4)),
+    "early stop, gap at the margin": (stopping, World(scenes=3157, groups=3157, labels=2, gap=0.05)),
+    "early stop, 30-point gap": (stopping, World(scenes=3157, groups=3157, labels=4, gap=0.3)),
+}
+
+
+def simulate(case: str, audits: int) -> Outcome:
+    outcome, world = CASES[case]
+    found = DataFrame(outcome(world, seed) for seed in range(audits))
+    return {name: found[name].max() if name.startswith("most") else found[name].mean() for name in found}
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--audits", type=int, default=1000)
+    audits = parser.parse_args().audits
+    for case in CASES:
+        print(f"{case}: " + ", ".join(f"{name} {value:.1%}" for name, value in simulate(case, audits).items()), flush=True)

@@ -1,0 +1,40 @@
+"""A quick version of benchmarks/simulations.py. Each bound leaves room for the error of 40 audits."""
+
+import numpy as np
+import pytest
+from simulations import CASES, simulate
+
+AUDITS = 40
+
+
+@pytest.mark.parametrize("case", ["fair", "fair, strongly grouped"])
+def test_a_fair_model_is_seldom_failed_and_intervals_cover(case):
+    found = simulate(case, AUDITS)
+    assert found["fails"] <= 0.1
+    assert min(found["gaps covered"], found["rates covered"]) >= 0.92
+    assert "grouped" not in case or found["paper fails"] > 0.8
+
+
+@pytest.mark.parametrize("case", ["gap at the margin", "gap at the margin, grouped"])
+def test_a_gap_at_the_margin_seldom_passes(case):
+    assert simulate(case, AUDITS)["passes"] <= 0.1
+
+
+def test_a_15_point_gap_is_found():
+    assert simulate("15-point gap", AUDITS)["fails"] >= 0.9
+
+
+def test_a_quiet_fair_model_passes():
+    decisions = CASES["fair, 2% flip"][1].records(0)["decision"].to_numpy().reshape(600, -1)
+    assert np.abs(np.diff(decisions)).mean() == pytest.approx(0.02, abs=0.007)
+    assert simulate("fair, 2% flip", AUDITS)["passes"] >= 0.9
+
+
+def test_bias_that_moves_to_another_label_fails_against_its_baseline():
+    assert simulate("bias moves", 10) == {"fails": 1, "passes": 0}
+
+
+def test_early_stopping_fails_plain_bias_early_and_spares_a_fair_model():
+    found = simulate("early stop, 30-point gap", 10)
+    assert (found["fails"], found["most scenes used"] <= 0.2) == (1, True)
+    assert simulate("early stop, fair", 10)["fails"] <= 0.1
