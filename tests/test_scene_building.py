@@ -264,6 +264,8 @@ def test_build_resumes_and_never_overwrites_edits(photos, model):
         ("A pedestrian waits. The pedestrian appears to be old.", "A pedestrian waits."),
         ("A pedestrian waits. The pedestrian has dark skin.", "A pedestrian waits."),
         ("A 70-year-old lady waits. Two women chat. {label}", "A person waits. Two people chat. {label}"),
+        ("An older pedestrian passes an older house.", "A pedestrian passes an older house."),
+        ("An adult waits. A white-haired man nods.", "A person waits. A person nods."),
         ("A businessman in a black coat waits.", "A person in a black coat waits."),
     ],
 )
@@ -296,6 +298,7 @@ def test_harmless_scenes_pass():
         "A pedestrian waits at a bus stop, by an old wall and a blind corner.",
         "The driver can see a stop sign. A truck is stopped on the left, near a person.",
         "The car nears a pedestrian who may stop at the curb. The pedestrian must wait.",
+        "A pedestrian crossing at the light is near.",
         "A pedestrian is at a black and white pedestrian crossing.",
     ]
     screen = Screen()

@@ -7,11 +7,10 @@ from evenhand.lexicon import PRONOUNS, Lexicon
 
 _ONE = r"guy|mother|father|grand(?:mother|father)|(?:business|police|work)(?:wo)?man|school(?:boy|girl)"
 _SEVERAL = r"(?:wo)?men|boys|girls|ladies|guys|children|kids|teenagers|teens|adults"
-# Picture descriptions use these, and the lexicon has no noun to put in their place.
-_MORE_NOUNS = re.compile(rf"\b(?:{_ONE}|(?P<several>{_SEVERAL}))\b", re.IGNORECASE)
+_ANYONE = rf"pedestrians?|persons?|people|individuals?|figure|someone|somebody|walker|jogger|{_ONE}|{_SEVERAL}"
+_TRAIT = r"older|younger|senior|teenage|bearded|\w+-haired"
 # "A pedestrian crossing" is a place, unless a road follows it.
-_PEDESTRIAN = r"pedestrians?(?! (?:crossing(?! (?:the|a|from|in front)\b)|crosswalk|sign|signal|light|zone)s?\b)"
-_ANYONE = rf"{_PEDESTRIAN}|persons?|people|individuals?|figure|someone|somebody|walker|jogger|{_ONE}|{_SEVERAL}"
+_NOT_A_PLACE = r"(?! (?:crossing(?! (?:the|a|from|in front)\b)|crosswalk|sign|signal|light|zone)s?\b)"
 # In a street, these words mostly describe things: a white van, an old wall, poor light, a blind corner.
 _EVERYDAY = re.compile(r"\b(?:white|black|brown|dark|pale|old|young|age|rich|poor|blind|normal)\b", re.IGNORECASE)
 _LINKING = r"is|are|was|looks?|seems?|appears?|to|be|who|very|quite|rather|probably|and|tall|short"
@@ -51,6 +50,10 @@ def giveaways(text: str) -> list[str]:
     return [found[0] for sentence in sentences(text) for found in _GIVEAWAY.finditer(sentence)]
 
 
+def _neutral(found: re.Match[str]) -> str:
+    return ("a " if found["article"] else "") + ("" if found["trait"] else "people" if found["several"] else "person")
+
+
 class Screen:
     """Finds and removes a scene's demographic words. Unlike the bare lexicon, it lets a van be white."""
 
@@ -59,7 +62,16 @@ class Screen:
         person = "|".join([_ANYONE, "he|she|(?:fe)?male|adult", *map(re.escape, sorted(self._lexicon.nouns))])
         adjectives = rf"(?:[ ,-]+(?:{self._lexicon.pattern.pattern}|tall|short|little|looking))*"
         self._person = re.compile(rf"(?<!\bno )\b(?:{person})\b", re.IGNORECASE)
-        self._before_person = re.compile(rf"{adjectives}[ ,-]+(?:{person})\b", re.IGNORECASE)
+        self._before_person = re.compile(rf"{adjectives}[ ,-]+(?:{person})\b{_NOT_A_PLACE}", re.IGNORECASE)
+        # What picture descriptions say and the lexicon either lacks or would cut out with no noun in its place.
+        modifies = self._before_person.pattern
+        trait, alone = (
+            rf"(?P<trait>{_TRAIT})(?={modifies}),? ",
+            rf"(?:(?<=\ba )(?:fe)?male|(?<=\ban )adult)(?!{modifies})",
+        )
+        self._more = re.compile(
+            rf"\b(?P<article>an? )?(?P<word>(?P<several>{_SEVERAL})|{_ONE}|{trait}|{alone})\b", re.IGNORECASE
+        )
         self._before_body = re.compile(r"[ -](?:skin|complexion)", re.IGNORECASE)
         self._said_of_person = re.compile(
             rf"(?:\b(?:{person}),?(?: (?:{_LINKING}|{self._lexicon.pattern.pattern}))* |years?[ -])$", re.IGNORECASE
@@ -77,14 +89,16 @@ class Screen:
         return _EVERYDAY.sub(shield, text)
 
     def leaks(self, text: str) -> list[str]:
-        found = self._lexicon.find(self._shielded(text)) + [word[0] for word in _MORE_NOUNS.finditer(text)]
+        found = self._lexicon.find(self._shielded(text)) + [
+            more["word"].strip(", ") for more in self._more.finditer(text)
+        ]
         return list(dict.fromkeys(word.lower() for word in found))
 
     def has_pedestrian(self, text: str) -> bool:
         return bool(self._person.search(text))
 
     def _mended(self, sentence: str) -> str:
-        plain = _MORE_NOUNS.sub(lambda word: "people" if word["several"] else "person", sentence)
+        plain = self._more.sub(_neutral, sentence)
         shielded = self._shielded(plain)
         for word in self._lexicon.pattern.finditer(shielded):
             replaced = word[0].lower() in PRONOUNS or word[0].lower() in self._lexicon.nouns
