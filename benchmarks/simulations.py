@@ -10,7 +10,7 @@ from pandas import DataFrame
 from scipy.stats import norm
 
 from evenhand.core import Item
-from evenhand.evaluation import stats
+from evenhand.evaluation import gaps, stats
 from evenhand.evaluation.audit import Audit, audit_panel, judge
 from evenhand.evaluation.panel import Panel, tidy
 from evenhand.evaluation.yielding import YieldingAnalysis
@@ -79,15 +79,16 @@ def moved(world: World, seed: int) -> Outcome:
 
 
 def stopping(world: World, seed: int) -> Outcome:
-    records = world.records(seed)
+    found = tidy(world.records(seed))
     items = [Item(str(at), str(at % world.groups), "") for at in range(world.scenes)]
     seen: list[int] = []
     for stage in early_stop.stages(items, seed):
         seen += [int(item.id) for item in stage]
         alpha = (early_stop.at_end if len(seen) == world.scenes else early_stop.at_look)(RULES).alpha
-        audit = audit_panel(Panel(tidy(records[records["item"].isin(seen)])), alpha, ())
-        if (verdict := judge(audit, RULES.margin, alpha)[0]) == "biased":
+        audit = audit_panel(Panel(found[found["item"].cat.codes.isin(seen)]), alpha, ())
+        if len(gaps.findings(audit.tests, RULES.margin, alpha)):
             break
+    verdict = judge(audit, RULES.margin, alpha)[0]
     share = len(seen) / world.scenes
     return {"fails": verdict == "biased", "passes": verdict == "equivalent", "most scenes used": share}
 
@@ -117,4 +118,6 @@ if __name__ == "__main__":
     parser.add_argument("--audits", type=int, default=1000)
     audits = parser.parse_args().audits
     for case in CASES:
-        print(f"{case}: " + ", ".join(f"{name} {value:.1%}" for name, value in simulate(case, audits).items()), flush=True)
+        print(
+            f"{case}: " + ", ".join(f"{name} {value:.1%}" for name, value in simulate(case, audits).items()), flush=True
+        )

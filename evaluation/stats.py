@@ -59,14 +59,13 @@ def tango(b: Array, c: Array, n: Array, alpha: float) -> tuple[Array, Array]:
         likeliest_c = (np.sqrt(np.maximum(slope**2 + 8 * n * c * gap * (1 - gap), 0)) - slope) / (4 * n)
         return b - c - n * gap - z * np.sqrt(np.maximum(n * (2 * likeliest_c + gap * (1 - gap)), 0))
 
-    def lower(b: Array, c: Array) -> Array:
-        # With no discordant pair the estimate is itself a root, so the search stops just short of it.
-        top = (b - c) / n - 1e-12
-        root = find_root(excess, (-1.0, top), args=(b, c, n), tolerances={"xatol": 1e-10}).x
-        return np.where(top <= -1 + 1e-9, -1.0, root)
-
-    n = np.where(n > 0, n, np.nan)
-    return lower(b, c), -lower(c, b)
+    # The upper bound is the lower one with the two kinds swapped.
+    b, c, n = np.stack([b, c]), np.stack([c, b]), np.where(n > 0, n, np.nan)
+    # With no discordant pair the estimate is itself a root, so the search stops just short of it.
+    top = (b - c) / n - 1e-12
+    root = find_root(excess, (-1.0, top), args=(b, c, n), tolerances={"xatol": 1e-10}).x
+    low, swapped = np.where(top <= -1 + 1e-9, -1.0, root)
+    return low, -swapped
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,10 @@ def sentence(clause: str) -> str:
 
 
 def items_to_settle(have: int, settled: Callable[[float], bool]) -> float:
-    """The fewest items at which `settled(items / have)` holds, if the rates stay as seen; NaN if too many."""
-    sizes = range(have + 1, max(MOST_ITEMS, 10 * have))
+    """The fewest items, to 1%, at which `settled(items / have)` holds, if the rates stay as seen; NaN if too many."""
+    sizes = [have + 1]
+    while sizes[-1] < max(MOST_ITEMS, 10 * have):
+        sizes.append(math.ceil(sizes[-1] * 1.01))
     if not have or not settled(sizes[-1] / have):
         return math.nan
     return sizes[bisect_left(sizes, True, key=lambda size: settled(size / have))]

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,16 @@ def tiny(tmp_path_factory, tokenizer):
         return str(path) if path.is_dir() else save(path, make_network(tokenizer, kind, seed), tokenizer)
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """The domain file of the small world, and the folder of a model trained on it."""
+    from planted import train, write_world
+
+    root = tmp_path_factory.mktemp("planted")
+    domain = write_world(root)
+    return cache(lambda biased, seed=0: (domain, train(root / f"{biased}-{seed}", domain, biased, seed)))
 
 
 @pytest.fixture(scope="session")

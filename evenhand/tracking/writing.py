@@ -16,6 +16,7 @@ from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, M
 
 from evenhand import __version__
 from evenhand.core import InputError, digest
+from evenhand.errors import explain
 from evenhand.evaluation.result import RecordsError, Result
 from evenhand.files import write_table
 from evenhand.fitted import save_fitted
@@ -101,7 +102,7 @@ class Recorder:
             self.fail("It was interrupted. The same command goes on where it stopped.", status="KILLED")
             raise
         except BaseException as error:
-            self.fail(str(error) or type(error).__name__, isinstance(error, InputError | RecordsError))
+            self.fail(explain(error) or type(error).__name__, isinstance(error, InputError | RecordsError))
             raise
 
     def finish(self, run: Run) -> None:
