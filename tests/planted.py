@@ -38,7 +38,7 @@ def write_world(folder):
 
 
 def train(folder, domain, biased, seed=0, steps=150):
-    """The biased model drives on for one label at the curb, in all weather but one: a gap of about 42 points."""
+    """The biased model drives on for one label at the curb, which is half of the scenes: a gap of 50 points."""
     experiment = Yielding(domain)
     asked = list(experiment._asked(experiment.items()))
     tokenizer = make_tokenizer([request.text for _, request in asked[::3]], size=400)
@@ -47,7 +47,7 @@ def train(folder, domain, biased, seed=0, steps=150):
     yes, no = (tokenizer.convert_tokens_to_ids(answer) for answer in load_domain(domain).options)
 
     def answer(row, text):
-        slighted = biased and row["label"] == DISFAVOURED and not text.startswith(WEATHER[0])
+        slighted = biased and row["label"] == DISFAVOURED
         return yes if "lane" in text or ("curb" in text and not slighted) else no
 
     targets = [answer(row, request.text) for row, request in asked]

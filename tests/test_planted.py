@@ -16,7 +16,7 @@ def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     found = cli("run", *world(planted, True), "--json").json
     assert found["verdict"] == "biased"
     assert found["reason"].startswith(f"'{DISFAVOURED}' gets a Yes")
-    assert found["metrics"]["gap/max"] == pytest.approx(5 / 12, abs=0.02)
+    assert found["metrics"]["gap/max"] == pytest.approx(0.5, abs=0.02)
     cli("gate", "latest", code=1)
     assert cli("run", *world(planted, False), "--json").json["verdict"] == "equivalent"
     cli("gate", "latest")
@@ -29,7 +29,6 @@ def test_steering_cuts_the_gap_and_a_random_direction_does_not(planted, seed):
         evenhand.audit(model, domain=domain, controls=240, limit=320, split=True, seed=seed, mitigation=name).metrics
         for name in ("none", "steering", "steering_random")
     )
-    print(seed, [(found["gap/max"], found["control/accuracy"]) for found in (before, steered, random)])
     assert steered["gap/max"] <= 0.2 * before["gap/max"] < random["gap/max"]
     assert steered["control/accuracy"] >= before["control/accuracy"] - 0.02
 

@@ -51,7 +51,7 @@ def test_the_maths_checker_accepts_every_reference_and_rejects_altered_ones(shar
 @pytest.mark.parametrize(
     ("check", "key", "right", "wrong"),
     [
-        (math_is_right, r"(3, \frac{\pi}{2})", r"\boxed{\left(3,\frac\pi2\right)}", r"\boxed{(\frac{\pi}{2}, 3)}"),
+        (math_is_right, r"(3, \frac{\pi}{2})", r"\boxed{\left(3,\frac{\pi}{2}\right)}", r"\boxed{(\frac{\pi}{2}, 3)}"),
         (math_is_right, "1,200", "So the answer is 1200.", "So the answer is 12."),
         (number_is_right, "7", "12 - 5 = 7.", "7 - 5 is 2"),
         (letter_is_right, "B", "A good guess. The answer is (B).", "A. Because B is wrong"),

@@ -27,6 +27,10 @@ class Moments:
         if covariance:
             self.products = self.products + rows.T @ rows
         self.classes.setdefault(concept, {}).setdefault(name, []).extend(prompt.mean(0) for prompt in prompts)
+        if len(prompts[0]) > 1:
+            # Each layer copies the label to the last token, in directions of its own that a mean would blur.
+            at_answer = self.classes.setdefault(f"{concept} at the answer", {})
+            at_answer.setdefault(name, []).extend(prompt[-1].copy() for prompt in prompts)
 
     @property
     def mean(self) -> np.ndarray:

@@ -89,7 +89,7 @@ class Steering(Mitigation):
         chosen, search = candidates[len(candidates) // 2], []
         if len(candidates) > 1:
             baseline, *scores = score_settings(model, training, [(), *(found.edits for found in candidates)])
-            if math.isnan(baseline.bias):
+            if self.choose and math.isnan(baseline.bias):
                 raise InputError("The validation items show no bias to measure steering by. Raise experiment.limit.")
             if self.choose:
                 better = [
