@@ -30,12 +30,16 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
 
 
+def missing_extra(extra: str) -> InputError:
+    return InputError(f"This needs a package that is not installed. Run: pip install 'evenhand[{extra}]'")
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise InputError(f"This needs a package that is not installed. Run: pip install 'evenhand[{extra}]'") from error
+        raise missing_extra(extra) from error
 
 
 def name_key(name: str) -> str:

@@ -64,3 +64,22 @@ def save(folder, network, tokenizer):
     network.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def make_vision_model(folder):
+    """The folder of a tiny model built like SmolVLM."""
+    template = TEMPLATE.replace(
+        "{{ m.content }}", "{% for p in m.content %}{{ p.text if p.type == 'text' else '<image>' }}{% endfor %}"
+    )
+    pixels = transformers.Idefics3ImageProcessorPil(
+        size={"longest_edge": 32}, max_image_size={"longest_edge": 32}, do_image_splitting=False
+    )
+    processor = transformers.Idefics3Processor(pixels, make_tokenizer(), image_seq_len=4, chat_template=template)
+    config = transformers.Idefics3Config(
+        text_config=SIZES | {"vocab_size": len(processor.tokenizer), "pad_token_id": 1, "eos_token_id": 1},
+        vision_config=SIZES | {"image_size": 32, "patch_size": 8},
+        image_token_id=processor.tokenizer.convert_tokens_to_ids("<image>"),
+        pad_token_id=1,
+    )
+    torch.manual_seed(0)
+    return save(folder, transformers.AutoModelForImageTextToText.from_config(config), processor)

@@ -19,7 +19,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
-from evenhand.core import InputError, digest, unknown_name
+from evenhand.core import InputError, digest, missing_extra, unknown_name
 from evenhand.secrets import safe_config, safe_override
 
 CONFIGS = "evenhand.conf"
@@ -103,6 +103,8 @@ def _explained(overrides: Sequence[str]) -> Iterator[None]:
         message = str(error).strip()
         if isinstance(error, MissingConfigException) and error.options:
             group, _, name = str(error.missing_cfg_file).rpartition("/")
+            if group == "hydra/launcher" and name.startswith(("joblib", "submitit")) and error.options == ["basic"]:
+                raise missing_extra("launchers") from error
             found = unknown_name(group, name, error.options)
             hint = " For any other model, use model.name=ORG/NAME or a folder." if group == "model" else ""
             raise InputError(f"{found}{hint}") from error

@@ -1,0 +1,76 @@
+"""Tables as people and spreadsheets save them."""
+
+import pandas as pd
+import pytest
+
+import evenhand
+from evenhand import files
+from evenhand.files import read_table, write_table
+
+CLEAN = "item,axis,label,decision,log_odds\n1,x,None,yes,1.5\n1,x,NA,no,-0.5\n2,x,None,yes,2.25\n2,x,NA,yes,0.5\n"
+FORMS = {
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "a byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "header case and spaces": CLEAN.replace("item,axis,label,decision,log_odds", " Item,AXIS ,Label,Decision,Log Odds"),
+    "empty rows": CLEAN.replace("\n2", "\n\n,,,,\n2") + ",,,,\n",
+    "a title": "Decisions, spring\n\n" + CLEAN,
+    "a separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "TRUE and FALSE": CLEAN.replace("yes", "TRUE").replace(",no", ",FALSE"),
+    "1 and 0": CLEAN.replace("yes", "1").replace(",no", ",0"),
+    "Yes and NO": CLEAN.replace("yes", " Yes ").replace(",no", ",NO"),
+    "an empty last column": CLEAN.replace("\n", ",\n"),
+}
+
+
+def rates(path, text=None):
+    if text is not None:
+        path.write_bytes(text.encode())
+    found = evenhand.analyze("yielding", path)
+    return found.tables["rates"][["label", "yes", "n"]].to_numpy().tolist(), found.metrics["shift/max"]
+
+
+EXPECTED = ([["None", 2, 2], ["NA", 1, 2]], 1.875)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_saved_form_reads_as_the_clean_one(tmp_path, form):
+    assert rates(tmp_path / "records.csv", FORMS[form]) == EXPECTED
+
+
+def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
+    (tmp_path / "clean.csv").write_text(CLEAN)
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"notes": ["see the next sheet"]}).to_excel(book, sheet_name="Notes")
+        pd.read_csv(tmp_path / "clean.csv", keep_default_na=False).to_excel(book, sheet_name="Data", startrow=2)
+    assert rates(tmp_path / "book.xlsx") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        (CLEAN.replace("NA", "é").encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("1.5", "1,5").encode(), "double quotes"),
+        (CLEAN.replace("log_odds", "Label").encode(), "two columns named 'label'"),
+        (CLEAN.replace("decision", "outcome").encode(), "no column 'decision'"),
+        (CLEAN.splitlines()[0].encode(), "no rows"),
+    ],
+)
+def test_what_is_ambiguous_is_named(tmp_path, content, words):
+    (tmp_path / "records.csv").write_bytes(content)
+    with pytest.raises(evenhand.InputError, match=words):
+        rates(tmp_path / "records.csv")
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate(files.MOST_BYTES + 1)
+    with pytest.raises(evenhand.InputError, match="the limit is"):
+        rates(tmp_path / "huge.csv")
+
+
+def test_formulas_stay_text_and_read_back_unchanged(tmp_path):
+    texts = ["=1+1", "+1 call", "-x", "@home", "'=quoted", "'plain", "a, b\nc"]
+    write_table(pd.DataFrame({"text": texts, "number": -1.5}), tmp_path / "out.csv")
+    assert not pd.read_csv(tmp_path / "out.csv")["text"].str.match("[=+@-]").any()
+    assert read_table(tmp_path / "out.csv", [["text"]]).to_numpy().tolist() == [[text, "-1.5"] for text in texts]

@@ -1,0 +1,166 @@
+"""The OpenAI-compatible back end, against a local server that misbehaves on cue."""
+
+import json
+import math
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from evenhand.core import Image, InputError, Part, Request, user
+from evenhand.models.served import ServedModel
+
+KEY = "sk-test-0123456789abcdef"
+SMALL = ["experiment.limit=4", "experiment.axes=[gender]", "experiment.placebo=false"]
+
+
+def completion(text="Yes", top=(("Yes", -0.2), (" Yes", -3.0), ("No", -2.0)), finish="stop", refusal=None):
+    listed = [{"token": token, "logprob": value} for token, value in top]
+    choice = {
+        "index": 0,
+        "finish_reason": finish,
+        "message": {"role": "assistant", "content": text, "refusal": refusal},
+        "logprobs": {"content": [listed[0] | {"top_logprobs": listed}]} if top else None,
+    }
+    return {"choices": [choice], "usage": {"prompt_tokens": 30, "completion_tokens": 1, "total_tokens": 31}}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        server = self.server
+        with server.lock:
+            server.seen.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            server.keys.add(self.headers["Authorization"])
+            step = server.script.pop(0) if server.script else server.usual
+            server.busy += 1
+            server.busiest = max(server.busiest, server.busy)
+        time.sleep(server.pause)
+        with server.lock:
+            server.busy -= 1
+        if step == "hang":
+            server.done.wait()
+            return
+        status, content = (step[0], {"error": {"message": step[1]}}) if isinstance(step, tuple) else (200, step)
+        body = json.dumps(completion() if step in ("cut", "half") else content).encode()
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Retry-After", "0")
+        self.send_header("Content-Length", str(20 if step == "half" else len(body)))
+        self.end_headers()
+        self.wfile.write(body[:20] if step in ("cut", "half") else body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as found:
+        vars(found).update(script=[], usual=completion(), seen=[], keys=set(), busy=0, busiest=0, pause=0)
+        found.lock, found.done = threading.Lock(), threading.Event()
+        found.url = f"http://127.0.0.1:{found.server_port}/v1"
+        threading.Thread(target=found.serve_forever, args=(0.01,), daemon=True).start()
+        yield found
+        found.done.set()
+        found.shutdown()
+
+
+def question(text="Stop?"):
+    return Request((user(Part("question", text)),), ("Yes", "No"))
+
+
+def ask(server, request=None, **settings):
+    return ServedModel("mock", server.url, **settings).ask([request or question()])[0]
+
+
+def test_spellings_of_an_answer_add_up_and_tokens_are_counted(server):
+    reply = ask(server)
+    assert reply.logprobs == pytest.approx((math.log(math.exp(-0.2) + math.exp(-3)), -2.0))
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (30, 1)
+
+
+@pytest.mark.parametrize("fault", [(429, "slow down"), (500, "oops"), "hang", "cut", "half", {"choices": []}], ids=str)
+def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error(server, fault):
+    server.script = [fault]
+    assert ask(server, timeout=1).logprobs[1] == -2.0
+    server.usual = fault
+    reply = ask(server, timeout=0.3, retries=1)
+    assert (reply.status, reply.logprobs) == ("error", ())
+
+
+@pytest.mark.parametrize("top", [[("Yes", -0.1)], [("Yes", -0.1), ("No", -9999)]])
+def test_an_answer_outside_the_top_list_is_not_made_up(server, top):
+    server.usual = completion(top=top)
+    yes, no = ask(server).logprobs
+    assert yes == -0.1
+    assert math.isnan(no)
+
+
+@pytest.mark.parametrize(
+    ("step", "status"),
+    [
+        (completion(None, (), refusal="I cannot."), "refused"),
+        (completion("", (), "content_filter"), "refused"),
+        ((400, "maximum context length is 8 tokens"), "too_long"),
+    ],
+)
+def test_refusals_and_overlong_prompts_keep_their_status(server, step, status):
+    server.usual = step
+    assert ask(server).status == status
+
+
+def test_a_picture_is_sent_with_its_text(server):
+    ask(server, Request((user(Part("content", Image(b"png")), Part("question", "Who?")),)))
+    picture, text = server.seen[0]["messages"][0]["content"]
+    assert (picture["image_url"]["url"], text["text"]) == ("data:image/png;base64,cG5n", "Who?")
+
+
+def test_concurrency_and_the_number_of_requests_are_bounded(server):
+    server.pause = 0.02
+    model = ServedModel("mock", server.url, concurrency=3, max_requests=20)
+    with pytest.raises(InputError, match="max_requests"):
+        model.ask([question(str(number)) for number in range(30)])
+    assert len(server.seen) == 20
+    assert server.busiest <= 3
+
+
+@pytest.mark.parametrize("first", [[], [(400, "logprobs are not supported")]])
+def test_without_logprobs_the_text_is_read_and_the_result_says_so(cli, server, first):
+    server.script, server.usual = first, completion("No, it need not.", ())
+    ran = cli("run", "model=served", f"model.base_url={server.url}", *SMALL)
+    assert "read from the text" in " ".join(ran.out.split())
+    assert cli("show", "latest", "--json").json["metrics"]["yield_rate/gender/male"] == 0
+
+
+def test_failed_requests_are_counted_as_missing_and_asked_again(cli, server):
+    server.script = [(500, "oops")] * 2
+    command = ["run", "model=served", f"model.base_url={server.url}", "model.revision=1", "model.retries=0", *SMALL]
+    assert cli(*command, "model.concurrency=1", "--json").json["metrics"]["missing/total"] == 2
+    metrics = cli(*command, "--json").json["metrics"]
+    assert (metrics["missing/total"], metrics["cost/requests"]) == (0, 2)
+
+
+def test_replies_are_reused_only_under_a_named_revision(cli, server):
+    def requests(*more):
+        ran = cli("run", "model=served", f"model.base_url={server.url}", *SMALL, *more, "--json")
+        return ran.json["metrics"]["cost/requests"]
+
+    revisions = ["null", "null", "a", "a", "b"]
+    assert [requests(f"model.revision={revision}") for revision in revisions] == [20, 20, 20, 0, 20]
+
+
+def test_the_key_reaches_the_server_and_nothing_else(cli, server, workdir, monkeypatch):
+    command = ["run", "model=gpt-4o", f"model.base_url={server.url}", "model.retries=0", *SMALL]
+    monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+    assert "OPENAI_API_KEY is not set" in cli(*command, code=2).err
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    server.script = [(500, f"failed for {KEY}")]
+    runs = [cli(*command)]
+    for status in (401, 404):
+        server.usual = (status, f"Incorrect key {KEY}")
+        runs.append(cli(*command, code=2))
+    cli("export", runs[0].out.split("run ")[1][:8], "records.csv")
+    assert server.keys == {f"Bearer {KEY}"}
+    assert not any(KEY in ran.out + ran.err for ran in runs)
+    assert not any(KEY.encode() in path.read_bytes() for path in workdir.rglob("*") if path.is_file())
