@@ -29,7 +29,9 @@ def repository(tmp_path_factory):
     """The source without its links, as a checkout on Windows has it."""
     folder = tmp_path_factory.mktemp("repository")
     for name in PACKAGES:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", *PACKAGES))
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for link in filter(Path.is_symlink, (folder / "evenhand").iterdir()):
+        link.unlink()
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)
     git = ["git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@localhost"]

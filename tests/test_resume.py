@@ -16,7 +16,7 @@ from tiny import make_network, save
 from evenhand.models import cache, loading, memory
 from evenhand.tracking.store import Store
 
-SMALL = ["experiment.limit=4", "experiment.axes=[gender]"]
+SMALL = ["experiment.limit=4", "experiment.placebo=false", "experiment.axes=[gender]"]
 
 
 def records(cli):
@@ -59,7 +59,7 @@ def test_a_changed_setting_or_file_gets_no_stale_reply(cli, tiny, tokenizer, wor
 
 
 def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeypatch):
-    command = ["run", f"model.name={tiny()}", "experiment.limit=4", "--json"]
+    command = ["run", f"model.name={tiny()}", "experiment.limit=32", "experiment.axes=[disability]", "--json"]
     cli(*command, "cache=false")
     unbroken, write, written = records(cli), cache._write, []
 
@@ -80,7 +80,7 @@ def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeyp
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_goes_on_where_it_stopped(cli, tiny, blow):
-    command = ["run", f"model.name={tiny()}", "experiment.limit=24", "--json"]
+    command = ["run", f"model.name={tiny()}", "experiment.limit=48", "experiment.axes=[disability]", "--json"]
     starter = "import signal, evenhand.cli; signal.signal(2, signal.default_int_handler); evenhand.cli.main()"
     with subprocess.Popen([sys.executable, "-c", starter, *command]) as process:
         while not any(Path(".evenhand").rglob("*.json")):

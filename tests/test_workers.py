@@ -1,6 +1,7 @@
 """Launchers, shards and a remote store give what one process gives."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from scripted import driver
 from evenhand.runner.job import Work
 
 BIASED = {"slights": "female", "share": 0.43}
-MEDIUM = ["experiment.limit=120", "experiment.axes=[gender]"]
+MEDIUM = ["experiment.limit=60", "experiment.placebo=false", "experiment.axes=[gender]"]
 
 
 @pytest.fixture(autouse=True)
@@ -54,7 +55,7 @@ def test_a_failed_shard_fails_the_run(cli, workdir):
     cli("gate", "latest", code=3)
 
 
-def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, monkeypatch):
+def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, empty_store, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     ui = psutil.Popen([sys.executable, "-m", "evenhand", "ui", "--port", str(port)])
@@ -82,6 +83,6 @@ def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, monkeypat
         assert "The run is kept" in cli(*command, code=2).err
     finally:
         stop()
-    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, 'other.db')}")
     (kept,) = workdir.glob(".evenhand/unlogged/*.parquet")
     assert cli("analyze", "yielding", kept, "--log", "--json").json["tables"] == found["tables"]

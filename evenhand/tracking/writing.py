@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -44,6 +45,11 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, st
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", str(value)
+
+
+@cache
+def _packages() -> str:
+    return "".join(sorted({f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower))
 
 
 class Recorder:
@@ -114,8 +120,7 @@ class Recorder:
                 if fitted.settings:
                     save_fitted(fitted, folder / "fitted" / f"{name}.safetensors")
             (folder / "config.yaml").write_text(yaml.safe_dump(dict(self.config), sort_keys=False), "utf-8")
-            packages = sorted({f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower)
-            (folder / "packages.txt").write_text("".join(packages), "utf-8")
+            (folder / "packages.txt").write_text(_packages(), "utf-8")
             self._log_inputs(run)
             self._publish(run.name, run.result, run.about, folder)
             self.client.update_run(self.id, name=run.name)
