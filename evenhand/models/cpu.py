@@ -1,6 +1,5 @@
-"""Linear layers on an x86 CPU through oneDNN, which keeps fp32 and beats the default kernel on AMD."""
+"""Linear layers on a CPU, in fp32 by the quickest kernel."""
 
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,7 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-ONEDNN = torch.backends.mkldnn.is_available() and platform.machine() in {"x86_64", "AMD64"}
+# The default kernel does not use AVX-512 on AMD. Without AVX-512 it is the quicker one.
+ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
 # Below this width, oneDNN's set-up costs more than it saves.
 NARROWEST = 256
 

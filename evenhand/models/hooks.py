@@ -59,6 +59,28 @@ def captured(network: Any, wanted: set[int]) -> Iterator[dict[int, Tensor]]:
 
 
 @contextmanager
+def last_mlp_at(network: Any, positions: Tensor | None) -> Iterator[None]:
+    """Run the last layer's MLP at these positions alone. No later layer reads what it gives at the others."""
+    mlp = getattr(decoder_layers(network)[-1], "mlp", None)
+    given: list[Tensor] = []
+
+    def select(module: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
+        given.append(inputs[0])
+        return (inputs[0][:, positions],)
+
+    def spread(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        whole = output.new_zeros(given.pop().shape)
+        whole[:, positions] = output
+        return whole
+
+    with ExitStack() as hooks:
+        if positions is not None and len(positions) and mlp is not None and hasattr(mlp, "down_proj"):
+            hooks.enter_context(mlp.register_forward_pre_hook(select))
+            hooks.enter_context(mlp.register_forward_hook(spread))
+        yield
+
+
+@contextmanager
 def head_at(network: Any, where: Any) -> Iterator[None]:
     """Make the network give logits of shape (1, positions, vocabulary) at `where` alone, in fp32.
 

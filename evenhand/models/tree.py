@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from evenhand.core import Edit
-from evenhand.models.hooks import captured, edited, head_at
+from evenhand.models.hooks import captured, edited, head_at, last_mlp_at
 from evenhand.models.paths import Media, Readings, TokenPath, captured_layers, wanted_logprobs
 from evenhand.models.tree_attention import TreeAttention
 
@@ -80,7 +80,12 @@ def read_tree(
             attention.begin_row(row)
             here = torch.from_numpy(read[(read >= row.start) & (read < row.stop)] - start)
             edits = {edit: torch.from_numpy(on[None, row]) for edit, on in tree.edited.items() if on[row].any()}
-            with edited(network, edits), captured(network, layers) as output, head_at(network, (0, here)):
+            with (
+                edited(network, edits),
+                captured(network, layers) as output,
+                last_mlp_at(network, None if layers else here),
+                head_at(network, (0, here)),
+            ):
                 logits = network(
                     input_ids=torch.from_numpy(tree.tokens[None, row]).to(network.device),
                     position_ids=torch.from_numpy(tree.depths[None, row]).to(network.device),

@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 NAME = "evenhand_tree"
-BLOCK = 64
+BLOCK = 32
 
 _active: ContextVar["TreeAttention"] = ContextVar(NAME)
 
