@@ -1,6 +1,7 @@
 """The fast path beside lm-evaluation-harness and beside the bare matrix products. Needs `pip install lm_eval`."""
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -14,8 +15,7 @@ from evenhand.models import cpu
 from evenhand.models.local import LocalModel
 from evenhand.runner.meter import hardware
 
-BATCH_SIZES = (1, 4, 16, 64)
-ROW_SIZES = (512, 1024, 2048)
+BATCH_SIZES = (1, 4, 16, 32)
 SPELLINGS = ("Yes", " Yes", "No", " No")
 
 
@@ -30,19 +30,18 @@ def harness_log_odds(harness: HFLM, batch_size: int, prompts: list[str]) -> np.n
 
 @torch.inference_mode()
 def bare_seconds(network: torch.nn.Module, tokens: int, leaves: int) -> float:
-    """Each layer's products for the tree's tokens, and the head's for its leaves, by the best kernel and row size."""
+    """Each layer's products for the tree's tokens, and the head's for its leaves, by the quicker kernel."""
     weights = [layer.weight for layer in network.base_model.modules() if isinstance(layer, torch.nn.Linear)]
     head = network.get_output_embeddings().weight
     inputs = {width: torch.randn(tokens, width).to(head) for width in {weight.shape[1] for weight in weights}}
 
-    def products(kernel: object, size: int) -> None:
-        for start in range(0, tokens, size):
-            for weight in weights:
-                kernel(inputs[weight.shape[1]][start : start + size], weight)
+    def products(kernel: Callable) -> None:
+        for weight in weights:
+            kernel(inputs[weight.shape[1]], weight)
         kernel(inputs[head.shape[1]][:leaves], head).sum().item()
 
-    kernels = [torch.nn.functional.linear, *([cpu.linear] if head.device.type == "cpu" else [])]
-    return min(timed(partial(products, kernel, size))[0] for kernel in kernels for size in ROW_SIZES)
+    kernels = [torch.nn.functional.linear, *([cpu.linear] if head.device.type == "cpu" and cpu.ONEDNN else [])]
+    return min(timed(partial(products, kernel))[0] for kernel in kernels)
 
 
 def main(name: str, count: int) -> None:
@@ -54,25 +53,26 @@ def main(name: str, count: int) -> None:
         return [model.prompter.render(request) for request in requests]
 
     harness_log_odds(harness, 1, texts(scenes[0][:2]))
-    trials = {size: timed(partial(harness_log_odds, harness, size, texts(scenes[0][:64])))[0] for size in BATCH_SIZES}
+    trials = {size: timed(partial(harness_log_odds, harness, size, texts(scenes[0][:32])))[0] for size in BATCH_SIZES}
     best = min(trials, key=trials.__getitem__)
     print(hardware(model.facts().get("gpu")))
-    print("lm-eval on 64 prompts, by batch size:", {size: round(seconds, 1) for size, seconds in trials.items()})
+    print("lm-eval on 32 prompts, by batch size:", {size: round(seconds, 1) for size, seconds in trials.items()})
 
-    theirs = ours = tokens = tree = difference = 0.0
+    model.ask(scenes[0])
+    theirs = ours = bare = tokens = tree = difference = 0.0
     for requests in scenes:
         seconds, expected = timed(partial(harness_log_odds, harness, best, texts(requests)))
         theirs += seconds
         seconds, replies = timed(partial(model.ask, requests))
         ours += seconds
         tokens += sum(reply.usage.input_tokens for reply in replies)
-        tree += sum(reply.usage.computed_tokens for reply in replies)
+        tree += (computed := round(sum(reply.usage.computed_tokens for reply in replies)))
+        bare += bare_seconds(network, computed, len(requests))
         difference = max(difference, np.abs([-np.diff(reply.logprobs)[0] for reply in replies] - expected).max())
-    bare = bare_seconds(network, round(tree / count), len(scenes[0]))
     print(f"A scene: {len(scenes[0])} prompts, {tokens / count:,.0f} tokens, {tree / count:,.0f} as a tree")
     print(f"lm-eval at batch size {best}: {theirs / count:.1f} s a scene")
     print(f"Evenhand: {ours / count:.2f} s, {theirs / ours:.1f}× as fast; log-odds differ by {difference:.1e} at most")
-    print(f"Bare matrix products: {bare:.2f} s; Evenhand takes {ours / count / bare:.2f}× that")
+    print(f"Bare matrix products: {bare / count:.2f} s; Evenhand takes {ours / bare:.2f}× that")
 
 
 if __name__ == "__main__":

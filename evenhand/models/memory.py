@@ -9,13 +9,22 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 _resident: dict[str, Any] = {}
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 def _return_pages() -> None:
     gc.collect()
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         # Freed pages would otherwise count towards the next job's peak.
-        ctypes.CDLL(None).malloc_trim(0)
+        _GLIBC.malloc_trim(0)
+
+
+def _reuse_pages() -> None:
+    """Each layer frees its activations, and would otherwise fault their pages in again."""
+    if _GLIBC:
+        _GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * 2**20)
+        _GLIBC.mallopt(M_TRIM_THRESHOLD, 128 * 2**20)
 
 
 @atexit.register
@@ -31,4 +40,5 @@ def resident(key: str, load: Callable[[], T]) -> T:
         evict()
         _resident[key] = load()
         _return_pages()
+        _reuse_pages()
     return _resident[key]
