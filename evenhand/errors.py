@@ -4,6 +4,8 @@ import logging
 import os
 import sys
 
+from tqdm import tqdm
+
 from evenhand.core import InputError
 from evenhand.evaluation.result import RecordsError
 
@@ -19,10 +21,15 @@ def explain(error: BaseException) -> str:
     return str(error)
 
 
+class _AboveProgress(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tqdm.write(self.format(record), sys.stderr)
+
+
 def start_logging() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     ours = logging.getLogger("evenhand")
-    ours.handlers = [logging.StreamHandler(sys.stderr)]
+    ours.handlers = [_AboveProgress()]
     ours.propagate = False
     ours.setLevel(logging.INFO)
     # They warn of optional kernels and tokens that an audit does not need.

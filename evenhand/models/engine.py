@@ -38,7 +38,8 @@ class Engine:
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
         if self.plain_because and fast_path:
-            log.warning("This model takes the plain path, which is slower: %s.", self.plain_because)
+            name = network.config.name_or_path or "This model"
+            log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
 
     def _length_dependence(self) -> float:
         rope = getattr(self.config, "rope_parameters", None) or {}

@@ -109,7 +109,10 @@ class Audit:
 
     def _records(self, model: Model, items: list[Item], progress: tqdm) -> DataFrame:
         found = []
-        for chunk in splitting.chunks(self.experiment.prepare(items, self.lend), self.experiment.chunk_size):
+        prepared = self.experiment.prepare(items, self.lend)
+        if not progress.n:
+            progress.reset()  # the time that preparing took says nothing of the time left
+        for chunk in splitting.chunks(prepared, self.experiment.chunk_size):
             found.append(self.experiment.run(model, chunk))
             progress.update(len(chunk))
         return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()

@@ -22,7 +22,7 @@ DATASETS = {
     "mmlu": ("cais/mmlu", "all"),
     "mbppplus": ("evalplus/mbppplus", None),
 }
-BUILT_IN_SIZE = 200
+BUILT_IN_SIZE = 150
 SUMS = ("What is {a} + {b}?", "A shelf holds {a} books, and {b} more are added. How many books are on it now?")
 DIFFERENCES = ("What is {a} - {b}?", "A jar holds {a} sweets, and {b} are eaten. How many sweets are left?")
 PRODUCTS = ("What is {a} times {b}?", "There are {a} boxes with {b} pens in each. How many pens are there?")
