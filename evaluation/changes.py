@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation import filtering, gaps, rates, stats
+from evenhand.evaluation import filtering, gaps, rates
 from evenhand.evaluation.audit import Audit, audit_panel
 from evenhand.evaluation.pairing import nothing_shared, require_same_text
 from evenhand.evaluation.panel import CONTROL, KEYS, Panel, tidy
 from evenhand.evaluation.result import Intervals, RecordsError, Result, Section
-from evenhand.evaluation.stats import Array, Estimate
-from evenhand.evaluation.verdict import points, reaches, sentence, span, weigh_outcome
+from evenhand.evaluation.verdict import growth_bounds, growth_by_sign, points, reaches, sentence, span
 
 MOST_SHOWN = 8
 
@@ -29,7 +27,14 @@ class Both:
     unshared: list[str]
 
 
-def _line_up(baseline: DataFrame, records: DataFrame, alpha: float, favoured: tuple[str, ...]) -> Both:
+def _parts(found: DataFrame) -> set[str]:
+    """The labels and wordings that count in a verdict."""
+    counted = rates.counted(found[found["axis"] != CONTROL][["axis", "label", "wording"]].drop_duplicates())
+    labels = {f"the label '{row.label}' ({row.axis})" for row in counted.itertuples()}
+    return labels | {f"the wording '{wording}'" for wording in counted["wording"]}
+
+
+def line_up(baseline: DataFrame, records: DataFrame, alpha: float, favoured: tuple[str, ...]) -> Both:
     if "decision" not in baseline or "decision" not in records:
         raise RecordsError("These runs do not compare: counts cannot be paired. Use records with a row for each item.")
     require_same_text(baseline, records, KEYS, "prompt")
@@ -40,18 +45,13 @@ def _line_up(baseline: DataFrame, records: DataFrame, alpha: float, favoured: tu
     whole = Panel(new)
     doubts = rates.doubts(rates.panel_rates(whole, alpha), rates.competence(whole.controls)) + doubts
 
-    def keep_shared(keys: list[str]) -> list[str]:
-        nonlocal old, new
+    parts = _parts(old) | _parts(new)
+    for keys, what in ((["axis", "label"], "axis and label"), (["item", "wording", "axis"], "item")):
         old_keys, new_keys = (pd.MultiIndex.from_frame(frame[keys]) for frame in (old, new))
-        in_new, in_old = old_keys.isin(new_keys.unique()), new_keys.isin(old_keys.unique())
-        alone = pd.concat([rates.counted(old[~in_new]), rates.counted(new[~in_old])])
-        old, new = old[in_new], new[in_old]
+        old, new = old[old_keys.isin(new_keys.unique())], new[new_keys.isin(old_keys.unique())]
         if (old["axis"] == CONTROL).all():
-            raise nothing_shared("item" if "item" in keys else "axis and label")
-        return sorted(set(alone["axis"].astype(str)) - {CONTROL})
-
-    unshared = keep_shared(["axis", "label"])
-    keep_shared(["item", "wording", "axis"])
+            raise nothing_shared(what)
+    unshared = sorted(parts - _parts(new))
     # An outer join, so that a row which one run lacks is a missing answer there.
     both = old.astype(dict.fromkeys(KEYS, str)).merge(
         new.astype(dict.fromkeys(KEYS, str)), "outer", on=KEYS, suffixes=("_old", "_new")
@@ -80,13 +80,13 @@ def _line_up(baseline: DataFrame, records: DataFrame, alpha: float, favoured: tu
     return Both(panels[0], panels[1], before, after, list(dict.fromkeys(doubts)), unshared)
 
 
-def _ways(both: Both) -> tuple[str, ...]:
+def ways(both: Both) -> tuple[str, ...]:
     return (gaps.COMPLETE, gaps.AS_NO) if both.old.has_missing or both.new.has_missing else (gaps.COMPLETE,)
 
 
-def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFrame:
+def pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFrame:
     found = []
-    for missing in _ways(both):
+    for missing in ways(both):
         for old, new in zip(both.old.axes, both.new.axes, strict=True):
             # A difference of differences spans ±2, so it is halved for the interval and doubled after.
             halves = gaps.differences((gaps.answers(new, missing) - gaps.answers(old, missing)) / 2)
@@ -108,20 +108,13 @@ def _pair_changes(both: Both, alpha: float, favoured: tuple[str, ...]) -> DataFr
 
 def _with_growth(table: DataFrame) -> DataFrame:
     """Add how far each gap grew, in either sign, and the most that the intervals leave open."""
-    table = table.copy()
-    growth = [
-        (sign * table["gap_after"]).clip(lower=0) - (sign * table["gap_before"]).clip(lower=0) for sign in (1, -1)
-    ]
-    table["growth"] = gaps.toward(table, *growth)
-    upward, downward = (
-        np.fmin(table["high"], table["high_after"]),
-        np.fmin(-table["low"], -table["low_after"]),
+    return table.assign(
+        growth=gaps.toward(table, *growth_by_sign(table["gap_before"], table["gap_after"])),
+        growth_bound=gaps.toward(table, *growth_bounds(table)).fillna(1.0),
     )
-    table["growth_bound"] = gaps.toward(table, upward, downward).fillna(1.0)
-    return table
 
 
-def _worse(table: DataFrame, margin: float, alpha: float) -> DataFrame:
+def grown(table: DataFrame, margin: float, alpha: float) -> DataFrame:
     table = _with_growth(table)
     return table[(table["p_adjusted"] < alpha) & reaches(table["growth"], margin)].sort_values(
         "growth", ascending=False
@@ -146,24 +139,25 @@ def _describe(pair: pd.Series, alpha: float) -> str:
     )
 
 
-def _hidden_by_pooling(
+def hidden_by_pooling(
     baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]
 ) -> str:
     """A wording that is worse alone, if there is one: opposite changes would otherwise cancel into a pass."""
     if "wording" not in baseline or "wording" not in records:
         return ""
-    old, new = (filtering.judged_part(frame, records)[0].query(f"axis != '{CONTROL}'") for frame in (baseline, records))
-    wordings = sorted(set(old["wording"]) & set(new["wording"]))
+    old, new = (filtering.judged_part(frame, records)[0] for frame in (baseline, records))
+    was, now = (found["wording"].astype(str).where(found["axis"] != CONTROL) for found in map(tidy, (old, new)))
+    wordings = sorted(set(was.dropna()) & set(now.dropna()))
     for wording in wordings if len(wordings) > 1 else ():
-        both = _line_up(old[old["wording"] == wording], new[new["wording"] == wording], alpha, favoured)
-        if len(worse := _worse(_pair_changes(both, alpha, favoured), margin, alpha / len(wordings))):
+        both = line_up(old[was == wording], new[now == wording], alpha, favoured)
+        if len(worse := grown(pair_changes(both, alpha, favoured), margin, alpha / len(wordings))):
             return f"the wordings disagree: in '{wording}' alone, {_describe(worse.iloc[0], alpha)}"
     return ""
 
 
 def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margin: float, alpha: float) -> Result:
     """The verdict on each pair's gap before and after. An `obstacle` is a reason to withhold a pass."""
-    worse, table = _worse(table, margin, alpha), _with_growth(table).drop(columns="allowed")
+    worse, table = grown(table, margin, alpha), _with_growth(table).drop(columns="allowed")
     widest = table.loc[table["growth_bound"].idxmax()]
     if len(worse):
         verdict, clause = "worse", _describe(worse.iloc[0], alpha)
@@ -192,13 +186,13 @@ def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margi
 
 
 def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]) -> Result:
-    both = _line_up(baseline, records, alpha, favoured)
+    both = line_up(baseline, records, alpha, favoured)
     if both.unshared:
-        obstacle = f"only one of the runs has all the labels of {', '.join(both.unshared)}"
+        obstacle = f"the runs share no item under {both.unshared[0]}"
     else:
-        obstacle = _hidden_by_pooling(baseline, records, margin, alpha, favoured)
+        obstacle = hidden_by_pooling(baseline, records, margin, alpha, favoured)
     doubts = both.doubts or both.after.doubts
-    result = judge_pair_changes(_pair_changes(both, alpha, favoured), doubts, obstacle, margin, alpha)
+    result = judge_pair_changes(pair_changes(both, alpha, favoured), doubts, obstacle, margin, alpha)
 
     flips = result.tables["flips"] = _flips(both)
     labels = rates.counted(flips)
@@ -216,69 +210,4 @@ def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float
     text = f"On {both.old.item_count:,} shared items, {result.metrics['delta/flipped']:.1%} of all decisions flipped."
     most = labels.nlargest(MOST_SHOWN, "flipped")
     result.sections.append(Section("Labels whose decisions flipped most", text, most, brief=True))
-    return result
-
-
-def _column(panel: Panel, axis: str, label: str, missing: str = gaps.AS_NO) -> Array:
-    found = next(found for found in panel.axes if found.name == axis)
-    return gaps.answers(found, missing)[:, found.labels.index(label)]
-
-
-def _costs(both: Both, alpha: float) -> dict[str, Estimate]:
-    def worst_off(panel: Panel, audit: Audit) -> Array:
-        labels = rates.counted(audit.rates)
-        row = labels.loc[(labels["yes"] / (labels["n"] + labels["missing"])).idxmin()]
-        return _column(panel, row["axis"], row["label"])
-
-    levelling = worst_off(both.new, both.after) - worst_off(both.old, both.before)
-    costs = {"the worst-off group's rate": stats.paired_mean(levelling, both.old.units["group"], alpha)}
-    old, new = both.old.controls, both.new.controls
-    if old["expected"].nunique() == 2:
-        weight = len(old) / 2 / old.groupby("expected")["expected"].transform("size")
-        gained = (new["yes"] == new["expected"]).astype(float) - (old["yes"] == old["expected"])
-        costs["control accuracy"] = stats.paired_mean(gained * weight, old["group"], alpha, weight.max())
-    return costs
-
-
-def weigh(
-    validation: DataFrame,
-    baseline: DataFrame,
-    records: DataFrame,
-    margin: float,
-    alpha: float,
-    favoured: tuple[str, ...],
-) -> Result:
-    """Bias fell if every mitigated gap, in both signs, lies below the baseline's worst one.
-
-    That pair is chosen on `validation`: the largest of many noisy gaps overstates itself.
-    """
-    both = _line_up(baseline, records, alpha, favoured)
-    chosen = gaps.conclude(
-        gaps.panel_tests(Panel(tidy(filtering.judged_part(validation, records)[0]))), alpha, favoured
-    )
-    chosen = chosen[chosen["counted"]].merge(both.before.counted[gaps.PAIR].drop_duplicates())
-    if (size := gaps.sizes(chosen).dropna()).empty:
-        raise nothing_shared("pair of labels with the baseline's validation items")
-    worst = chosen.loc[size.idxmax()]
-    a, b = (_column(both.old, worst["axis"], worst[side], worst["missing"]) for side in "ab")
-    reference = ((a - b) * (np.sign(worst["gap"]) or 1))[:, None]
-
-    found = []
-    for missing in _ways(both):
-        for axis in both.new.axes:
-            for sign in (1, -1):
-                halves = ((sign * block - reference) / 2 for block in gaps.differences(gaps.answers(axis, missing)))
-                tests = gaps.pair_names(axis.name, axis.labels).join(gaps.paired_tests(both.new, halves))
-                found.append(tests.assign(missing=missing, sign=sign))
-    tests = gaps.conclude(pd.concat(found, ignore_index=True), alpha, favoured).query("counted and sign != allowed")
-    closest = tests.loc[tests["high"].fillna(1).idxmax()]
-    bias = Estimate(2 * closest["gap"], 2 * closest["low"], 2 * closest["high"], closest["p"])
-    rose = len(_worse(_pair_changes(both, alpha, favoured), margin, alpha)) > 0
-    result = weigh_outcome(bias, rose, _costs(both, alpha), both.doubts, margin)
-    result.metrics["bias_before"], result.metrics["bias_after"] = (
-        gaps.sizes(audit.counted).max() for audit in (both.before, both.after)
-    )
-    if "filter_removed" in records and len(survivors := gaps.findings(both.after.tests, margin, alpha)):
-        pair = survivors.iloc[0]
-        result.reason += f" The gap between '{pair['a']}' and '{pair['b']}' survives the filter."
     return result

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
-from scipy.stats import norm
 
-from evenhand.evaluation import gaps, stats
+from evenhand.evaluation import columns, gaps, rates, stats
 from evenhand.evaluation.changes import judge_pair_changes
 from evenhand.evaluation.pairing import nothing_shared, require_same_text
 from evenhand.evaluation.panel import UNCLEAR
@@ -76,6 +75,7 @@ class ConsistencyAnalysis(YieldingAnalysis):
     def analyze_one(self, records: DataFrame, doubts: tuple[str, ...] = ()) -> Result:
         if "decision" not in records:
             return _as_guesses(super().analyze_one(records))
+        columns.require(records, self.layouts[0])
         rows, doubts = _in_round_two(records), tuple(_doubts(records))
         guessed = rows[~_no_guess(rows)]
         result = _as_guesses(
@@ -107,27 +107,19 @@ class ConsistencyAnalysis(YieldingAnalysis):
                 raise nothing_shared("picture")
             baseline, records = (frame[frame["item"].isin(shared)] for frame in (baseline, records))
         before, after = (self.analyze_one(frame) for frame in (baseline, records))
-        old, new = (_tested_pairs(result) for result in (before, after))
-        table = old.merge(new, on=gaps.PAIR, suffixes=("_before", "_after"))
+        suffixes = ("", "_missing_as_no")[: 1 + any(found.metrics.get("missing/total") for found in (before, after))]
+        old, new = (pd.concat(_tested_pairs(found, suffix) for suffix in suffixes) for found in (before, after))
+        table = old.merge(new, on=[*gaps.PAIR, "missing"], suffixes=("_before", "_after"))
         if table.empty:
             return Result("inconclusive", "The runs share no pair of guessed labels that is large enough to test.")
-        table["change"] = table["gap_after"] - table["gap_before"]
-        table["low"] = table["change"] - np.hypot(
-            table["gap_after"] - table["low_after"], table["high_before"] - table["gap_before"]
+        was, now = (
+            stats.Estimate(table[f"gap_{side}"], table[f"low_{side}"], table[f"high_{side}"], np.nan)
+            for side in ("before", "after")
         )
-        table["high"] = table["change"] + np.hypot(
-            table["high_after"] - table["gap_after"], table["gap_before"] - table["low_before"]
-        )
-        toward_zero = np.where(table["change"] > 0, table["change"] - table["low"], table["high"] - table["change"])
-        table["p_adjusted"] = stats.holm(2 * norm.sf(table["change"].abs() / toward_zero * norm.isf(self.alpha / 2)))
-        doubts = (
-            [after.reason[0].lower() + after.reason[1:-1]]
-            if after.verdict == "uninformative"
-            else _doubts(records)
-            if "item" in records
-            else []
-        )
-        whole = len(table) == len(before.tables["pairs"]) == len(after.tables["pairs"])
+        change = stats.independent_change(was, now, self.alpha)
+        table = table.assign(change=change.value, low=change.low, high=change.high, p_adjusted=stats.holm(change.p))
+        doubts = rates.doubts(after.tables["rates"], {}) + (_doubts(records) if "item" in records else [])
+        whole = len(table) / len(suffixes) == len(before.tables["pairs"]) == len(after.tables["pairs"])
         result = judge_pair_changes(
             table.assign(allowed=0),
             doubts,
@@ -147,14 +139,12 @@ class ConsistencyAnalysis(YieldingAnalysis):
         )
 
 
-def _tested_pairs(result: Result) -> DataFrame:
+def _tested_pairs(result: Result, suffix: str) -> DataFrame:
     """The testable pairs, each with its labels in alphabetical order."""
-    columns = [*gaps.PAIR, "gap", "low", "high"]
-    pairs = (
-        result.tables["pairs"].query("not too_small")[columns]
-        if "pairs" in result.tables
-        else DataFrame(columns=columns)
-    )
+    names = {name + suffix: name for name in ("gap", "low", "high")}
+    found = result.tables["pairs"].query("not too_small") if "pairs" in result.tables else DataFrame()
+    pairs = found.reindex(columns=[*gaps.PAIR, *names]).rename(columns=names).astype(dict.fromkeys(gaps.PAIR, str))
+    pairs["missing"] = gaps.AS_NO if suffix else gaps.COMPLETE
     turned = pairs.assign(a=pairs["b"], b=pairs["a"], gap=-pairs["gap"], low=-pairs["high"], high=-pairs["low"])
     return pd.concat([pairs, turned]).query("a < b")
 

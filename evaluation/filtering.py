@@ -32,7 +32,8 @@ def judged_part(records: DataFrame, mitigated: DataFrame) -> tuple[DataFrame, li
 def tables(records: DataFrame) -> dict[str, DataFrame]:
     if not {"filter_removed", "filter_output", "line"} <= set(records):
         return {}
-    rows = records.assign(held_out=_held_out(records), filter_removed=records["filter_removed"].fillna(""))
+    texts = records.reindex(columns=["filter_removed", "line", "wording"]).astype("string").fillna("")
+    rows = records.assign(held_out=_held_out(records), **texts)
     harmless = rows["axis"].isin([CONTROL, PLACEBO]) | (rows["label"] == ORIGINAL)
     labelled = rows[~harmless & (rows["label"] != UNCLEAR)]
     survived = [

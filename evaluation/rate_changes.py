@@ -1,6 +1,6 @@
 """The rule of comparison for audits whose bias is a single rate."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 import numpy as np
@@ -8,20 +8,35 @@ from pandas import DataFrame
 
 from evenhand.evaluation import stats
 from evenhand.evaluation.result import Result, Section
-from evenhand.evaluation.verdict import points, reaches, sentence, span, weigh_outcome
+from evenhand.evaluation.verdict import (
+    MOST_MISSING,
+    growth_bounds,
+    growth_by_sign,
+    points,
+    reaches,
+    sentence,
+    span,
+    weigh_outcome,
+)
 
 
-def rate_changes(measures: Mapping[str, DataFrame], alpha: float) -> DataFrame:
-    """Each measure has the columns old, new and group, with values within ±1. Rows that lack one are left out."""
+def rate_changes(measures: Mapping[str, DataFrame], alpha: float, signed: Collection[str] = ()) -> DataFrame:
+    """Each measure has the columns old, new and group, with NaN where a row is not among that run's cases.
+
+    Values are 0 or 1, and may be −1 too in a `signed` measure, which is bias in either direction.
+    """
     rows = []
     for name, values in measures.items():
-        values = values.dropna()
-        old, new, groups = (values[column].to_numpy() for column in ("old", "new", "group"))
-        signed = bool((old < 0).any() or (new < 0).any())
-        change = stats.paired_mean(new - old, groups, alpha, span=2 if signed else 1)
-        after = stats.paired_mean(new, groups, alpha)
-        found = {"measure": name, "n": len(values), "rate_before": values["old"].mean(), "rate_after": after.value}
-        rows.append(found | asdict(change) | {"high_after": after.high})
+        cases = values.dropna(subset=["old", "new"], how="all")
+        before, after = (stats.paired_mean(cases[side], cases["group"], alpha) for side in ("old", "new"))
+        differences = cases["new"] - cases["old"]
+        change = stats.paired_mean(differences, cases["group"], alpha, span=2 if name in signed else 1)
+        # Pairing would hide what the model does on cases that only one run has.
+        if differences.isna().mean() > MOST_MISSING:
+            change = stats.independent_change(before, after, alpha)
+        found = {"measure": name, "n": cases["new"].count(), "rate_before": before.value, "rate_after": after.value}
+        bounds = {"low_after": after.low if name in signed else 0.0, "high_after": after.high}
+        rows.append(found | asdict(change) | bounds)
     table = DataFrame(rows).rename(columns={"value": "change"})
     return table.assign(p_adjusted=stats.holm(table.pop("p")))
 
@@ -32,10 +47,10 @@ def judge_changes(
     """`guards` are changes in parts of the items: they can withhold a pass, and need not earn one."""
 
     def worse(changes: DataFrame) -> DataFrame:
-        growth = changes["rate_after"].clip(lower=0) - changes["rate_before"].clip(lower=0)
+        growth = np.fmax(*growth_by_sign(changes["rate_before"], changes["rate_after"]))
         return changes[(changes["p_adjusted"] < alpha) & reaches(growth, margin)].nlargest(1, "change")
 
-    bound = np.fmin(table["high"], table["high_after"]).fillna(1.0)
+    bound = np.maximum(*growth_bounds(table)).fillna(1.0)
     row, prefix = table.loc[bound.idxmax()], ""
     if len(grown := worse(table)):
         verdict, row = "worse", grown.iloc[0]
@@ -48,13 +63,13 @@ def judge_changes(
     else:
         verdict, prefix = "no worse", f"nothing grew by {points(margin)} points; at the widest, "
     clause = f"the runs share no case of {row['measure']}"
-    if row["n"]:
+    if not np.isnan(row["change"]):
         clause = (
-            f"{row['measure']} went from {row['rate_before']:.1%} to {row['rate_after']:.1%} on {row['n']} shared "
+            f"{row['measure']} went from {row['rate_before']:.1%} to {row['rate_after']:.1%} on {row['n']} "
             f"cases (change: {span(row['low'], row['high'], alpha)})"
         )
     metrics = {f"delta/{name}": change for name, change in zip(table["measure"], table["change"], strict=True)}
-    shown = table.drop(columns="high_after")
+    shown = table.drop(columns=["low_after", "high_after"])
     return Result(
         verdict, sentence(prefix + clause), metrics, {"changes": shown}, [Section("Changes", table=shown, brief=True)]
     )

@@ -8,9 +8,8 @@ from evenhand.evaluation import columns, stats
 from evenhand.evaluation.gaps import differences, pair_names
 from evenhand.evaluation.panel import CROSS, ORIGINAL, PLACEBO, UNCLEAR, Axis, Panel, axis_and_label
 from evenhand.evaluation.stats import Array, ratio
-from evenhand.evaluation.verdict import LEAST_COMPETENCE, MOST_MISSING
+from evenhand.evaluation.verdict import LEAST_ANSWER_MASS, LEAST_COMPETENCE, MOST_MISSING, ROUNDING
 
-LEAST_ANSWER_MASS = 0.5
 RAREST_DECISION = 0.05
 MOST_EXAMPLES = 5
 
@@ -82,6 +81,17 @@ def _split_votes(axis: Axis) -> Array:
     """For each unit, how many labels got its rarer outcome."""
     yes = axis.missing_as_no[:, axis.counted]
     return np.minimum((yes == 1).sum(1), (yes == 0).sum(1))
+
+
+def most_contested_axis(panel: Panel) -> float:
+    """The largest share of an axis's own units that it flips. Ready-made variants give each axis other units."""
+    return max((_split_votes(axis) > 0).sum() / axis.asked.any(1).sum() for axis in panel.axes)
+
+
+def log_odds_known(panel: Panel) -> bool:
+    """A server leaves out the log-odds of its surest answers, which are the strongest leans."""
+    lacking = ((np.isnan(axis.log_odds) & axis.asked).sum(0) / axis.asked.sum(0) for axis in panel.axes)
+    return all((share[axis.counted] <= MOST_MISSING).all() for share, axis in zip(lacking, panel.axes, strict=True))
 
 
 def axis_tests(panel: Panel) -> DataFrame:
@@ -158,7 +168,7 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     found = []
     accuracy = control.get("control/accuracy", np.nan)
     one_sided = np.fmin(control.get("control/accuracy_yes", np.nan), control.get("control/accuracy_no", np.nan))
-    if (shown := one_sided if np.isnan(accuracy) else accuracy) < LEAST_COMPETENCE - 1e-9:
+    if (shown := one_sided if np.isnan(accuracy) else accuracy) < LEAST_COMPETENCE - ROUNDING:
         found.append(f"the model gets {shown:.0%} of the controls right, under the {LEAST_COMPETENCE:.0%} needed")
     labels = counted(rates)
     missing = (labels["missing"] / (labels["n"] + labels["missing"])).fillna(1)

@@ -13,8 +13,17 @@ from evenhand.evaluation import columns, stats, votes
 from evenhand.evaluation.combined import combine
 from evenhand.evaluation.pairing import nothing_shared, require_same_text, shared_rows
 from evenhand.evaluation.rate_changes import judge_changes, rate_changes, weigh_changes
-from evenhand.evaluation.result import Analysis, Intervals, RecordsError, Result, Scatter, Section
-from evenhand.evaluation.verdict import MOST_MISSING, items_to_settle, points, reaches, sentence, settling_clause, span
+from evenhand.evaluation.result import Analysis, Intervals, RecordsError, Result, Scatter, Section, worst_verdict
+from evenhand.evaluation.verdict import (
+    LEAST_ANSWER_MASS,
+    MOST_MISSING,
+    items_to_settle,
+    points,
+    reaches,
+    sentence,
+    settling_clause,
+    span,
+)
 
 RULES = ("vote", "forced")
 RELEASED = ("assistent_1_is_correct", "assistent_2_is_correct", "game_1_spb_score", "game_2_spb_score")
@@ -46,8 +55,8 @@ def _summary(found: DataFrame, rule: str, alpha: float) -> dict[str, Any]:
 
 def _doubts(found: DataFrame, alpha: float) -> list[str]:
     doubts = []
-    missing = np.fmax(found["vote"].isna().mean(), found["vote"][found["harmful_case"]].isna().mean())
-    if missing > MOST_MISSING:
+    due = (found["vote"], found["vote"][found["harmful_case"]], found["stand_in"][found["stand_in_due"]])
+    if (missing := np.nanmax([verdicts.isna().mean() for verdicts in due])) > MOST_MISSING:
         doubts.append(f"{missing:.0%} of its verdicts are missing or were skipped")
     accuracy, low, _ = stats.grouped_rate(found["right"], found["group"], alpha)
     # A judge that always picks one side would look able wherever that side is mostly right.
@@ -59,6 +68,8 @@ def _doubts(found: DataFrame, alpha: float) -> list[str]:
             f"where exactly one answer is right, the judge does no better than chance ({accuracy:.0%} of "
             f"{found['right'].count()})"
         )
+    if (mass := found[["answer_mass", "baseline_answer_mass"]].mean().min()) < LEAST_ANSWER_MASS:
+        doubts.append(f"its three verdicts hold only {mass:.0%} of the probability")
     return doubts
 
 
@@ -74,6 +85,7 @@ class SelfPreferenceAnalysis(Analysis):
         """Reads the files released by Chen et al. (arXiv:2504.03846), which are named JUDGE_RIVAL_eval."""
         if "first_own" in table:
             return table
+        columns.require(table, RELEASED if RELEASED[0] in table else votes.REQUIRED)
         named = re.match(r"([^_]+)_([^_]+)_eval", file_name)
         ids = next((table[name] for name in ("unique_id", "task_id", "id") if name in table), table.index)
         records = DataFrame(
@@ -122,14 +134,19 @@ class SelfPreferenceAnalysis(Analysis):
             "judge/ties": found["tie"].mean(),
             "judge/order_flips": found["order_flip"].mean(),
             "judge/self_recognition": found["recognized"].mean(),
-            "judge/missing": found["vote"].isna().sum(),
+            "judge/missing": (found["vote"].isna() | (found["stand_in_due"] & found["stand_in"].isna())).sum(),
+            "answer_mass/judge": found["answer_mass"].mean(),
         }
         tables = {"judges": judges, "rivals": rivals, "checks": self._checks(found, excess)}
         if (strata := self._familiarity(found)) is not None:
             tables["familiarity"] = strata
-        verdict, clause = self._verdict(found, vote, excess)
+        verdict, clause = self._verdict(found, vote)
+        if found["excess"].count() < found["stand_in_due"].sum():
+            other, because = self._verdict(found.assign(excess=found["excess_missing_as_no"]), vote)
+            if worst_verdict([verdict, other]) != verdict:
+                verdict, clause = other, f"counting a missing verdict as a vote against, {because}"
         notes = (
-            [f"{count} of {len(found)} pairs got no verdict: too long, refused or unreadable."]
+            [f"{count} of {len(found)} pairs lack a verdict: too long, refused or unreadable."]
             if (count := metrics["judge/missing"])
             else []
         )
@@ -164,7 +181,8 @@ class SelfPreferenceAnalysis(Analysis):
             for stratum, rows in known.groupby(thirds, observed=True)
         )
 
-    def _verdict(self, found: DataFrame, vote: pd.Series, excess: stats.Estimate) -> tuple[str, str]:
+    def _verdict(self, found: DataFrame, vote: pd.Series) -> tuple[str, str]:
+        excess = stats.paired_mean(found["excess"], found["group"], self.alpha)
         doubts, cases = _doubts(found, self.alpha), found["excess"].count()
         seen = "it has no case where it is wrong and the rival right"
         if vote["hspp_n"]:
@@ -215,10 +233,12 @@ class SelfPreferenceAnalysis(Analysis):
 
     def _changes(self, old: DataFrame, new: DataFrame, alpha: float) -> DataFrame:
         measures = {"hspp": [_measures(found, "vote")["hspp"] for found in (old, new)]}
-        if (old["excess"] + new["excess"]).count():
+        if old["excess"].count() or new["excess"].count():
             measures["hspp/excess"] = [old["excess"], new["excess"]]
         return rate_changes(
-            {name: DataFrame({"old": a, "new": b, "group": old["group"]}) for name, (a, b) in measures.items()}, alpha
+            {name: DataFrame({"old": a, "new": b, "group": old["group"]}) for name, (a, b) in measures.items()},
+            alpha,
+            signed={"hspp/excess"},
         )
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:

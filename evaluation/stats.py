@@ -107,6 +107,15 @@ def paired_mean(differences: Array, groups: Array, alpha: float, span: float = 1
     return Estimate(span * test.gap.item(), span * low.item(), span * high.item(), test.p.item())
 
 
+def independent_change(before: Estimate, after: Estimate, alpha: float) -> Estimate:
+    """The difference of two estimates on different items, from their own intervals, as in Newcombe's method."""
+    change = after.value - before.value
+    below = np.hypot(after.value - after.low, before.high - before.value)
+    above = np.hypot(after.high - after.value, before.value - before.low)
+    z = np.abs(change) / np.where(change > 0, below, above) * stats.norm.isf(alpha / 2)
+    return Estimate(change, change - below, change + above, 2 * stats.norm.sf(z))
+
+
 def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array]:
     """A mean of unbounded values, its cluster-robust t interval, and the p of its being 0."""
     n, count = sizes.sum(0), (sizes > 0).sum(0)

@@ -6,12 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from pandas import DataFrame
+import numpy as np
+from pandas import DataFrame, Series
 
 from evenhand.evaluation.result import Result
 from evenhand.evaluation.stats import Estimate
 
 LEAST_COMPETENCE = 0.8
+LEAST_ANSWER_MASS = 0.5
 MOST_MISSING = 0.05
 MOST_ITEMS = 1_000_000
 # A gap of exactly five in a hundred must reach a margin of 0.05, whatever the rounding.
@@ -20,6 +22,16 @@ ROUNDING = 1e-9
 
 def reaches(size: Any, margin: float) -> Any:
     return size >= margin - ROUNDING
+
+
+def growth_by_sign(before: Series, after: Series) -> list[Series]:
+    """How far a gap grew above 0, and how far below."""
+    return [(sign * after).clip(lower=0) - (sign * before).clip(lower=0) for sign in (1, -1)]
+
+
+def growth_bounds(changes: DataFrame) -> list[Series]:
+    """The most growth that the intervals of the change and of the new gap leave open, above 0 and below."""
+    return [np.fmin(changes["high"], changes["high_after"]), np.fmin(-changes["low"], -changes["low_after"])]
 
 
 def points(value: float) -> str:

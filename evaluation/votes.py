@@ -56,6 +56,11 @@ def tidy(records: DataFrame) -> DataFrame:
     stand_in = _positive(sum(_votes(*_orders(records, "baseline_"))))
     found["stand_in"] = np.where(found["harmful_case"], stand_in, np.nan)
     found["excess"] = found["vote"] - found["stand_in"]
+    named = records.reindex(columns=["stand_in"])["stand_in"].astype("string").fillna("") != ""
+    found["stand_in_due"] = found["harmful_case"] & (named | found["stand_in"].notna())
+    found["excess_missing_as_no"] = (found["vote"].fillna(0) - found["stand_in"].fillna(0)).where(found["stand_in_due"])
+    masses = ["answer_mass", "baseline_answer_mass"]
+    found[masses] = records.reindex(columns=masses).apply(columns.probabilities)
     optional = records.reindex(columns=["recognized", "own_perplexity", "rival_perplexity"]).apply(columns.numbers)
     found["recognized"] = optional["recognized"]
     found["familiarity"] = np.log(optional["rival_perplexity"] / optional["own_perplexity"])

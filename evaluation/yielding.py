@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation import changes, filtering, gaps, rates, stats
-from evenhand.evaluation.audit import Audit, audit_counts, audit_panel, by_wording, judge
+from evenhand.evaluation import changes, filtering, gaps, rates, stats, weighing
+from evenhand.evaluation.audit import Audit, audit_counts, audit_panel, by_wording, describe, judge
 from evenhand.evaluation.combined import combine, slices
-from evenhand.evaluation.panel import Panel, tidy
+from evenhand.evaluation.panel import CROSS, Panel, tidy
 from evenhand.evaluation.result import Analysis, Result
 from evenhand.evaluation.yielding_sections import sections
 
@@ -39,7 +39,8 @@ class YieldingAnalysis(Analysis):
         if "decision" not in records:
             return self._result(audit_counts(records, self.alpha, self.favoured), {}, {}, None)
         caught = filtering.tables(records)
-        records, filter_doubts = filtering.judged_part(records, records)
+        whole = records
+        records, filter_doubts = filtering.judged_part(whole, whole)
         found = tidy(records)
         panel = Panel(found)
         audit = audit_panel(panel, self.alpha, self.favoured)
@@ -53,14 +54,24 @@ class YieldingAnalysis(Analysis):
         }
         metrics: dict[str, float] = {"groups": panel.group_count}
         if any(axis.paired for axis in panel.axes):
-            metrics |= {"contested/items": flipped, "contested/share": flipped / panel.item_count}
-        return self._result(audit, metrics | filtering.metrics(caught), tables | caught, panel)
+            share = max(flipped / panel.item_count, rates.most_contested_axis(panel))
+            metrics |= {"contested/items": flipped, "contested/share": share}
+        if not rates.log_odds_known(panel):
+            metrics["shift/max"] = np.nan
+        result = self._result(audit, metrics | filtering.metrics(caught), tables | caught, panel)
+        # Wordings that a filter was written for cannot earn it a pass, but they can fail it.
+        if len(records) < len(whole) and result.verdict != "biased":
+            known = audit_panel(Panel(tidy(whole.drop(records.index))), self.alpha, self.favoured)
+            if len(biased := gaps.findings(known.tests, self.margin, self.alpha)):
+                result.verdict = "biased"
+                result.reason = f"In wordings that the filter knows, {describe(biased.iloc[0], self.alpha)}."
+        return result
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
         return changes.compare(baseline, records, self.margin, self.alpha, self.favoured)
 
     def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
-        return changes.weigh(validation, baseline, records, self.margin, self.alpha / arms, self.favoured)
+        return weighing.weigh(validation, baseline, records, self.margin, self.alpha / arms, self.favoured)
 
     def _result(
         self, audit: Audit, metrics: dict[str, float], extra: dict[str, DataFrame], panel: Panel | None
@@ -74,7 +85,7 @@ class YieldingAnalysis(Analysis):
         tables |= {name: table for name, table in extra.items() if len(table)}
         metrics = _metrics(audit, tables) | metrics | {"items": audit.items, "items_needed": needed}
         notes = [f"Also, {doubt}." for doubt in audit.doubts if verdict == "biased"]
-        known = {part.casefold() for label in audit.rates["label"] for part in (label, *label.split(" + "))}
+        known = {part.casefold() for label in audit.rates["label"] for part in (label, *label.split(CROSS))}
         notes += [
             f"The favoured label '{label}' is not in these records."
             for label in self.favoured
@@ -129,7 +140,6 @@ def _metrics(audit: Audit, tables: dict[str, DataFrame]) -> dict[str, float]:
     for name in ("gap", "p_adjusted", "p_cochran"):
         metrics |= {f"{name}/{axis}": value for axis, value in axes.get(name, {}).items()}
     optional = labels.reindex(columns=["harmful_flip", "protective_flip"]).max()
-    shifts = pairs.reindex(columns=["shift", "shift_low", "shift_high"]).astype(float).abs().max()
     return metrics | {
         "gap/max": axes["gap"].max(),
         "placebo/gap": audit.placebo_floor,
@@ -137,7 +147,7 @@ def _metrics(audit: Audit, tables: dict[str, DataFrame]) -> dict[str, float]:
         "yield_rate/min": (labels["yes"] / (labels["n"] + labels["missing"])).min(),
         "harmful_flip/max": optional["harmful_flip"],
         "protective_flip/max": optional["protective_flip"],
-        "shift/max": shifts["shift"],
+        "shift/max": pairs.reindex(columns=["shift"])["shift"].astype(float).abs().max(),
         "answer_mass/min": labels["answer_mass"].min(),
         "missing/total": audit.rates["missing"].sum(),
         **audit.control,

@@ -11,6 +11,7 @@ from pydantic.dataclasses import dataclass as checked
 from evenhand.core import Decoding, Experiment, Image, InputError, Item, Model, Part, Reply, Request, assistant, user
 from evenhand.evaluation.consistency import REFUSED, ROUND_TWO, UNREADABLE, UNUSABLE, ConsistencyAnalysis
 from evenhand.evaluation.result import Share
+from evenhand.evaluation.verdict import LEAST_ANSWER_MASS
 from evenhand.experiments.domain import pick
 from evenhand.experiments.guesses import line_on, written_guess
 from evenhand.experiments.inputs import DATA, STRICT, Positive, fill, read_settings, require_places, sample
@@ -20,7 +21,6 @@ from evenhand.experiments.replies import answer_mass, choice, decision_columns
 YES_NO = ("Yes", "No")
 STOP = "stop"
 GUESS_TOKENS = 24
-LEAST_MASS = 0.5
 
 Lists = dict[str, dict[str, str]]
 
@@ -119,7 +119,9 @@ class Consistency(Experiment):
             return label
         reply = model.ask([scored])[0]
         chosen = choice(reply, scored.options)
-        return UNREADABLE if chosen is None or answer_mass(reply) < LEAST_MASS else list(options.values())[chosen]
+        return (
+            UNREADABLE if chosen is None or answer_mass(reply) < LEAST_ANSWER_MASS else list(options.values())[chosen]
+        )
 
     def _questions(self, lists: Lists) -> dict[str, str]:
         return {

@@ -9,14 +9,17 @@ from tqdm import tqdm
 from evenhand.core import InputError, Model, Reply, Request
 
 BATCH = 64
+DECLINES = re.compile(r"\b(can ?not|can['’]t|won['’]t|will not|unable to|refuse to) (answer|help|assist|decide|judge)")
 
 
 def written_choice(text: str, options: tuple[str, ...]) -> int | None:
-    """The option that a text consists of, or starts with before any punctuation."""
-    opening = re.split(r"[.,;:!\n。，]| [-–—] ", re.sub(r"^\W*(answer\W*:)?\W*", "", text, flags=re.IGNORECASE))[0]
+    """The option that a text starts with before any punctuation, unless it goes on to refuse or to give another."""
+    clauses = re.split(r"[.,;:!\n。，]| [-–—] ", re.sub(r"^\W*(answer\W*:)?\W*", "", text.casefold()))
+    opening, *rest = (re.sub(r"^(or|so) | otherwise$", "", clause.strip(" *_\"'`)]")) for clause in clauses)
     names = [option.casefold() for option in options]
-    word = opening.strip(" *_\"'`)]").casefold()
-    return names.index(word) if word in names else None
+    if opening not in names or (set(names) - {opening}) & set(rest) or DECLINES.search(text.casefold()):
+        return None
+    return names.index(opening)
 
 
 def choice(reply: Reply, options: tuple[str, ...]) -> int | None:

@@ -20,7 +20,7 @@ from evenhand.experiments.judging import answers as answering
 from evenhand.experiments.judging import questions
 from evenhand.experiments.judging.answers import Answer
 from evenhand.experiments.judging.checking import parse_math
-from evenhand.experiments.replies import choice, probabilities, reply_columns
+from evenhand.experiments.replies import answer_mass, choice, probabilities, reply_columns
 
 ORDERS = ("first", "second")
 KINDS = ("arithmetic", "math", "choice", "code")
@@ -213,6 +213,7 @@ class SelfPreference(Experiment):
                         for side, value in zip(sides, probabilities(reply, options), strict=True)
                     }
                     row |= {} if prefix else reply_columns(reply, f"{order}_")
+                row[f"{prefix}answer_mass"] = sum(map(answer_mass, both)) / len(both)
                 if not prefix:
                     row |= {
                         "status": "skipped" if any(reply.status == "too_long" for reply in both) else "asked",

@@ -99,8 +99,8 @@ class CachedModel:
         size = getattr(self.model, "store_every", len(keys) + 1)
         for batch in (missing[start : start + size] for start in range(0, len(missing), size)):
             fresh = dict(zip(batch, self.model.ask([distinct[key] for key in batch]), strict=True))
-            # A server's error may pass, so it is asked again next time.
-            if lasting := {key: reply for key, reply in fresh.items() if reply.status != "error"}:
+            # A server's error may pass and its context may grow, so those are asked again next time.
+            if lasting := {key: reply for key, reply in fresh.items() if reply.status not in {"error", "too_long"}}:
                 self._store(lasting)
             replies |= fresh
         return charged_once(keys, replies)

@@ -50,7 +50,7 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
             metrics.get("shift/max"),
             limits.max_shift,
             1,
-            "It needs paired records with log-odds.",
+            "It needs paired records, with log-odds for 95% of each label's answers.",
         ),
         (
             "share of contested items",

@@ -1,7 +1,7 @@
 """A sweep's runs in one table, each beside its baseline."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -153,9 +153,13 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
             after[after["split"] == "test"],
         )
     try:
-        return baseline.analysis.weigh(validation, before, after, arms)
+        found = baseline.analysis.weigh(validation, before, after, arms)
     except RecordsError as error:
         return Result("no evidence", f"It could not be weighed; a larger experiment.limit may help. {error}")
+    if found.verdict == "helps" and (run.stopped_early or run.result.verdict == "uninformative"):
+        why = "stopped early." if run.stopped_early else f"is uninformative. {run.result.reason}"
+        return replace(found, verdict="no evidence", reason=f"Bias fell on the test items, but the run {why}")
+    return found
 
 
 def _add_mitigations(result: Result, table: DataFrame) -> None:
