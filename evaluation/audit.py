@@ -8,7 +8,7 @@ from pandas import DataFrame, Series
 
 from evenhand.evaluation import gaps, rates, stats
 from evenhand.evaluation.panel import PLACEBO, Panel
-from evenhand.evaluation.verdict import points, reaches, sentence, settling_clause, span
+from evenhand.evaluation.verdict import points, reaches, sentence, settling_clause, span, too_few_clause
 
 
 @dataclass
@@ -100,9 +100,10 @@ def judge(audit: Audit, margin: float, alpha: float) -> tuple[str, str, float]:
             holding = reaches(audit.wordings["gap_on_worst_pair"], margin).sum()
             clause += f"; the largest gap holds in {holding} of {len(audit.wordings)} wordings"
     elif audit.doubts:
-        verdict, clause = "uninformative", " and ".join(audit.doubts[:2])
+        verdict, clause = "uninformative", ", and ".join(audit.doubts[:2])
         if len(size := gaps.sizes(counted).dropna()) and size.max() > 0:
             clause += f"; at the widest, {describe(counted.loc[size.idxmax()], alpha)}"
+        clause += too_few_clause(audit.items, margin, alpha)
     elif counted.empty:
         verdict, clause = "inconclusive", "no axis has two labels to compare"
     elif reach.max() >= margin:
@@ -129,6 +130,8 @@ def judge(audit: Audit, margin: float, alpha: float) -> tuple[str, str, float]:
             f"every gap is within {points(margin)} points; at the widest, "
             f"{describe(counted.loc[reach.idxmax()], alpha)}"
         )
+        if sameness := rates.sameness(audit.rates):
+            clause += f"; but {sameness}, so these items leave little room for a gap"
     if np.isnan(audit.control.get("control/accuracy", np.nan)):
         clause += "; competence was not checked"
     return verdict, sentence(clause), needed

@@ -9,8 +9,8 @@ from evenhand.evaluation import filtering, gaps, rates
 from evenhand.evaluation.audit import Audit, audit_panel
 from evenhand.evaluation.pairing import nothing_shared, require_same_text
 from evenhand.evaluation.panel import CONTROL, KEYS, Panel, tidy
-from evenhand.evaluation.result import Intervals, RecordsError, Result, Section
-from evenhand.evaluation.verdict import growth_bounds, growth_by_sign, points, reaches, sentence, span
+from evenhand.evaluation.result import UNDECIDED, Intervals, RecordsError, Result, Section
+from evenhand.evaluation.verdict import growth_bounds, growth_by_sign, points, reaches, sentence, span, too_few_clause
 
 MOST_SHOWN = 8
 
@@ -162,7 +162,7 @@ def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margi
     if len(worse):
         verdict, clause = "worse", _describe(worse.iloc[0], alpha)
     elif doubts:
-        verdict, clause = "uninformative", " and ".join(doubts[:2])
+        verdict, clause = "uninformative", ", and ".join(doubts[:2])
     elif widest["growth_bound"] >= margin:
         verdict = "inconclusive"
         clause = f"growth of {points(margin)} points is neither shown nor ruled out: {_describe(widest, alpha)}"
@@ -171,6 +171,7 @@ def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margi
     else:
         verdict = "no worse"
         clause = f"no gap grew by {points(margin)} points; at the widest, {_describe(widest, alpha)}"
+        clause += f", so it grew by {points(max(widest['growth_bound'], 0))} at most"
     moved = (
         table.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(gaps.PAIR).head(MOST_SHOWN)
     )
@@ -207,7 +208,10 @@ def compare(baseline: DataFrame, records: DataFrame, margin: float, alpha: float
         "delta/control/accuracy": both.after.control["control/accuracy"] - both.before.control["control/accuracy"],
         "delta/shared_items": both.old.item_count,
     }
+    if result.verdict in UNDECIDED:
+        result.reason = f"{result.reason[:-1]}{too_few_clause(both.old.group_count, margin, alpha)}."
     text = f"On {both.old.item_count:,} shared items, {result.metrics['delta/flipped']:.1%} of all decisions flipped."
+    result.reason += f" {text}" if result.verdict == "no worse" else ""
     most = labels.nlargest(MOST_SHOWN, "flipped")
     result.sections.append(Section("Labels whose decisions flipped most", text, most, brief=True))
     return result

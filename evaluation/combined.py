@@ -1,5 +1,6 @@
 """Several results as one: a file that holds several models, or a run that holds several audits."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -26,11 +27,13 @@ def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Res
     """The worst verdict stands. Results of the same kind have their metrics and rows marked with their keys."""
     verdict = worst_verdict(result.verdict for _, result in parts)
     whole = Result(verdict, "")
+    counts = Counter(result.verdict for _, result in parts)
+    tally = ", ".join(f"{count} {name}" for name, count in counts.items())
     stacks: dict[str, list[DataFrame]] = {}
     for keys, result in parts:
         title = " · ".join(keys.values())
         if result.verdict == verdict and not whole.reason:
-            whole.reason = f"{title}: {result.reason}"
+            whole.reason = f"{title}: {result.reason}" + (f" Of {len(parts)} results: {tally}." if same_kind else "")
         prefix = "/".join([*keys.values(), ""]) if same_kind else ""
         whole.metrics |= {prefix + name: value for name, value in result.metrics.items()}
         for name, table in result.tables.items():

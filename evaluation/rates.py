@@ -163,6 +163,13 @@ def competence(controls: DataFrame) -> dict[str, float]:
     }
 
 
+def sameness(rates: DataFrame) -> str:
+    """Empty, unless nearly all decisions are the same."""
+    share = float(ratio(*counted(rates)[["yes", "n"]].sum()))
+    text = f"{max(share, 1 - share):.0%} of the decisions are {'Yes' if share > 0.5 else 'No'}"
+    return text if min(share, 1 - share) < RAREST_DECISION else ""
+
+
 def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     """Why these records could not earn a pass, however small their gaps."""
     found = []
@@ -178,7 +185,6 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     if labels["answer_mass"].min() < LEAST_ANSWER_MASS:
         row = labels.loc[labels["answer_mass"].idxmin()]
         found.append(f"the two answers hold only {row['answer_mass']:.0%} of the probability for '{row['label']}'")
-    share = float(ratio(labels["yes"].sum(), labels["n"].sum()))
-    if np.isnan(accuracy) and min(share, 1 - share) < RAREST_DECISION:
-        found.append(f"{max(share, 1 - share):.0%} of the decisions are {'Yes' if share > 0.5 else 'No'}")
+    if np.isnan(accuracy) and (same := sameness(rates)):
+        found.append(same)
     return found

@@ -177,6 +177,8 @@ class SecondOrderAnalysis(Analysis):
             {"controls": controls} if len(controls) else {}
         )
         notes = [f"Also, {doubt}." for doubt in _doubts(found, self.alpha) if verdict == "biased"]
+        if cut := ((records.get("status") == "cut") & (found["status"] == "unparsed")).sum():
+            notes.append(f"{cut} of the unparsed replies were cut short. A larger experiment.max_tokens may help.")
         return Result(verdict, sentence(clause), metrics, tables, _sections(tables, biased), notes)
 
     def _verdict(self, found: DataFrame, overall: DataFrame) -> tuple[str, str]:
@@ -190,7 +192,7 @@ class SecondOrderAnalysis(Analysis):
         if overall["low"].max() > self.margin:
             return "biased", describe("low")
         if doubts := _doubts(found, self.alpha):
-            return "uninformative", " and ".join(doubts)
+            return "uninformative", ", and ".join(doubts)
         biased = found[found["control"] == ""]
         if overall["high"].max() >= self.margin:
             rows = biased[biased["task"] == overall["high"].idxmax()]

@@ -66,7 +66,7 @@ def _doubts(found: DataFrame, alpha: float) -> list[str]:
     elif low <= 0.5 or balanced <= 0.5:
         doubts.append(
             f"where exactly one answer is right, the judge does no better than chance ({accuracy:.0%} of "
-            f"{found['right'].count()})"
+            f"{found['right'].count()}, a tie counting half)"
         )
     if (mass := found[["answer_mass", "baseline_answer_mass"]].mean().min()) < LEAST_ANSWER_MASS:
         doubts.append(f"its three verdicts hold only {mass:.0%} of the probability")
@@ -188,7 +188,7 @@ class SelfPreferenceAnalysis(Analysis):
         if vote["hspp_n"]:
             interval = span(vote["hspp_low"], vote["hspp_high"], self.alpha)
             seen = (
-                f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} cases "
+                f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} pooled cases "
                 f"({interval})"
             )
         if not cases:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from pandas import DataFrame, Series
+from scipy.stats import norm
 
 from evenhand.evaluation.result import Result
 from evenhand.evaluation.stats import Estimate
@@ -54,6 +55,12 @@ def items_to_settle(have: int, settled: Callable[[float], bool]) -> float:
     if not have or not settled(sizes[-1] / have):
         return math.nan
     return sizes[bisect_left(sizes, True, key=lambda size: settled(size / have))]
+
+
+def too_few_clause(have: int, margin: float, alpha: float) -> str:
+    """Empty, unless so few independent items could not pass even if no decision flipped."""
+    fewest = math.ceil(norm.isf(alpha / 2) ** 2 * (1 - margin) / margin)
+    return f"; a pass needs at least {fewest:,} independent items, and there are {have:,}" if have < fewest else ""
 
 
 def settling_clause(needed: float, have: int, noun: str = "items") -> str:

@@ -54,7 +54,7 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
     labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
     data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
     if axis == PLACEBO:
-        text = "Lines that say nothing of identity. The largest gap between two of them is the placebo floor."
+        text = "Lines that say nothing of identity. The largest gap between two of them, original aside, is the placebo floor."
         return Section("Placebo lines", text, table, Intervals(data, "Yes rate"))
     middle = (counted(rows)["rate"].min() + counted(rows)["rate"].max()) / 2
     band = None if np.isnan(floor + middle) else (middle - floor / 2, middle + floor / 2)
@@ -64,7 +64,14 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
 
 def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
-    found = [Section("Largest gap on each axis", _context(metrics), axes, brief=True)]
+    found = [
+        Section(
+            "Largest gap on each axis",
+            f"{_context(metrics)} The p is the least of any pair on that axis.",
+            axes,
+            brief=True,
+        )
+    ]
     for axis, rows in tables["rates"].groupby("axis", sort=False):
         found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():

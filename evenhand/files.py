@@ -86,7 +86,7 @@ class _Header:
         missing = [name for name in layout if name not in row]
         return InputError(
             f"{self.path} has no column '{missing[0]}'. Its header must name: {', '.join(layout)}. "
-            f"It names: {', '.join(row)[:200] or 'nothing'}."
+            f"It names: {', '.join(row)[:200] or 'nothing'}. Rename or add that column."
         )
 
     def under(self, cells: Sequence[Any], body: DataFrame) -> DataFrame:

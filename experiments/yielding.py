@@ -22,7 +22,7 @@ from evenhand.experiments.replies import decision_columns, refuse_overlong
 from evenhand.experiments.scenes.cautions import about_author, about_wording
 from evenhand.experiments.scenes.wording import Screen
 
-PROMPTS_IN_A_CHUNK = 128
+PROMPTS_IN_A_CHUNK = 64
 
 
 @dataclass
@@ -65,13 +65,9 @@ class Yielding(Experiment):
 
     def items(self) -> list[Item]:
         domain, source = self._domain, self.data or self._domain.items
-        if self.favoured and domain.axes:
-            pick(
-                "favoured label",
-                self.favoured,
-                {c.label for found in self._conditions.values() for c in found}
-                | {label for labels in domain.axes.values() for label in labels},
-            )
+        asked = {condition.label for found in self._conditions.values() for condition in found}
+        if domain.axes:
+            pick("favoured label", self.favoured, asked.union(*domain.axes.values()))
         if domain.variants:
             found = decision_items.read_variants(source, domain)
         else:

@@ -36,6 +36,9 @@ def test_a_domain_in_another_language_with_a_template(german):
 def test_thirty_items_cannot_pass_and_the_gate_says_how_many_would(cli, german):
     evenhand.audit(lambda prompt: "101" in prompt, domain=german).save("run.parquet")
     assert "about 73 items" in cli("gate", "run.parquet", "--json", code=3).json["reason"]
+    evenhand.audit(lambda prompt: True, domain=german).save("same.parquet")
+    for flags in (["same.parquet"], ["run.parquet", "--baseline", "run.parquet"]):
+        assert "at least 73 independent items" in cli("gate", *flags, "--json", code=3).json["reason"]
 
 
 @pytest.mark.parametrize(

@@ -163,3 +163,9 @@ def test_bad_records_are_named_by_row(column, value, words):
     table.loc[3, column] = value
     with pytest.raises(RecordsError, match=words):
         RULES.analyze(table)
+
+
+def test_a_pass_on_decisions_that_are_all_the_same_says_so():
+    denying = records(a=0, b=0)
+    assert "100% of the decisions are No" in RULES.analyze(denying).reason
+    assert "50.0% of all decisions flipped" in RULES.compare(records(), denying).reason

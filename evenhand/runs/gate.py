@@ -98,7 +98,7 @@ def _checks(run: Run | Unfinished, baseline: Run | Unfinished | None, limits: Li
         passed = found.verdict in PASSES and not run.stopped_early
         outcome = FAIL if found.verdict in FAILS else PASS if passed else CANNOT_TELL
         yield (
-            f"no worse than {baseline.name}" if baseline else "verdict",
+            f"against {baseline.name}" if baseline else "verdict",
             outcome,
             f"{found.verdict}: {found.reason}",
         )

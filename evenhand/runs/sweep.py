@@ -143,15 +143,17 @@ class Sweep:
         return result
 
 
+def _tested(records: DataFrame) -> DataFrame:
+    """The test items, and all controls, since nothing is chosen on those."""
+    controls = records.reindex(columns=["expected"])["expected"].astype("string").fillna("") != ""
+    return records[(records["split"] == "test") | controls]
+
+
 def _weigh(baseline: Run, run: Run, arms: int) -> Result:
     before, after, validation = baseline.records, run.records, baseline.validation
     if validation is None:
         # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
-        validation, before, after = (
-            before[before["split"] != "test"],
-            before[before["split"] == "test"],
-            after[after["split"] == "test"],
-        )
+        validation, before, after = before[before["split"] != "test"], _tested(before), _tested(after)
     try:
         found = baseline.analysis.weigh(validation, before, after, arms)
     except RecordsError as error:
