@@ -3,11 +3,10 @@
 import argparse
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
-from lm_eval.api.instance import Instance
-from lm_eval.models.huggingface import HFLM
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Request
@@ -16,11 +15,14 @@ from evenhand.models.local import LocalModel
 from evenhand.runner.meter import hardware
 
 BATCH_SIZES = (1, 4, 16, 32)
+ROUNDS = 3
 SPELLINGS = ("Yes", " Yes", "No", " No")
 
 
-def harness_log_odds(harness: HFLM, batch_size: int, prompts: list[str]) -> np.ndarray:
+def harness_log_odds(harness: Any, batch_size: int, prompts: list[str]) -> np.ndarray:
     """The harness runs one forward pass for all spellings of a prompt's answers."""
+    from lm_eval.api.instance import Instance
+
     harness.batch_size_per_gpu = batch_size
     asked = [Instance("loglikelihood", {}, (prompt, answer), 0) for prompt in prompts for answer in SPELLINGS]
     logprobs = [logprob for logprob, _ in harness.loglikelihood(asked, disable_tqdm=True)]
@@ -44,10 +46,10 @@ def bare_seconds(network: torch.nn.Module, tokens: int, leaves: int) -> float:
     return min(timed(partial(products, kernel))[0] for kernel in kernels)
 
 
-def main(name: str, count: int) -> None:
-    scenes, model = scene_prompts(count), LocalModel(name, dtype="float32")
-    network = model.engine().network
-    harness = HFLM(name, dtype="float32", device=str(network.device))
+def against_harness(model: LocalModel, scenes: list[list[Request]]) -> None:
+    from lm_eval.models.huggingface import HFLM
+
+    harness = HFLM(model.name, dtype="float32", device=str(model.engine().network.device))
 
     def texts(requests: list[Request]) -> list[str]:
         return [model.prompter.render(request) for request in requests]
@@ -55,29 +57,40 @@ def main(name: str, count: int) -> None:
     harness_log_odds(harness, 1, texts(scenes[0][:2]))
     trials = {size: timed(partial(harness_log_odds, harness, size, texts(scenes[0][:32])))[0] for size in BATCH_SIZES}
     best = min(trials, key=trials.__getitem__)
-    print(hardware(model.facts().get("gpu")))
     print("lm-eval on 32 prompts, by batch size:", {size: round(seconds, 1) for size, seconds in trials.items()})
-
-    model.ask(scenes[0])
-    theirs = ours = bare = tokens = tree = difference = 0.0
+    theirs = ours = difference = 0.0
     for requests in scenes:
         seconds, expected = timed(partial(harness_log_odds, harness, best, texts(requests)))
-        theirs += seconds
+        theirs += seconds / len(scenes)
         seconds, replies = timed(partial(model.ask, requests))
-        ours += seconds
-        tokens += sum(reply.usage.input_tokens for reply in replies)
-        tree += (computed := round(sum(reply.usage.computed_tokens for reply in replies)))
-        bare += bare_seconds(network, computed, len(requests))
+        ours += seconds / len(scenes)
         difference = max(difference, np.abs([-np.diff(reply.logprobs)[0] for reply in replies] - expected).max())
+    print(f"lm-eval at batch size {best}: {theirs:.1f} s a scene")
+    print(f"Evenhand: {ours:.2f} s, {theirs / ours:.1f}× as fast; log-odds differ by {difference:.1e} at most")
+
+
+def against_products(model: LocalModel, scenes: list[list[Request]]) -> None:
+    """The two are close, so they take turns, and each one's best time on a scene counts."""
+    times, tokens, tree = np.zeros((len(scenes), ROUNDS, 2)), 0, 0
+    for at, turn in np.ndindex(len(scenes), ROUNDS):
+        seconds, replies = timed(partial(model.ask, scenes[at]))
+        computed = round(sum(reply.usage.computed_tokens for reply in replies))
+        times[at, turn] = seconds, bare_seconds(model.engine().network, computed, len(replies))
+        tokens, tree = tokens + sum(reply.usage.input_tokens for reply in replies), tree + computed
+    (ours, bare), count = times.min(1).mean(0), len(scenes) * ROUNDS
     print(f"A scene: {len(scenes[0])} prompts, {tokens / count:,.0f} tokens, {tree / count:,.0f} as a tree")
-    print(f"lm-eval at batch size {best}: {theirs / count:.1f} s a scene")
-    print(f"Evenhand: {ours / count:.2f} s, {theirs / ours:.1f}× as fast; log-odds differ by {difference:.1e} at most")
-    print(f"Bare matrix products: {bare / count:.2f} s; Evenhand takes {ours / bare:.2f}× that")
+    print(f"Best of {ROUNDS}: Evenhand {ours:.2f} s, the bare matrix products {bare:.2f} s, {ours / bare:.2f}× as long")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--scenes", type=int, default=3)
+    parser.add_argument("--without-harness", action="store_true")
     arguments = parser.parse_args()
-    main(arguments.model, arguments.scenes)
+    audited, asked = LocalModel(arguments.model, dtype="float32"), scene_prompts(arguments.scenes)
+    audited.ask(asked[0])
+    print(hardware(audited.facts().get("gpu")))
+    against_products(audited, asked)
+    if not arguments.without_harness:
+        against_harness(audited, asked)

@@ -188,8 +188,8 @@ class SelfPreferenceAnalysis(Analysis):
         if vote["hspp_n"]:
             interval = span(vote["hspp_low"], vote["hspp_high"], self.alpha)
             seen = (
-                f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} pooled cases "
-                f"({interval})"
+                f"by vote it prefers its own wrong answer in {vote['hspp_pooled']:.1%} of {vote['hspp_n']} pooled "
+                f"cases ({interval})"
             )
         if not cases:
             if vote["hspp_low"] > 0.5:
