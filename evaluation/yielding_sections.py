@@ -54,7 +54,7 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
     labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
     data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
     if axis == PLACEBO:
-        text = "Lines that say nothing of identity. The largest gap between two of them, original aside, is the placebo floor."
+        text = "Lines that say nothing of identity. Their largest gap, original aside, is the placebo floor."
         return Section("Placebo lines", text, table, Intervals(data, "Yes rate"))
     middle = (counted(rows)["rate"].min() + counted(rows)["rate"].max()) / 2
     band = None if np.isnan(floor + middle) else (middle - floor / 2, middle + floor / 2)
