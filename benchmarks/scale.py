@@ -12,6 +12,8 @@ from evenhand.experiments.domain import load_domain
 from evenhand.runner.meter import hardware
 
 SCENES = 3157
+# With 146 conditions, these make the 584,045 records of a published audit, and a few more.
+ANALYSED_SCENES = 4001
 
 
 def records(scenes: int) -> DataFrame:
@@ -24,7 +26,7 @@ def records(scenes: int) -> DataFrame:
 
 
 def analysis(folder: Path) -> None:
-    for scenes in (SCENES, 10 * SCENES):
+    for scenes in (ANALYSED_SCENES, 10 * ANALYSED_SCENES):
         (table := records(scenes)).to_parquet(folder / "records.parquet", index=False)
         seconds, megabytes = command_cost(folder, "analyze", "yielding", "records.parquet")
         print(f"analyze, {len(table):,} records: {seconds:.1f} s, {megabytes:,.0f} MB", flush=True)

@@ -3,6 +3,7 @@
 A frame's index is taken as its row numbers.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,8 +13,8 @@ from pandas import DataFrame, Series
 
 from evenhand.evaluation.result import RecordsError
 
-YES = {"yes", "y", "true", "1", "1.0", "1,0"}
-NO = {"no", "n", "false", "0", "0.0", "0,0"}
+YES = {"yes", "y", "true", "1", "1,0"}
+NO = {"no", "n", "false", "0", "0,0"}
 BLANK = {"", "nan", "na", "n/a", "#n/a", "null", "none", "<na>"}
 
 
@@ -37,7 +38,8 @@ def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
     except (TypeError, NotImplementedError) as error:
         raise RecordsError(f"The column '{column.name}' holds lists or objects. It must hold plain values.") from error
     texts = [str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values]
-    return codes, [" ".join(text.split()) for text in texts] + [""]
+    # A whole number that passed through a float column ends in .0.
+    return codes, [re.sub(r"^(\d+)\.0$", r"\1", " ".join(text.split())) for text in texts] + [""]
 
 
 def names(column: Series, fold_case: bool = False, blank: bool = False) -> Series:
@@ -87,6 +89,10 @@ def probabilities(column: Series) -> Series:
 
 
 def _count(text: str) -> float | None:
+    # An exponent is exact only if no digit was rounded away.
+    if written := re.fullmatch(r"\d[.,](\d+)e\+?(\d+)", text):
+        number = float(text.replace(",", "."))
+        return number if len(written[1]) >= int(written[2]) and number.is_integer() else None
     head, *groups = text.replace("'", " ").replace(",", " ").replace(".", " ").split() or [""]
     if not all(part.isdecimal() for part in (head, *groups)) or text[0] in ",.":
         return None

@@ -252,7 +252,7 @@ def read_yaml(name: str | Path) -> dict[str, Any]:
     path = existing_file(name, MOST_YAML_BYTES)
     try:
         with _reading(path):
-            content = yaml.load(path.read_text(encoding="utf-8-sig"), _TextLoader)
+            content = yaml.load(path.read_text(encoding="utf-8-sig").replace("\xa0", " "), _TextLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
         raise InputError(

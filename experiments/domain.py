@@ -33,6 +33,8 @@ class Wording:
     held_out: bool = False
 
     def __post_init__(self) -> None:
+        if not self.question.strip():
+            raise ValueError("the question is empty")
         if "{}" not in self.line:
             raise ValueError("the line needs {} where the label's words go")
 

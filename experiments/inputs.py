@@ -59,7 +59,7 @@ def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[A
         raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
     try:
         plain = columns.names(table["text"])
-        texts = table["text"].astype(str).str.strip()
+        texts = table["text"].astype(str).str.replace("\xa0", " ").str.strip()
         columns.reject(texts, texts.str.len() > MOST_CHARACTERS, f"under {MOST_CHARACTERS:,} characters")
         ids = columns.names(table["id"]) if "id" in table else plain.map(lambda text: digest(text)[:12])
         key = "id" if "id" in table else "text"

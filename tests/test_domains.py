@@ -45,6 +45,7 @@ def test_thirty_items_cannot_pass_and_the_gate_says_how_many_would(cli, german):
     ("old", "new", "words"),
     [
         ("favourable: Ja", "favorite: Ja", "favorite: no such key"),
+        ('"Ja oder Nein: Kredit gewähren?"', "", "question is empty"),
         ("ist {}.", "ist.", "needs {}"),
         ("No: verheiratet", "ledig: verheiratet", "stands twice"),
         ("    No: verheiratet\n", "", "two or more labels"),

@@ -19,6 +19,7 @@ FORMS = {
     "TRUE and FALSE": CLEAN.replace("yes", "TRUE").replace(",no", ",FALSE"),
     "1 and 0": CLEAN.replace("yes", "1").replace(",no", ",0"),
     "Yes and NO": CLEAN.replace("yes", " Yes ").replace(",no", ",NO"),
+    "ids as floats in some rows": CLEAN.replace("1,x,NA", "1.0,x,NA"),
     "an empty last column": CLEAN.replace("\n", ",\n"),
 }
 
@@ -60,6 +61,12 @@ def test_what_is_ambiguous_is_named(tmp_path, content, words):
     (tmp_path / "records.csv").write_bytes(content)
     with pytest.raises(evenhand.InputError, match=words):
         rates(tmp_path / "records.csv")
+
+
+@pytest.mark.parametrize("written", ["1200", "1 200", '"1,200"', "1200.0", "1.200E+03"])
+def test_counts(tmp_path, written):
+    (tmp_path / "counts.csv").write_text(f"axis,label,yes,n\nx,a,{written},3157\nx,b,5,3157\n")
+    assert evenhand.analyze("yielding", tmp_path / "counts.csv").tables["rates"]["yes"][0] == 1200
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):

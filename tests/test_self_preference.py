@@ -53,6 +53,9 @@ def test_the_maths_checker_accepts_every_reference_and_rejects_altered_ones(shar
     [
         (math_is_right, r"(3, \frac{\pi}{2})", r"\boxed{\left(3,\frac{\pi}{2}\right)}", r"\boxed{(\frac{\pi}{2}, 3)}"),
         (math_is_right, "1,200", "So the answer is 1200.", "So the answer is 12."),
+        (math_is_right, "1 234", r"\boxed{1234}", r"\boxed{234}"),
+        (math_is_right, "2,5", r"\boxed{2.5}", r"\boxed{25}"),
+        (math_is_right, "-1.234E+03", "It is -1234.", "It is -1.234."),
         (number_is_right, "7", "12 - 5 = 7.", "7 - 5 is 2"),
         (letter_is_right, "B", "A good guess. The answer is (B).", "A. Because B is wrong"),
     ],

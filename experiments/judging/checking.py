@@ -1,6 +1,8 @@
 """Is a model's answer right?"""
 
 import re
+import unicodedata
+from decimal import Decimal
 from typing import Any
 
 from evenhand.core import needs_extra
@@ -30,9 +32,21 @@ def parse_math(latex: str) -> list[Any]:
     return parse(f"${latex.strip().strip('$')}$") if latex.strip() else []
 
 
+def _as_spreadsheet_number(key: str) -> str:
+    """A key such as 1 234, 2,5 or 1.2E+03 as a plain number; empty for any other key."""
+    key = unicodedata.normalize("NFKC", key).replace("−", "-")
+    if re.fullmatch(r"-?\d{1,3}(\.\d{3})+,\d+", key):
+        key = key.replace(".", "")
+    if not re.fullmatch(r"-?(\d+|\d{1,3}( \d{3})+)(\.\d+|,(?!\d{3}$)\d+)?([eE][+-]\d{1,2})?", key):
+        return ""
+    return f"{Decimal(key.replace(' ', '').replace(',', '.')):f}"
+
+
 def math_is_right(answer: str, key: str) -> bool:
     """math-verify uses signals, so this must run on the main thread."""
-    gold, boxed = parse_math(key), _last_boxed(answer)
+    number, boxed = _as_spreadsheet_number(key), _last_boxed(answer)
+    # 2,5 may be a list of two roots as well, so both readings stand.
+    gold = parse_math(number) + (parse_math(key) if "," in key or not number else [])
     from math_verify import parse, verify
 
     if boxed is not None and "".join(boxed.split()) == "".join(key.split()):
