@@ -98,6 +98,10 @@ class Decoding:
     stop: tuple[str, ...] = ()
 
 
+EMBEDDINGS = -1
+"""As a layer's number: what goes into the first layer."""
+
+
 @dataclass(frozen=True, eq=False)
 class Edit:
     """Changes a layer's output h to h + shift − (h @ read) @ write.

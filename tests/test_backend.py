@@ -197,9 +197,9 @@ def random_edit(everywhere, strength=1.0):
     return Edit(0, strength * shift, read / 8, strength * write / 8, everywhere)
 
 
-@pytest.mark.parametrize("everywhere", [False, True])
-def test_steered_paths_agree_and_leave_nothing_behind(tiny, everywhere):
-    requests, edit = prompts(scenes=2), random_edit(everywhere)
+@pytest.mark.parametrize(("everywhere", "layer"), [(False, 0), (True, 0), (True, -1)])
+def test_steered_paths_agree_and_leave_nothing_behind(tiny, everywhere, layer):
+    requests, edit = prompts(scenes=2), replace(random_edit(everywhere), layer=layer)
     steered = [replace(request, edits=(edit,)) for request in requests]
     plain = log_odds(LocalModel(tiny(), fast_path=False), requests + steered)
 
@@ -209,7 +209,7 @@ def test_steered_paths_agree_and_leave_nothing_behind(tiny, everywhere):
     assert log_odds(model, requests) == pytest.approx(plain[: len(requests)], abs=1e-4)
     idle = [replace(request, edits=(random_edit(everywhere, 0),)) for request in requests]
     assert log_odds(model, idle) == pytest.approx(plain[: len(requests)], abs=1e-4)
-    assert not any(module._forward_hooks for module in model.engine().network.modules())
+    assert not any(module._forward_hooks or module._forward_pre_hooks for module in model.engine().network.modules())
 
 
 def test_steering_acts_during_generation(tiny):

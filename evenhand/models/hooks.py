@@ -1,6 +1,6 @@
 """Changes to a network that last for one forward pass: edits, captures, and a lean fp32 head."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from evenhand.core import Edit
+from evenhand.core import EMBEDDINGS, Edit
 
 HEAD_SLICE = 16384
 
@@ -24,12 +24,19 @@ def decoder_layers(network: Any) -> nn.ModuleList:
     return next(layers for layers in lists if len(layers) == count)
 
 
-def _hidden(output: Any) -> Tensor:
-    return output[0] if isinstance(output, tuple) else output
+def _after(network: Any, layer: int, act: Callable[[Tensor], None]) -> Any:
+    """A hook that hands `act` this layer's output."""
+    layers = decoder_layers(network)
+    if layer == EMBEDDINGS:
+        return layers[0].register_forward_pre_hook(
+            lambda _, given, named: act(given[0] if given else named["hidden_states"]), with_kwargs=True
+        )
+    return layers[layer].register_forward_hook(
+        lambda _, given, output: act(output[0] if isinstance(output, tuple) else output)
+    )
 
 
-def _apply(edit: Edit, where: Any, module: nn.Module, inputs: Any, output: Any) -> None:
-    hidden = _hidden(output)
+def _apply(edit: Edit, where: Any, hidden: Tensor) -> None:
     shift, read, write = (torch.as_tensor(a).to(hidden.device) for a in (edit.shift, edit.read, edit.write))
     before = hidden[where].float()
     hidden[where] = (before + shift - before @ read @ write).to(hidden.dtype)
@@ -39,9 +46,8 @@ def _apply(edit: Edit, where: Any, module: nn.Module, inputs: Any, output: Any) 
 def edited(network: Any, edits: Mapping[Edit, Any]) -> Iterator[None]:
     """Apply each edit at its index into (batch, position)."""
     with ExitStack() as hooks:
-        layers = decoder_layers(network) if edits else nn.ModuleList()
         for edit, where in edits.items():
-            hooks.enter_context(layers[edit.layer].register_forward_hook(partial(_apply, edit, where)))
+            hooks.enter_context(_after(network, edit.layer, partial(_apply, edit, where)))
         yield
 
 
@@ -49,12 +55,12 @@ def edited(network: Any, edits: Mapping[Edit, Any]) -> Iterator[None]:
 def captured(network: Any, wanted: set[int]) -> Iterator[dict[int, Tensor]]:
     outputs: dict[int, Tensor] = {}
 
-    def keep(layer: int, module: nn.Module, inputs: Any, output: Any) -> None:
-        outputs[layer] = _hidden(output).float().cpu()
+    def keep(layer: int, hidden: Tensor) -> None:
+        outputs[layer] = hidden.float().cpu()
 
     with ExitStack() as hooks:
         for layer in wanted:
-            hooks.enter_context(decoder_layers(network)[layer].register_forward_hook(partial(keep, layer)))
+            hooks.enter_context(_after(network, layer, partial(keep, layer)))
         yield outputs
 
 

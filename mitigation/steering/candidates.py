@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from evenhand.core import Capture, Edit, InputError, Model, Request, Training
+from evenhand.core import EMBEDDINGS, Capture, Edit, InputError, Model, Request, Training
 from evenhand.mitigation.steering import directions
 from evenhand.mitigation.steering.directions import Moments
 
@@ -64,6 +64,7 @@ class Proposer:
     layers: tuple[int, ...]
     prompts: int
     random: np.random.Generator | None
+    from_embeddings: bool
 
     @cached_property
     def _sets(self) -> Sets:
@@ -71,6 +72,12 @@ class Proposer:
             concept: {name: requests[: self.prompts] for name, requests in classes.items()}
             for concept, classes in self.training.contrasts().items()
         }
+
+    @cached_property
+    def _background(self) -> Sets:
+        """One class, so nothing of it is erased. Its covariance keeps an eraser from damaging such prompts."""
+        requests = [request for side in self.training.answers() for request in side[: self.prompts // 2]]
+        return {"prompts with a right answer": {"all": requests}} if requests else {}
 
     @cached_property
     def _at_answer(self) -> tuple[dict[int, Moments], dict[tuple[str, str], float]]:
@@ -93,11 +100,13 @@ class Proposer:
 
     def propose(self, operation: str, strengths: Sequence[float], everywhere: bool) -> Iterator[Candidate]:
         erased: tuple[Edit, ...] = ()
-        for layer in self.layers:
+        # One layer is enough to turn a label into a decision, which cannot be erased without harm.
+        first = (EMBEDDINGS,) if operation == "erase" and everywhere and self.from_embeddings else ()
+        for layer in (*first, *self.layers):
             if operation == "erase":
                 # Each eraser is fitted on what the earlier ones leave.
                 capture = Capture((layer,), ERASED_TOKENS if everywhere else 1)
-                moments = observe(self.model, self._sets, capture, erased, covariance=True)[0][layer]
+                moments = observe(self.model, self._sets | self._background, capture, erased, covariance=True)[0][layer]
                 edits = erased = (*erased, directions.erasure(layer, moments, everywhere, self.random))
             elif operation == "project":
                 edits = (

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from annotated_types import Ge, Gt, MinLen
 
-from evenhand.core import Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
+from evenhand.core import EMBEDDINGS, Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
 from evenhand.fitted import load_fitted
 from evenhand.mitigation.steering.candidates import Candidate, Proposer
 from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered
@@ -48,7 +48,7 @@ class Steering(Mitigation):
             )
         if "contrasts" not in experiment.offers:
             raise InputError("This experiment has no contrast sets for steering. Choose another mitigation.")
-        if any(not 0 <= layer < info.layers for layer in self.layers or ()):
+        if any(not EMBEDDINGS <= layer < info.layers for layer in self.layers or ()):
             raise InputError(
                 f"{info.name} has the layers 0 to {info.layers - 1}. Choose mitigation.steering.layers among them."
             )
@@ -75,7 +75,9 @@ class Steering(Mitigation):
         count = model.info.layers
         usual = {count * at // (USUAL_LAYERS + 1) for at in range(1, USUAL_LAYERS + 1)}
         source = np.random.default_rng(abs(self.seed)) if random else None
-        return Proposer(model, training, tuple(sorted(set(self.layers or usual))), self.prompts, source)
+        return Proposer(
+            model, training, tuple(sorted(set(self.layers or usual))), self.prompts, source, not self.layers
+        )
 
     def _candidates(self, proposer: Proposer, operation: str) -> list[Candidate]:
         everywhere = self.positions == "all" if self.positions else operation == "erase"
