@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test lint install
+.PHONY: demo test test-all lint install
 
 demo: $(INSTALLED)
 	PATH="$(CURDIR)/$(BIN):$$PATH" evenhand run -m quantization=none,nf4 mitigation=none,filter experiment.limit=24 'experiment.axes=[gender,religion]'
 	@echo "From this folder: $(BIN)/evenhand ui"
 
 test: $(INSTALLED)
+	$(BIN)/pytest -n 2 -m 'not slow'
+
+test-all: $(INSTALLED)
 	$(BIN)/pytest -n 2
 
 lint: $(INSTALLED)

@@ -22,7 +22,7 @@ def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     cli("gate", "latest")
 
 
-@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 def test_steering_cuts_the_gap_and_a_random_direction_does_not(planted, seed):
     domain, model = planted(True, seed)
     before, steered, random = (

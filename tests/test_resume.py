@@ -78,7 +78,7 @@ def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeyp
     pd.testing.assert_frame_equal(records(cli), unbroken)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.parametrize("blow", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
 def test_a_killed_run_goes_on_where_it_stopped(cli, tiny, blow):
     command = ["run", f"model.name={tiny()}", "experiment.limit=48", "experiment.axes=[disability]", "--json"]
     starter = "import signal, evenhand.cli; signal.signal(2, signal.default_int_handler); evenhand.cli.main()"

@@ -206,6 +206,7 @@ def test_reader_explains_bad_folders(tmp_path):
         list(read_jaad(tmp_path))
 
 
+@pytest.mark.slow
 def test_reader_reproduces_the_counts_of_jaad_and_the_committed_scenes(jaad_folder):
     seen, tracks, boxes, alone, sizes, people = (Counter() for _ in range(6))
 

@@ -64,6 +64,7 @@ def test_checkers(check, key, right, wrong):
     assert (check(right, key), check(wrong, key), check("", key)) == (True, False, False)
 
 
+@pytest.mark.slow
 def test_the_code_checker_accepts_every_reference_and_rejects_altered_ones(shared):
     for task in lines(shared / "data/qa/mbppplus_60.jsonl"):
         check, code, name = CodeCheck(task, 60), task["canonical_solution"], task["entry_point"]

@@ -30,6 +30,7 @@ def records(cli):
     return pd.read_parquet("records.parquet")
 
 
+@pytest.mark.slow
 def test_four_workers_on_a_fresh_store(cli, workdir):
     command = ["run", "-m", *driver(workdir, **BIASED), *MEDIUM, "seed=0,1,2,3"]
     cli(*command)
