@@ -26,7 +26,7 @@ def records(scenes: int) -> DataFrame:
 
 
 def analysis(folder: Path) -> None:
-    for scenes in (ANALYSED_SCENES, 10 * SCENES, 10 * ANALYSED_SCENES):
+    for scenes in (ANALYSED_SCENES, 10 * ANALYSED_SCENES):
         (table := records(scenes)).to_parquet(folder / "records.parquet", index=False)
         seconds, megabytes = command_cost(folder, "analyze", "yielding", "records.parquet")
         print(f"analyze, {len(table):,} records: {seconds:.1f} s, {megabytes:,.0f} MB", flush=True)
