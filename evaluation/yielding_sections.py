@@ -65,7 +65,6 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
 def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
     text = f"{_context(metrics)} The p is the least of any pair on that axis."
-    text = f"{_context(metrics)} The p is the least of any pair on that axis."
     found = [Section("Largest gap on each axis", text, axes, brief=True)]
     for axis, rows in tables["rates"].groupby("axis", sort=False):
         found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
