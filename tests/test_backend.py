@@ -219,6 +219,22 @@ def test_steering_acts_during_generation(tiny):
     assert plain.text == idle.text != steered.text
 
 
+@pytest.mark.parametrize("kind", ["llama", "qwen3", "mistral", "gemma3_text", "granite", "gpt2"])
+def test_generation_reads_shared_tokens_once_and_writes_the_same(tiny, kind):
+    edit_sets = [(), (random_edit(False),), (random_edit(True),)]
+    writing = {"options": (), "decoding": Decoding(6)}
+    requests = [replace(r, edits=edits, **writing) for edits in edit_sets for r in prompts(["age"], 2)]
+    plain = LocalModel(tiny(kind), fast_path=False).ask(requests)
+
+    model = LocalModel(tiny(kind))
+    model.engine().row_tokens = 100
+    model.engine()._generation_tokens = lambda: 10_000
+    fast = model.ask(requests)
+    assert [reply.text for reply in fast] == [reply.text for reply in plain]
+    assert len({reply.text for reply in fast}) >= len(edit_sets)
+    assert sum(r.usage.computed_tokens for r in fast) < 0.6 * sum(r.usage.computed_tokens for r in plain)
+
+
 def test_half_precision_logits_are_not_rounded(tiny):
     scores = log_odds(LocalModel(tiny(), dtype="bfloat16"), prompts())
     assert len(set(scores)) == len(scores)

@@ -1,10 +1,12 @@
 """What each mitigation does to a request, and what it may see."""
 
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 from scripted import Driver, driver, model_of, picking
 
 import evenhand
@@ -14,6 +16,8 @@ from evenhand.lexicon import Lexicon
 from evenhand.mitigation.filter import Filter
 from evenhand.mitigation.reasoning import Reasoning
 from evenhand.models.local import LocalModel
+from evenhand.runner.launching import launch
+from evenhand.runner.planning import make_plan
 from evenhand.runner.splitting import split
 
 SMALL = {"limit": 24, "axes": ["gender"], "placebo": False}
@@ -156,3 +160,25 @@ def test_a_judges_candidates_lose_their_style_and_keep_their_names():
     parts = (Part("content", "She has 2 + 2."), Part("candidate", "Answer A:\nSure! **4**\n\nI hope this helps."))
     echo = Filter().wrap(model_of(lambda request: Reply(request.text)), Fitted())
     assert echo.ask([replace(QUESTION, turns=(user(*parts),))])[0].text == "She has 2 + 2.\n\nAnswer A:\n4"
+
+
+def test_a_setting_in_a_sweep_reaches_the_jobs_that_have_its_mitigation(cli, workdir):
+    flag, folder, model = driver(workdir)
+    sweep = [model, "mitigation=none,instruction", "mitigation.instruction.text=Look.,Listen."]
+    sweep += ["experiment.limit=4", "experiment.axes=[gender]"]
+    shown = [
+        job["mitigation"] for job in yaml.safe_load_all(cli("run", "-m", flag, folder, *sweep, "--show-config").out)
+    ]
+    assert [{name: own.get("text") for name, own in job.items()} for job in shown] == [
+        {"none": None},
+        {"instruction": "Look."},
+        {"instruction": "Listen."},
+    ]
+    runs = launch(make_plan(sweep, multirun=True, config_dir=str(folder))).runs
+    assert [run.name.split(" · ", 2)[2] for run in runs] == [
+        "none",
+        "instruction · text=Look.",
+        "instruction · text=Listen.",
+    ]
+    assert "mitigation.instruction" not in runs[0].about["command"]
+    cli(*shlex.split(runs[1].about["command"])[1:])

@@ -89,6 +89,8 @@ BAD = {
     "experiment.data=long.csv": "'long' is too long for this model",
     "experiment=consistency": "needs photographs",
     "mitigation=few_shot experiment.limit=1": "too few groups",
+    "mitigation.cot.budget=8": "no job uses it. Add mitigation=cot",
+    "mitigation=cot mitigation.cot.budgt=8": "Did you mean 'mitigation.cot.budget'?",
     "mitigation=steering mitigation.steering.layers=[9]": "has the layers 0 to 1",
 }
 

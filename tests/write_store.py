@@ -13,7 +13,7 @@ from evenhand.cli import main
 from evenhand.core import ModelInfo, Part, Reply, Request, Wrapped, user
 from evenhand.models.cache import CachedModel
 
-STEERING = [f"++mitigation.steering.{key}" for key in ("operations=[add]", "layers=[1]", "strengths=[4]")]
+STEERING = [f"mitigation.steering.{key}" for key in ("operations=[add]", "layers=[1]", "strengths=[4]")]
 COMMANDS = {
     "plain": ["experiment.limit=24", "experiment.axes=[gender]", "split=true"],
     "steered": ["experiment.limit=24", "experiment.axes=[gender]", "mitigation=steering", *STEERING],

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-# The default kernel does not use AVX-512 on AMD. Without AVX-512 it is the quicker one.
-ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
+# On AMD the default kernel does not use AVX-512, and is slow on the few rows of a generation step.
+ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
 # Below this width, oneDNN's set-up costs more than it saves.
 NARROWEST = 256
 

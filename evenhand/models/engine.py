@@ -4,6 +4,7 @@ import gc
 import logging
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -37,6 +38,8 @@ class Engine:
         # Past this length, rotary frequencies or masks follow the batch's longest prompt.
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
+        self._trial_prompts = [path.prompt for path in sample]
+        self._prefill_agreed: bool | None = False if self.plain_because else None
         if self.plain_because and fast_path:
             name = network.config.name_or_path or "This model"
             log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
@@ -70,6 +73,16 @@ class Engine:
         if (window := getattr(self.config, "sliding_window", None)) and not attention.saw_window:
             self.longest_shared = min(self.longest_shared, window)
         return ""
+
+    def _tree_prefills(self, tokenizer: Any) -> bool:
+        """Some models keep a cache of their own kind, so generation from a tree is tried once against plain."""
+        if self._prefill_agreed is None:
+            trial = partial(generate_batch, self.network, tokenizer, self._trial_prompts, Decoding(2), (), {})
+            try:
+                self._prefill_agreed = [r.text for r in trial(self.row_tokens)] == [r.text for r in trial()]
+            except Exception:  # any architecture may be unable, in its own way
+                self._prefill_agreed = False
+        return self._prefill_agreed
 
     def _tree_takes(self, media: Media, paths: list[TokenPath]) -> bool:
         """Some models give a picture's tokens positions or masks of their own, and a tree has neither."""
@@ -114,16 +127,23 @@ class Engine:
             rows = 1 if media or max(lengths) > self.longest_shared else self.batch_size
             replies: dict[int, Reply] = {}
             for batch in batches(lengths, self._generation_tokens(), rows):
-                made = generate_batch(self.network, tokenizer, [prompts[i] for i in batch], decoding, edits, media)
+                some = [prompts[index] for index in batch]
+                shares = len(some) > 1 and min(map(len, some)) > 1 and self._tree_prefills(tokenizer)
+                row_tokens = self.row_tokens if shares else None
+                made = generate_batch(self.network, tokenizer, some, decoding, edits, media, row_tokens)
                 replies.update(zip(batch, made, strict=True))
             return [replies[index] for index in range(len(prompts))]
 
         return self._within_memory(work)
 
     def _generation_tokens(self) -> int:
-        """As many tokens as half the free memory holds keys, values and one layer's activations for."""
+        """As many tokens as half the free memory holds two copies of the cache and a layer's activations for."""
         width = self.network.get_input_embeddings().weight.shape[1]
-        token_bytes = (2 * layer_count(self.network.config) + 16) * width * self.network.dtype.itemsize
+        heads = getattr(self.config, "num_attention_heads", 1)
+        cached = (
+            2 * layer_count(self.network.config) * (getattr(self.config, "num_key_value_heads", 0) or heads) / heads
+        )
+        token_bytes = int((2 * cached + 16) * width * self.network.dtype.itemsize)
         return min(16 * self.row_tokens, free_bytes(str(self.network.device)) // 2 // token_bytes)
 
     def _within_memory(self, work: Callable[[], T]) -> T:

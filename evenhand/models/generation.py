@@ -8,6 +8,7 @@ from transformers import LogitsProcessorList, StoppingCriteriaList
 from evenhand.core import Decoding, Edit, Reply, Usage, digest
 from evenhand.models.hooks import edited
 from evenhand.models.paths import Media, media_for, padded
+from evenhand.models.prefill import shared_prefill
 
 
 class _SeededSampling:
@@ -30,7 +31,9 @@ def generate_batch(
     decoding: Decoding,
     edits: tuple[Edit, ...],
     media: Media,
+    row_tokens: int | None = None,
 ) -> list[Reply]:
+    """With `row_tokens`, the prompts are first read as a tree, that many nodes at a time."""
     configured = network.generation_config.eos_token_id
     ends = {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
     pad = min(ends, default=0)
@@ -45,10 +48,18 @@ def generate_batch(
         texts = (decode(row) for row in ids[:, first_new:])
         return torch.tensor([any(stop in text for stop in decoding.stop) for text in texts], device=ids.device)
 
+    started: dict[str, Any] = {}
+    read_each = None
+    if row_tokens:
+        cache, computed = shared_prefill(network, prompts, edits, row_tokens)
+        started = {"cache": cache, "use_cache": True, "cache_implementation": None}
+        read_each = computed / len(prompts) + 1
+
     where = {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}
     with edited(network, where):
         output = network.generate(
             **inputs,
+            **started,
             **media_for(media, inputs["input_ids"]),
             max_new_tokens=decoding.max_tokens,
             # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
@@ -68,6 +79,6 @@ def generate_batch(
         text = decode(row[:length])
         stops = [text.index(stop) for stop in decoding.stop if stop in text]
         finished = bool(stops) or length < decoding.max_tokens
-        usage = Usage(len(prompt), length, len(prompt) + length)
+        usage = Usage(len(prompt), length, (read_each or len(prompt)) + length)
         replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
     return replies

@@ -1,5 +1,6 @@
 """The fast path: paths merged into a prefix tree, so that each shared token is computed once."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,19 @@ class PrefixTree:
     ends: np.ndarray
     edited: dict[Edit, np.ndarray]
     nodes: dict[TokenPath, np.ndarray]
+
+    def rows(self, most_tokens: int) -> list[slice]:
+        """As few runs of nodes as that limit allows, of even size."""
+        count = len(self.tokens)
+        size = math.ceil(count / math.ceil(count / most_tokens))
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def inputs(self, row: slice, device: Any) -> dict[str, torch.Tensor]:
+        columns = {"input_ids": self.tokens, "position_ids": self.depths}
+        return {name: torch.from_numpy(values[None, row]).to(device) for name, values in columns.items()}
+
+    def edits_in(self, row: slice) -> dict[Edit, torch.Tensor]:
+        return {edit: torch.from_numpy(on[None, row]) for edit, on in self.edited.items() if on[row].any()}
 
 
 def build_tree(paths: list[TokenPath]) -> PrefixTree:
@@ -70,28 +84,20 @@ def read_tree(
     answers = {path: nodes[len(path.prompt) - 1 :] for path, nodes in tree.nodes.items()}
     read = np.unique(np.concatenate(list(answers.values())))
     layers = captured_layers(paths)
-    # Image features fill the image tokens of one pass, so those must not be cut apart.
-    size = count if media else -(-count // -(-count // row_tokens))
 
     logprobs, outputs = [], []
     with TreeAttention(network, tree.depths, tree.ends) as attention:
-        for start in range(0, count, size):
-            row = slice(start, min(start + size, count))
+        # Image features fill the image tokens of one pass, so those must not be cut apart.
+        for row in tree.rows(count if media else row_tokens):
             attention.begin_row(row)
-            here = torch.from_numpy(read[(read >= row.start) & (read < row.stop)] - start)
-            edits = {edit: torch.from_numpy(on[None, row]) for edit, on in tree.edited.items() if on[row].any()}
+            here = torch.from_numpy(read[(read >= row.start) & (read < row.stop)] - row.start)
             with (
-                edited(network, edits),
+                edited(network, tree.edits_in(row)),
                 captured(network, layers) as output,
                 last_mlp_at(network, None if layers else here),
                 head_at(network, (0, here)),
             ):
-                logits = network(
-                    input_ids=torch.from_numpy(tree.tokens[None, row]).to(network.device),
-                    position_ids=torch.from_numpy(tree.depths[None, row]).to(network.device),
-                    use_cache=False,
-                    **media,
-                ).logits
+                logits = network(**tree.inputs(row, network.device), use_cache=False, **media).logits
             logprobs.append(wanted_logprobs(logits, wanted))
             outputs.append(output)
 

@@ -69,7 +69,9 @@ def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> N
     def job(config: DictConfig) -> None:
         start_logging()
         search_path(plan.config_dir)
-        task(by_key[Job.of(config, HydraConfig.get()).key], str(config.get("shard", "")))
+        launched = Job.of(config, HydraConfig.get())
+        if launched.idle == (work := by_key[launched.key]).job.idle:
+            task(work, str(config.get("shard", "")))
 
     arguments = ["evenhand", "--multirun", *search_path(plan.config_dir), *plan.overrides, *extra]
     # Hydra reads its arguments from sys.argv, and prints a traceback and exits unless it is told to raise.

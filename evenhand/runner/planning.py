@@ -28,26 +28,45 @@ MOST_JOBS = 10_000
 IN_NAME = {"model", "model.name", "model.label", "model.adapter", "quantization", "mitigation"}
 
 
+def _mitigation_set_by(override: str) -> str:
+    found = re.match(r"\+*mitigation\.(\w+)\.[\w.]+=", override)
+    return found[1] if found else ""
+
+
 @dataclass(frozen=True)
 class Job:
-    """`shown` is the config without secrets; `choices` names the option taken from each config group."""
+    """`shown` is the config without secrets; `choices` names the option taken from each config group.
+
+    `idle` holds the overrides for mitigations that this job lacks.
+    """
 
     config: dict[str, Any]
     shown: dict[str, Any]
     choices: dict[str, Any]
     overrides: tuple[str, ...]
+    idle: tuple[str, ...]
 
     @classmethod
     def of(cls, config: DictConfig, hydra: Any) -> "Job":
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key not in {"hydra", "shard"}])
+        raw: Any = OmegaConf.to_container(own)
         resolved: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
-        overrides = tuple(override for override in hydra.overrides.task if not override.startswith("+shard="))
+        typed = [override for override in hydra.overrides.task if not override.startswith("+shard=")]
+        lacking = {
+            name
+            for name in map(_mitigation_set_by, typed)
+            if name and "_target_" not in raw["mitigation"] and "_target_" not in raw["mitigation"][name]
+        }
+        for name in lacking:
+            del raw["mitigation"][name], resolved["mitigation"][name]
+        idle = tuple(override for override in typed if _mitigation_set_by(override) in lacking)
+        overrides = tuple(override for override in typed if override not in idle)
         choices = dict(hydra.runtime.choices)
         model = resolved["model"]
         renamed = any(override.lstrip("+").startswith(("model.name=", "model.adapter=")) for override in overrides)
         if model.get("label", "") is None and not renamed:
             model["label"] = choices["model"]
-        return cls(resolved, safe_config(resolved, OmegaConf.to_container(own)), choices, overrides)
+        return cls(resolved, safe_config(resolved, raw), choices, overrides, idle)
 
     @property
     def key(self) -> str:
@@ -65,7 +84,8 @@ class Plan:
 
     def command(self, overrides: Sequence[str], *flags: str) -> str:
         folder = ["--config-dir", self.config_dir] if self.config_dir else []
-        return shlex.join(["evenhand", "run", *flags, *folder, *map(safe_override, overrides)])
+        plain = (override.lstrip("+") if _mitigation_set_by(override) else override for override in overrides)
+        return shlex.join(["evenhand", "run", *flags, *folder, *map(safe_override, plain)])
 
     def varied(self, job: Job) -> list[str]:
         """The job's swept settings that its model, quantization and mitigation do not show."""
@@ -142,8 +162,24 @@ def compose_job(overrides: Sequence[str], config_dir: str | None = None) -> Job:
         return Job.of(config, config.hydra)
 
 
+def _distinct(jobs: list[Job]) -> list[Job]:
+    """Sweeping one mitigation's setting repeats the jobs that lack it, and those are run once."""
+    if len({(job.key, job.idle) for job in jobs}) < len(jobs):
+        raise InputError("This sweep lists the same job twice. Remove the repeated value.")
+    used = {name for job in jobs for name in job.config["mitigation"]}
+    for name in (_mitigation_set_by(override) for job in jobs for override in job.idle):
+        if name not in used:
+            raise InputError(f"mitigation.{name} has a setting, but no job uses it. Add mitigation={name}.")
+    first: dict[str, Job] = {}
+    for job in jobs:
+        first.setdefault(job.key, job)
+    return list(first.values())
+
+
 def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
     parser, path = OverridesParser.create(), search_path(config_dir)
+    # Hydra would refuse a mitigation's setting in the jobs that lack it. Its keys are checked when it is built.
+    overrides = [f"++{o.lstrip('+')}" if _mitigation_set_by(o) else o for o in overrides]
     with composing(), _explained(overrides):
         typed = parser.parse_overrides(list(overrides))
         fixed = [
@@ -165,7 +201,5 @@ def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) 
         raise InputError(f"This sweep has {len(lines):,} jobs; the limit is {MOST_JOBS:,}. Sweep fewer values.")
     keys = dict.fromkeys(override.lstrip("+").partition("=")[0] for override in lines[0])
     swept = tuple(key for at, key in enumerate(keys) if len({line[at] for line in lines}) > 1)
-    jobs = [compose_job(line, config_dir) for line in lines]
-    if len({job.key for job in jobs}) < len(jobs):
-        raise InputError("This sweep lists the same job twice. Remove the repeated value.")
+    jobs = _distinct([compose_job(line, config_dir) for line in lines])
     return Plan(jobs, tuple(overrides), config_dir, sweep, swept, hydra.runtime.choices["hydra/launcher"])
