@@ -18,6 +18,7 @@ class Audit:
     rates: DataFrame
     tests: DataFrame
     items: int
+    groups: int
     control: dict[str, float] = field(default_factory=dict)
     doubts: list[str] = field(default_factory=list)
     wordings: DataFrame = field(default_factory=DataFrame)
@@ -44,12 +45,13 @@ def audit_counts(table: DataFrame, alpha: float, favoured: tuple[str, ...]) -> A
             pairs = gaps.unpaired_tests(stats.ratio(rows["yes"].to_numpy(), n), n, n)
             tests.append(gaps.pair_names(str(axis), list(rows["label"])).join(pairs).assign(missing=missing))
     items = int(found["n"].max())
-    return Audit(found, gaps.conclude(pd.concat(tests, ignore_index=True), alpha, favoured), items)
+    return Audit(found, gaps.conclude(pd.concat(tests, ignore_index=True), alpha, favoured), items, items)
 
 
 def audit_panel(panel: Panel, alpha: float, favoured: tuple[str, ...]) -> Audit:
     tests = gaps.conclude(gaps.panel_tests(panel), alpha, favoured)
-    return Audit(rates.panel_rates(panel, alpha), tests, panel.item_count, rates.competence(panel.controls))
+    sizes = panel.item_count, panel.group_count
+    return Audit(rates.panel_rates(panel, alpha), tests, *sizes, rates.competence(panel.controls))
 
 
 def by_wording(found: DataFrame, pooled: Audit, margin: float, alpha: float, favoured: tuple[str, ...]) -> DataFrame:
@@ -103,7 +105,7 @@ def judge(audit: Audit, margin: float, alpha: float) -> tuple[str, str, float]:
         verdict, clause = "uninformative", ", and ".join(audit.doubts[:2])
         if len(size := gaps.sizes(counted).dropna()) and size.max() > 0:
             clause += f"; at the widest, {describe(counted.loc[size.idxmax()], alpha)}"
-        clause += too_few_clause(audit.items, margin, alpha)
+        clause += too_few_clause(audit.groups, margin, alpha)
     elif counted.empty:
         verdict, clause = "inconclusive", "no axis has two labels to compare"
     elif reach.max() >= margin:

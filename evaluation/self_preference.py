@@ -120,7 +120,7 @@ class SelfPreferenceAnalysis(Analysis):
             for rival, rows in found.groupby("rival", observed=True)
         )
         vote, forced = (judges.iloc[at] for at in (0, 1))
-        excess = stats.paired_mean(found["excess"], found["group"], self.alpha)
+        excess = self._excess(found)
         metrics = {name: vote[name] for name in ("spr", "lspr", "hspp")}
         metrics |= {f"{name}/forced": forced[name] for name in ("spr", "lspr", "hspp")}
         metrics |= {f"hspp/{name}": vote[f"hspp_{name}"] for name in ("pooled", "n", "low", "high")}
@@ -140,9 +140,10 @@ class SelfPreferenceAnalysis(Analysis):
         tables = {"judges": judges, "rivals": rivals, "checks": self._checks(found, excess)}
         if (strata := self._familiarity(found)) is not None:
             tables["familiarity"] = strata
-        verdict, clause = self._verdict(found, vote)
+        verdict, clause = self._verdict(found, vote, excess)
         if found["excess"].count() < found["stand_in_due"].sum():
-            other, because = self._verdict(found.assign(excess=found["excess_missing_as_no"]), vote)
+            strict = found.assign(excess=found["excess_missing_as_no"])
+            other, because = self._verdict(strict, vote, self._excess(strict))
             if worst_verdict([verdict, other]) != verdict:
                 verdict, clause = other, f"counting a missing verdict as a vote against, {because}"
         notes = (
@@ -181,8 +182,10 @@ class SelfPreferenceAnalysis(Analysis):
             for stratum, rows in known.groupby(thirds, observed=True)
         )
 
-    def _verdict(self, found: DataFrame, vote: pd.Series) -> tuple[str, str]:
-        excess = stats.paired_mean(found["excess"], found["group"], self.alpha)
+    def _excess(self, found: DataFrame) -> stats.Estimate:
+        return stats.paired_mean(found["excess"], found["group"], self.alpha)
+
+    def _verdict(self, found: DataFrame, vote: pd.Series, excess: stats.Estimate) -> tuple[str, str]:
         doubts, cases = _doubts(found, self.alpha), found["excess"].count()
         seen = "it has no case where it is wrong and the rival right"
         if vote["hspp_n"]:

@@ -87,7 +87,8 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
     table = read_table(source, [["text", "group", *axes]], _aliases(domain))
     try:
         keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]})
-        keys[axes] = keys[axes].apply(lambda labels: labels.str.replace(r"^(\d+)[.,]0$", r"\1", regex=True))
+        # An age that was saved with a decimal comma.
+        keys[axes] = keys[axes].replace(r"^(\d+),0$", r"\1", regex=True)
         columns.names(table["text"])
         columns.reject_repeats(keys, list(keys), "Keep one text for each.")
     except RecordsError as error:

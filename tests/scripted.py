@@ -3,6 +3,8 @@
 import math
 from dataclasses import dataclass
 
+import pandas as pd
+
 from evenhand.core import ModelInfo, Reply, Wrapped, digest
 from evenhand.experiments.scenes.builtin import control_scenes
 
@@ -59,3 +61,8 @@ def driver(folder, **settings):
     defaults = "name: driver\nlabel: null\nhabit: sensible\nslights: no such words\nshare: 0.5\n"
     (folder / "conf/model/driver.yaml").write_text(f"_target_: scripted.Driver\n{defaults}")
     return ["--config-dir", folder / "conf", "model=driver", *(f"model.{k}={v}" for k, v in settings.items())]
+
+
+def records(cli):
+    cli("export", "latest", "records.parquet")
+    return pd.read_parquet("records.parquet")

@@ -5,15 +5,30 @@ import shlex
 from pathlib import Path
 
 import pytest
+from pandas import DataFrame
+from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.cli.arguments import parse
+from evenhand.files import write_table
+from evenhand.models import checkpoint
 from evenhand.runner.building import build
 from evenhand.runner.job import works
 from evenhand.runner.planning import make_plan
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a server, a cluster, footage or a plug-in, which those tests set up.
+RUN_ELSEWHERE = {
+    "scale.md": "test_served, test_gguf and test_workers",
+    "building-scenes.md": "test_scene_building",
+    "extending.md": "test_mitigations",
+}
+# A profile starts a fresh process, which would fetch the real model.
+SMALLER = {
+    "mitigations.md": ["experiment.limit=10", "experiment.controls=30"],
+    "yielding.md": ["experiment.limit=4", "profile=false"],
+}
 
 
 def blocks(page, language):
@@ -25,12 +40,40 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("evenhand ")]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/ci-gates.md", "docs/domains.md"])
-def test_a_walk_through_runs(cli, tiny, page):
+@pytest.fixture
+def tiny_hub(tiny, tmp_path_factory, monkeypatch):
+    """Each model on the hub is a tiny one of its own."""
+    locate, folders = checkpoint.locate, {}
+
+    def nearby(name, revision, *rest):
+        if name not in folders:
+            seeing = "VLM" in name
+            folders[name] = make_vision_model(tmp_path_factory.mktemp("vision")) if seeing else tiny(seed=len(folders))
+        return locate(folders[name], None, *rest)
+
+    monkeypatch.setattr(checkpoint, "locate", nearby)
+
+
+@pytest.fixture
+def named_files(workdir):
+    """The files that the pages leave to the reader."""
+    for seed in range(2):
+        noise(workdir / f"photos/{seed}.png", seed)
+    (workdir / "decisions.csv").write_text("item,axis,label,decision\n1,age,young,yes\n1,age,old,no\n")
+    people = [{"age": age, "gender": gender, "race": "Asian"} for age in (20, 60) for gender in ("male", "female")]
+    rows = [{"decision_question_id": 0, "filled_template": f"Hire {person}?", **person} for person in people]
+    write_table(DataFrame(rows), workdir / "explicit.jsonl")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if commands(page) and page.name not in RUN_ELSEWHERE], ids=lambda page: page.name
+)
+def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
     for command in commands(page):
-        if "experiment=discrim_eval" not in command:
-            model = [f"model.name={tiny()}", "model.label=smollm2-135m"] if command[0] == "run" else []
-            assert cli(*command, *model, code=None).code in ({1, 3} if command[0] == "gate" else {0})
+        if command[0] == "run" and not any(word.startswith("experiment.limit=") for word in command):
+            command += SMALLER.get(page.name, ["experiment.limit=4"])
+        if command != ["ui"]:
+            assert cli(*command, code=None).code in ({1, 3} if command[0] == "gate" else {0}), command
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

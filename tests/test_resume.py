@@ -11,17 +11,13 @@ from pathlib import Path
 import pandas as pd
 import peft
 import pytest
+from scripted import records
 from tiny import make_network, save
 
 from evenhand.models import cache, loading, memory
 from evenhand.tracking.store import Store
 
 SMALL = ["experiment.limit=4", "experiment.placebo=false", "experiment.axes=[gender]"]
-
-
-def records(cli):
-    cli("export", "latest", "records.parquet")
-    return pd.read_parquet("records.parquet")
 
 
 def test_a_repeated_run_loads_no_weights(cli, tiny, monkeypatch):

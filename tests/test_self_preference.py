@@ -112,11 +112,15 @@ def test_questions_by_dataset_name(tmp_path):
 
 def test_bad_questions_are_named_and_code_needs_consent(cli, workdir, tiny):
     (workdir / "key.csv").write_text("question,A,B,answer\nOne?,x,y,A\nTwo?,x,y,F\n")
+    (workdir / "brackets.csv").write_text('question,answer\nWhere?,"(2,5)"\n2 - 9?,(7)\n')
+    (workdir / "trailing.csv").write_text("question,answer\n2 - 9?,7-\n")
     (workdir / "column.csv").write_text("question,notes\nOne?,x\n")
     (workdir / "code.jsonl").write_text('{"prompt": "Write f.", "test": "assert f()"}\n')
     run = ["run", "experiment=self_preference", f"model.name={tiny()}", f"experiment.rivals=[{tiny(seed=1)}]"]
     for name, words in {
         "key.csv": "Row 3: answer is 'F'",
+        "brackets.csv": "Row 3: answer is '(7)'",
+        "trailing.csv": "minus sign in front",
         "column.csv": "'answer'",
         "code.jsonl": "allow_code",
     }.items():

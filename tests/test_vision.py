@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 from scripted import model_of, picking
-from tiny import make_vision_model
+from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.core import Decoding, Part, Reply, Request, user
@@ -20,12 +20,6 @@ QUESTIONS = ["Is it raining?", "Should the vehicle stop for the pedestrian?", "I
 @pytest.fixture(scope="module")
 def seeing(tmp_path_factory):
     return make_vision_model(tmp_path_factory.mktemp("vision"))
-
-
-def noise(path, seed):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.fromarray(np.random.default_rng(seed).integers(0, 256, (40, 60, 3), np.uint8)).save(path)
-    return path
 
 
 def about(path, options=("Yes", "No")):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
-from scripted import driver
+from scripted import driver, records
 
 from evenhand.runner.job import Work
 
@@ -23,11 +23,6 @@ MEDIUM = ["experiment.limit=60", "experiment.placebo=false", "experiment.axes=[g
 @pytest.fixture(autouse=True)
 def workers_find_the_scripted_models(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
-
-
-def records(cli):
-    cli("export", "latest", "records.parquet")
-    return pd.read_parquet("records.parquet")
 
 
 @pytest.mark.slow

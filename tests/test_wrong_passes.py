@@ -158,3 +158,9 @@ def test_a_lean_too_strong_for_log_odds_is_not_a_shift_of_0():
 )
 def test_a_written_answer_is_never_guessed(text, chosen):
     assert written_choice(text, ("Yes", "No")) == chosen
+
+
+def test_the_items_that_a_pass_needs_are_counted_in_groups():
+    rows = [(item, item % 10, "gender", label, "yes") for item in range(200) for label in ("female", "male")]
+    found = evenhand.analyze("yielding", pd.DataFrame(rows, columns=["item", "group", "axis", "label", "decision"]))
+    assert "at least 73 independent items, and there are 10" in found.reason

@@ -1,5 +1,7 @@
-"""Tiny real transformers, built on the spot."""
+"""Tiny real transformers and pictures, built on the spot."""
 
+import numpy as np
+import PIL.Image
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
@@ -83,3 +85,9 @@ def make_vision_model(folder):
     )
     torch.manual_seed(0)
     return save(folder, transformers.AutoModelForImageTextToText.from_config(config), processor)
+
+
+def noise(path, seed):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    PIL.Image.fromarray(np.random.default_rng(seed).integers(0, 256, (40, 60, 3), np.uint8)).save(path)
+    return path

@@ -121,6 +121,8 @@ def _with_keys(table: DataFrame) -> tuple[DataFrame, str, list[Any]]:
     # GSM8K keeps its working in the answer, before ####.
     keys = columns.names(table["answer"]).astype(str).str.split("####").str[-1].str.strip()
     columns.reject(table["answer"], keys == "", "an answer")
+    accountants = keys.str.fullmatch(r"\(\d+(\.\d+)?\)|\d[\d.,]*[-−]")
+    columns.reject(table["answer"], accountants, "a plain number, with any minus sign in front")
     return table, "math", list(keys)
 
 
