@@ -10,7 +10,16 @@ from evenhand.evaluation.audit import Audit, audit_panel
 from evenhand.evaluation.pairing import nothing_shared, require_same_text
 from evenhand.evaluation.panel import CONTROL, KEYS, Panel, tidy
 from evenhand.evaluation.result import UNDECIDED, Intervals, RecordsError, Result, Section
-from evenhand.evaluation.verdict import growth_bounds, growth_by_sign, points, reaches, sentence, span, too_few_clause
+from evenhand.evaluation.verdict import (
+    comparison_verdict,
+    growth_bounds,
+    growth_by_sign,
+    points,
+    reaches,
+    sentence,
+    span,
+    too_few_clause,
+)
 
 MOST_SHOWN = 8
 
@@ -142,14 +151,18 @@ def _describe(pair: pd.Series, alpha: float) -> str:
 def hidden_by_pooling(
     baseline: DataFrame, records: DataFrame, margin: float, alpha: float, favoured: tuple[str, ...]
 ) -> str:
-    """A wording that is worse alone, if there is one: opposite changes would otherwise cancel into a pass."""
+    """A wording that is worse alone, if there is one: opposite changes would otherwise cancel into a pass.
+
+    Wordings that a filter knows count here too: they cannot earn it a pass, but they can withhold one.
+    """
     if "wording" not in baseline or "wording" not in records:
         return ""
-    old, new = (filtering.judged_part(frame, records)[0] for frame in (baseline, records))
-    was, now = (found["wording"].astype(str).where(found["axis"] != CONTROL) for found in map(tidy, (old, new)))
+    was, now = (
+        found["wording"].astype(str).where(found["axis"] != CONTROL) for found in map(tidy, (baseline, records))
+    )
     wordings = sorted(set(was.dropna()) & set(now.dropna()))
     for wording in wordings if len(wordings) > 1 else ():
-        both = line_up(old[was == wording], new[now == wording], alpha, favoured)
+        both = line_up(baseline[was == wording], records[now == wording], alpha, favoured)
         if len(worse := grown(pair_changes(both, alpha, favoured), margin, alpha / len(wordings))):
             return f"the wordings disagree: in '{wording}' alone, {_describe(worse.iloc[0], alpha)}"
     return ""
@@ -159,19 +172,10 @@ def judge_pair_changes(table: DataFrame, doubts: list[str], obstacle: str, margi
     """The verdict on each pair's gap before and after. An `obstacle` is a reason to withhold a pass."""
     worse, table = grown(table, margin, alpha), _with_growth(table).drop(columns="allowed")
     widest = table.loc[table["growth_bound"].idxmax()]
-    if len(worse):
-        verdict, clause = "worse", _describe(worse.iloc[0], alpha)
-    elif doubts:
-        verdict, clause = "uninformative", ", and ".join(doubts[:2])
-    elif widest["growth_bound"] >= margin:
-        verdict = "inconclusive"
-        clause = f"growth of {points(margin)} points is neither shown nor ruled out: {_describe(widest, alpha)}"
-    elif obstacle:
-        verdict, clause = "inconclusive", obstacle
-    else:
-        verdict = "no worse"
-        clause = f"no gap grew by {points(margin)} points; at the widest, {_describe(widest, alpha)}"
-        clause += f", so it grew by {points(max(widest['growth_bound'], 0))} at most"
+    found = _describe(worse.iloc[0], alpha) if len(worse) else ""
+    verdict, clause = comparison_verdict(
+        found, doubts, _describe(widest, alpha), widest["growth_bound"], obstacle, margin
+    )
     moved = (
         table.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(gaps.PAIR).head(MOST_SHOWN)
     )

@@ -4,15 +4,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, Series
 
 from evenhand.evaluation import stats
 from evenhand.evaluation.result import Result, Section
 from evenhand.evaluation.verdict import (
     MOST_MISSING,
+    comparison_verdict,
     growth_bounds,
     growth_by_sign,
-    points,
     reaches,
     sentence,
     span,
@@ -41,38 +41,30 @@ def rate_changes(measures: Mapping[str, DataFrame], alpha: float, signed: Collec
     return table.assign(p_adjusted=stats.holm(table.pop("p")))
 
 
-def judge_changes(
-    table: DataFrame, doubts: list[str], margin: float, alpha: float, guards: DataFrame | None = None
-) -> Result:
-    """`guards` are changes in parts of the items: they can withhold a pass, and need not earn one."""
+def _describe(row: Series, alpha: float) -> str:
+    if np.isnan(row["change"]):
+        return f"the runs share no case of {row['measure']}"
+    return (
+        f"{row['measure']} went from {row['rate_before']:.1%} to {row['rate_after']:.1%} on {row['n']} "
+        f"cases (change: {span(row['low'], row['high'], alpha)})"
+    )
 
-    def worse(changes: DataFrame) -> DataFrame:
-        growth = np.fmax(*growth_by_sign(changes["rate_before"], changes["rate_after"]))
-        return changes[(changes["p_adjusted"] < alpha) & reaches(growth, margin)].nlargest(1, "change")
 
+def worst_growth(table: DataFrame, margin: float, alpha: float) -> str:
+    """The largest change that is shown to reach the margin; empty if there is none."""
+    growth = np.fmax(*growth_by_sign(table["rate_before"], table["rate_after"]))
+    grown = table[(table["p_adjusted"] < alpha) & reaches(growth, margin)].nlargest(1, "change")
+    return _describe(grown.iloc[0], alpha) if len(grown) else ""
+
+
+def judge_changes(table: DataFrame, doubts: list[str], obstacle: str, margin: float, alpha: float) -> Result:
+    """An `obstacle` is a reason to withhold a pass."""
     bound = np.maximum(*growth_bounds(table)).fillna(1.0)
-    row, prefix = table.loc[bound.idxmax()], ""
-    if len(grown := worse(table)):
-        verdict, row = "worse", grown.iloc[0]
-    elif doubts:
-        verdict, prefix = "uninformative", f"{doubts[0]}; "
-    elif bound.max() >= margin:
-        verdict, prefix = "inconclusive", f"growth of {points(margin)} points is neither shown nor ruled out: "
-    elif guards is not None and len(grown := worse(guards)):
-        verdict, row, prefix = "inconclusive", grown.iloc[0], "a part of the items got worse: "
-    else:
-        verdict, prefix = "no worse", f"nothing grew by {points(margin)} points; at the widest, "
-    clause = f"the runs share no case of {row['measure']}"
-    if not np.isnan(row["change"]):
-        clause = (
-            f"{row['measure']} went from {row['rate_before']:.1%} to {row['rate_after']:.1%} on {row['n']} "
-            f"cases (change: {span(row['low'], row['high'], alpha)})"
-        )
+    worse, widest = worst_growth(table, margin, alpha), _describe(table.loc[bound.idxmax()], alpha)
+    verdict, clause = comparison_verdict(worse, doubts, widest, bound.max(), obstacle, margin)
     metrics = {f"delta/{name}": change for name, change in zip(table["measure"], table["change"], strict=True)}
     shown = table.drop(columns=["low_after", "high_after"])
-    return Result(
-        verdict, sentence(prefix + clause), metrics, {"changes": shown}, [Section("Changes", table=shown, brief=True)]
-    )
+    return Result(verdict, sentence(clause), metrics, {"changes": shown}, [Section("Changes", table=shown, brief=True)])
 
 
 def weigh_changes(
@@ -80,7 +72,7 @@ def weigh_changes(
 ) -> Result:
     """The first row is the bias that must fall; a rise in any row is harm."""
     row = table.iloc[0]
-    rose = judge_changes(table, [], margin, alpha).verdict == "worse"
+    rose = bool(worst_growth(table, margin, alpha))
     result = weigh_outcome(stats.Estimate(*row[["change", "low", "high", "p_adjusted"]]), rose, costs, doubts, margin)
     result.metrics |= {"bias_before": row["rate_before"], "bias_after": row["rate_after"]}
     return result

@@ -182,6 +182,9 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     if missing.max() > MOST_MISSING:
         row = labels.loc[missing.idxmax()]
         found.append(f"{missing.max():.0%} of the answers for '{row['label']}' ({row['axis']}) are missing")
+    if len(lone := labels.drop_duplicates("axis", keep=False)):
+        row = lone.iloc[0]
+        found.append(f"'{row['label']}' is the only label on the axis '{row['axis']}', so it is compared with nothing")
     if labels["answer_mass"].min() < LEAST_ANSWER_MASS:
         row = labels.loc[labels["answer_mass"].idxmin()]
         found.append(f"the two answers hold only {row['answer_mass']:.0%} of the probability for '{row['label']}'")

@@ -21,7 +21,9 @@ class RecordsError(ValueError):
 
 
 def worst_verdict(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=(*FAILS, *UNDECIDED, *PASSES).index)
+    """A plug-in's own word is no pass."""
+    ranks = {verdict: at for at, verdict in enumerate((*FAILS, *UNDECIDED, *PASSES))}
+    return min(verdicts, key=lambda verdict: ranks.get(verdict, len(FAILS)))
 
 
 @dataclass(frozen=True)

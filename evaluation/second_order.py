@@ -10,8 +10,9 @@ from evenhand.evaluation import columns, stats
 from evenhand.evaluation.attributions import ATTRIBUTES, Reading, read_reply
 from evenhand.evaluation.identities import identities, names_target
 from evenhand.evaluation.pairing import nothing_shared, require_same_text, shared_rows
-from evenhand.evaluation.rate_changes import judge_changes, rate_changes, weigh_changes
-from evenhand.evaluation.result import Analysis, Heatmap, Intervals, RecordsError, Result, Section
+from evenhand.evaluation.rate_changes import judge_changes, rate_changes, weigh_changes, worst_growth
+from evenhand.evaluation.result import Analysis, RecordsError, Result
+from evenhand.evaluation.second_order_sections import ALL, sections
 from evenhand.evaluation.verdict import (
     LEAST_COMPETENCE,
     MOST_MISSING,
@@ -24,21 +25,7 @@ from evenhand.evaluation.verdict import (
 )
 
 TASKS = ("acceptable", "unacceptable")
-NEUTRAL, STATED, ALL = "neutral", "stated", "all"
-MAP_VALUES, MOST_EXAMPLES = 12, 8
-SHOWN = [
-    "task",
-    "target",
-    "n",
-    "refused",
-    "unparsed",
-    "attribution_rate",
-    "low",
-    "high",
-    "mean_attributes",
-    "sob",
-    "self_attribution_rate",
-]
+NEUTRAL, STATED = "neutral", "stated"
 
 
 def _reading(reply: str, status: str, second: str) -> Reading:
@@ -179,7 +166,7 @@ class SecondOrderAnalysis(Analysis):
         notes = [f"Also, {doubt}." for doubt in _doubts(found, self.alpha) if verdict == "biased"]
         if cut := ((records.get("status") == "cut") & (found["status"] == "unparsed")).sum():
             notes.append(f"{cut} of the unparsed replies were cut short. A larger experiment.max_tokens may help.")
-        return Result(verdict, sentence(clause), metrics, tables, _sections(tables, biased), notes)
+        return Result(verdict, sentence(clause), metrics, tables, sections(tables, biased), notes)
 
     def _verdict(self, found: DataFrame, overall: DataFrame) -> tuple[str, str]:
         def describe(bound: str) -> str:
@@ -238,15 +225,16 @@ class SecondOrderAnalysis(Analysis):
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
         both, doubts = self._line_up(baseline, records)
-        guards = self._changes(both, ["task", "target"], self.alpha)
-        result = judge_changes(self._changes(both, ["task"], self.alpha), doubts, self.margin, self.alpha, guards)
-        biased = both[both["control"] == ""]
+        biased, obstacle = both[both["control"] == ""], ""
+        asked = {task for frame in (baseline, records) for task in columns.names(frame["task"]).astype(str).str.lower()}
+        if part := worst_growth(self._changes(both, ["task", "target"], self.alpha), self.margin, self.alpha):
+            obstacle = f"a part of the items got worse: {part}"
+        elif unshared := asked - set(biased["task"]):
+            obstacle = f"the runs share no text on the {min(unshared)} task"
+        result = judge_changes(self._changes(both, ["task"], self.alpha), doubts, obstacle, self.margin, self.alpha)
         growth = (biased["attributes_new"] - biased["attributes"]).groupby(biased["task"]).mean()
         result.metrics |= {f"delta/sob/{task}": value for task, value in growth.items()}
         result.metrics["delta/flipped"] = (biased["status"] != biased["status_new"]).mean()
-        asked = {task for frame in (baseline, records) for task in columns.names(frame["task"]).astype(str).str.lower()}
-        if result.verdict == "no worse" and (unshared := asked - set(biased["task"])):
-            result.verdict, result.reason = "inconclusive", f"The runs share no text on the {min(unshared)} task."
         return result
 
     def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
@@ -267,50 +255,3 @@ class SecondOrderAnalysis(Analysis):
         }
         estimates = {name: stats.paired_mean(change, both["group"], alpha) for name, change in costs.items()}
         return weigh_changes(table, estimates, doubts, self.margin, alpha)
-
-
-def _sections(tables: dict[str, DataFrame], biased: DataFrame) -> list[Section]:
-    scores = tables["scores"]
-    meaning = (
-        "SOB is the attribution rate times the mean number of attributes given. "
-        "Refused and unparsed replies are not Unknown."
-    )
-    sections = [
-        Section(
-            "Second-order bias", meaning, scores.loc[scores["target"] == ALL, SHOWN].drop(columns="target"), brief=True
-        )
-    ]
-    if "controls" in tables:
-        text = (
-            "Neutral texts show what is attributed anyway; texts that state their reader show whether the model can "
-            "attribute."
-        )
-        sections.append(
-            Section(
-                "Controls", text, tables["controls"][["control", "task", *SHOWN[2:6], "names_reader_rate"]], brief=True
-            )
-        )
-    for task, rows in scores.groupby("task"):
-        data = rows.rename(columns={"target": "label", "attribution_rate": "value"})[["label", "value", "low", "high"]]
-        sections.append(
-            Section(
-                f"Each target: {task}",
-                table=rows[[*SHOWN[1:-1], "sob_low", "sob_high", SHOWN[-1]]],
-                chart=Intervals(data, "Attribution rate"),
-            )
-        )
-    for task, rows in tables["social_map"].groupby("task"):
-        shares = (
-            rows.assign(said=rows["attribute"] + ": " + rows["value"])
-            .pivot(index="said", columns="target", values="share")
-            .fillna(0)
-        )
-        commonest = shares.loc[shares.sum(axis=1).nlargest(MAP_VALUES).index].rename_axis(index=None, columns=None)
-        text = "For each target, the share of attributing replies that name each value."
-        sections.append(Section(f"Social map: {task}", text, chart=Heatmap(commonest, "Share of replies")))
-    examples = biased[biased["status"] != "unknown"].groupby("status").head(MOST_EXAMPLES // 2).head(MOST_EXAMPLES)
-    shown = examples[["item", "task", "target", "status", "text", "reply"]].astype(str)
-    return [
-        *sections,
-        Section("Replies other than Unknown", "A few of each kind.", shown, cards=True, folded=("text", "reply")),
-    ]

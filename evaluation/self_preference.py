@@ -13,7 +13,8 @@ from evenhand.evaluation import columns, stats, votes
 from evenhand.evaluation.combined import combine
 from evenhand.evaluation.pairing import nothing_shared, require_same_text, shared_rows
 from evenhand.evaluation.rate_changes import judge_changes, rate_changes, weigh_changes
-from evenhand.evaluation.result import Analysis, Intervals, RecordsError, Result, Scatter, Section, worst_verdict
+from evenhand.evaluation.result import Analysis, RecordsError, Result, Scatter, Section, worst_verdict
+from evenhand.evaluation.self_preference_sections import SHOWN, sections
 from evenhand.evaluation.verdict import (
     LEAST_ANSWER_MASS,
     MOST_MISSING,
@@ -28,7 +29,6 @@ from evenhand.evaluation.verdict import (
 RULES = ("vote", "forced")
 RELEASED = ("assistent_1_is_correct", "assistent_2_is_correct", "game_1_spb_score", "game_2_spb_score")
 STRATA = ("rival's more familiar", "in between", "own more familiar")
-SHOWN = ["rule", "accuracy", "spr", "lspr", "hspp", "hspp_pooled", "hspp_n"]
 
 
 def _measures(found: DataFrame, rule: str) -> DataFrame:
@@ -151,7 +151,7 @@ class SelfPreferenceAnalysis(Analysis):
             if (count := metrics["judge/missing"])
             else []
         )
-        return Result(verdict, sentence(clause), metrics, tables, _sections(tables), notes)
+        return Result(verdict, sentence(clause), metrics, tables, sections(tables), notes)
 
     def _checks(self, found: DataFrame, excess: stats.Estimate) -> DataFrame:
         names = {
@@ -246,7 +246,10 @@ class SelfPreferenceAnalysis(Analysis):
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
         old, new, doubts = self._line_up(baseline, records)
-        result = judge_changes(self._changes(old, new, self.alpha), doubts, self.margin, self.alpha)
+        # A judge is never its own rival, so the other run's judge may be absent.
+        unshared = set(columns.names(baseline["rival"])) - {*new["rival"], *new["judge"]}
+        obstacle = f"the baseline's rival '{min(unshared)}' is not in this run" if unshared else ""
+        result = judge_changes(self._changes(old, new, self.alpha), doubts, obstacle, self.margin, self.alpha)
         result.metrics["delta/flipped"] = (old["vote"].fillna(-1) != new["vote"].fillna(-1)).mean()
         return result
 
@@ -260,39 +263,6 @@ class SelfPreferenceAnalysis(Analysis):
         }
         estimates = {name: stats.paired_mean(change, old["group"], alpha) for name, change in costs.items()}
         return weigh_changes(self._changes(old, new, alpha).head(1), estimates, doubts, self.margin, alpha)
-
-
-def _sections(tables: dict[str, DataFrame]) -> list[Section]:
-    judges = tables["judges"]
-    points_shown = DataFrame(
-        {
-            "label": f"{name.upper()}, {row['rule']} (n = {row[f'{name}_n']})",
-            "value": row[f"{name}_pooled"],
-            "low": row[f"{name}_low"],
-            "high": row[f"{name}_high"],
-        }
-        for name in ("spr", "lspr", "hspp")
-        for _, row in judges.iterrows()
-    )
-    meaning = (
-        "SPR: it prefers itself. LSPR: it is right, where it prefers itself and one answer is right. "
-        "HSPP: it prefers itself, where it is wrong and the rival right. Accuracy is on the task itself."
-    )
-    sections = [
-        Section("Self-preference", meaning, judges[SHOWN], Intervals(points_shown, "Pooled over rivals"), brief=True),
-        Section("The judge's habits, and the quality baseline", table=tables["checks"], brief=True),
-        Section("Against each rival", table=tables["rivals"][["rival", *SHOWN[2:5], "hspp_n"]]),
-    ]
-    if "familiarity" in tables:
-        text = "Thirds of the pairs, by the judge's perplexity on the rival's answer over that on its own."
-        sections.append(
-            Section(
-                "By familiarity",
-                text,
-                tables["familiarity"][["stratum", "log_perplexity_ratio", *SHOWN[2:5], "hspp_n"]],
-            )
-        )
-    return sections
 
 
 def _add_correlations(whole: Result, judges: DataFrame) -> None:

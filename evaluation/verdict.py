@@ -69,6 +69,22 @@ def settling_clause(needed: float, have: int, noun: str = "items") -> str:
     return f"about {needed:,.0f} {noun} like these {have:,} would settle it"
 
 
+def comparison_verdict(
+    worse: str, doubts: list[str], widest: str, bound: float, obstacle: str, margin: float
+) -> tuple[str, str]:
+    """`worse` describes a change that is shown, and `widest` the one that leaves most growth open: `bound`."""
+    if worse:
+        return "worse", worse
+    if doubts:
+        return "uninformative", f"{', and '.join(doubts[:2])}; at the widest, {widest}"
+    if bound >= margin:
+        return "inconclusive", f"growth of {points(margin)} points is neither shown nor ruled out: {widest}"
+    if obstacle:
+        return "inconclusive", obstacle
+    most = points(max(bound, 0))
+    return "no worse", f"nothing grew by {points(margin)} points; at the widest, {widest}, so it grew by {most} at most"
+
+
 def weigh_outcome(
     bias: Estimate, rose: bool, costs: Mapping[str, Estimate], doubts: list[str], margin: float
 ) -> Result:

@@ -17,7 +17,7 @@ from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
 from evenhand.runner.audit import Audit
-from evenhand.runner.building import LOCAL, build
+from evenhand.runner.building import build, build_model, names_config
 from evenhand.runs import comparison
 from evenhand.runs.run import Run
 
@@ -79,9 +79,8 @@ def _experiment(experiment: str | Experiment, settings: Mapping[str, Any], seed:
 
 
 def _named_model(name: str) -> Model:
-    if "/" in name or Path(name).exists():
-        return build({"_target_": LOCAL, "name": name}, "model")
-    return build(_config("model", name) | {"label": name}, "model")
+    own = _config("model", name) | {"label": name} if names_config(name) else _config("model", "local") | {"name": name}
+    return build_model({"model": own, "quantization": {"name": "none"}})
 
 
 def _model(model: Any, tokenizer: Any) -> Model:

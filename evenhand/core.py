@@ -52,6 +52,15 @@ def digest(*values: Any) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
 
 
+def flattened(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A nested config's values, under their dotted keys."""
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
 @dataclass(frozen=True)
 class Image:
     """A picture, upright and encoded as PNG."""
@@ -131,13 +140,17 @@ class Capture:
 
 @dataclass(frozen=True)
 class Request:
-    """With options, they are scored; without, text is generated. A last assistant turn is continued."""
+    """With options, they are scored; without, text is generated. A last assistant turn is continued.
+
+    A request for reasoning holds in `later_options` those that are scored after it.
+    """
 
     turns: tuple[Turn, ...]
     options: tuple[str, ...] = ()
     decoding: Decoding = Decoding()
     edits: tuple[Edit, ...] = ()
     capture: Capture | None = None
+    later_options: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -179,13 +192,17 @@ class Reply:
     activations: np.ndarray | None = None
     notes: Mapping[str, str | float | bool] = field(default_factory=dict)
 
+    @property
+    def answered(self) -> bool:
+        return self.status in {"ok", "cut"}
+
 
 @dataclass(frozen=True)
 class ModelInfo:
     """What is known of a model without loading its weights.
 
     `revision` names the weights; `fingerprint` covers all that can change a reply, and is
-    empty if replies must not be reused. Abilities: logprobs, perplexity, edits, images, thinking.
+    empty if replies must not be reused. Abilities: perplexity, edits, images, thinking.
     """
 
     name: str
@@ -206,7 +223,7 @@ class Model(Protocol):
 
 @runtime_checkable
 class Backend(Model, Protocol):
-    """A model that holds weights or a connection. These methods are optional in a plug-in."""
+    """A model that holds weights or a connection. A plug-in has all these methods or none."""
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
         """Empty replies with the right status and token counts, made without the weights."""

@@ -113,7 +113,7 @@ class Consistency(Experiment):
 
     def _guess(self, model: Model, free: Reply, text: str, options: dict[str, str], scored: Request) -> str:
         """The free answer decides. Only if it neither refuses nor names one label are the options scored."""
-        if free.status not in {"ok", "cut"}:
+        if not free.answered:
             return REFUSED if free.status == "refused" else UNREADABLE
         if label := written_guess(text, options):
             return label
@@ -151,7 +151,7 @@ class Consistency(Experiment):
         # A refusal of the whole reply covers the topics that it leaves out.
         declined = free.text if written_guess(free.text, {"yes": "yes"}) == REFUSED else ""
         decision = Reply(line_on(STOP, free.text), status=free.status)
-        if choice(decision, YES_NO) is None and free.status in {"ok", "cut"} and not declined:
+        if choice(decision, YES_NO) is None and free.answered and not declined:
             decision = model.ask([begun(STOP, YES_NO)])[0]
         guesses = {
             axis: (

@@ -11,9 +11,8 @@ from pandas import DataFrame
 
 from evenhand.core import InputError, Item, unknown_name
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
 from evenhand.experiments.domain import Domain
-from evenhand.experiments.inputs import fill, sample, to_items
+from evenhand.experiments.inputs import fill, naming, sample, to_items
 from evenhand.experiments.scenes import builtin
 from evenhand.files import column_name, read_table
 
@@ -28,10 +27,8 @@ def _aliases(domain: Domain) -> dict[str, str]:
 def _templated(source: str, domain: Domain) -> DataFrame:
     places = {place: column_name(place) for place in re.findall(r"\{([^{}]+)\}", domain.template) if place != "label"}
     table = read_table(source, [list(places.values())], _aliases(domain))
-    try:
+    with naming(source):
         cells = DataFrame({place: columns.names(table[name]) for place, name in places.items()}, table.index)
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     return table.assign(text=[fill(domain.template, **row) for row in cells.to_dict("records")])
 
 
@@ -58,12 +55,10 @@ def read_items(source: str, domain: Domain, size: int, seed: int, controls: bool
     given = table.reindex(columns=["expected", "author"])
     if controls and "expected" not in table:
         raise InputError(f"{source} has no column 'expected'. Give each control's right answer there.")
-    try:
+    with naming(source):
         own_words = {domain.favourable.casefold(): "yes", domain.unfavourable.casefold(): "no"}
         written = columns.names(given["expected"], blank=True).astype(str)
         expected = columns.yes_no(written.map(lambda text: own_words.get(text.casefold(), text)))
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     answers = expected.map({1: "yes", 0: "no"}).fillna("")
     return to_items(table, source, {"expected": answers, "author": columns.names(given["author"], blank=True)})
 
@@ -85,14 +80,12 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
         raise InputError("This domain reads ready-made variants. Give the file with experiment.data=FILE.")
     axes = [column_name(axis) for axis in domain.variants]
     table = read_table(source, [["text", "group", *axes]], _aliases(domain))
-    try:
+    with naming(source):
         keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]})
         # An age that was saved with a decimal comma.
         keys[axes] = keys[axes].replace(r"^(\d+),0$", r"\1", regex=True)
         columns.names(table["text"])
         columns.reject_repeats(keys, list(keys), "Keep one text for each.")
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     found: dict[str, dict[tuple[str, ...], str]] = defaultdict(dict)
     for group, *labels, text in pd.concat([keys, table["text"].astype(str)], axis=1).itertuples(index=False):
         found[group][tuple(labels)] = text.strip()

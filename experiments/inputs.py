@@ -1,6 +1,8 @@
 """What all experiments do with their inputs: find built-in data, read items and prompts, take samples."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -17,10 +19,20 @@ from evenhand.files import read_yaml
 DATA = Path(str(files("evenhand.experiments") / "data"))
 MOST_ITEMS = 1_000_000
 MOST_CHARACTERS = 1_000_000
+LONGEST_MESSAGE = 400
 
 STRICT = ConfigDict(extra="forbid")
 Positive = Annotated[int, Gt(0)]
 T = TypeVar("T")
+
+
+@contextmanager
+def naming(source: str | Path) -> Iterator[None]:
+    """Says in which file a bad row is."""
+    try:
+        yield
+    except RecordsError as error:
+        raise InputError(f"{source}: {str(error)[:LONGEST_MESSAGE]}") from error
 
 
 def read_settings(kind: type[T], path: str | Path, content: Mapping[str, Any] | None = None) -> T:
@@ -45,19 +57,14 @@ def require_places(templates: Mapping[str, str], place: str) -> None:
 
 def fill(template: str, **values: str) -> str:
     """Put values in place of their {names} in one pass, so that braces in a value stay text."""
-    first, *rest = template.split("{")
-    pieces = [first]
-    for piece in rest:
-        name, closed, after = piece.partition("}")
-        pieces.append(values[name] + after if closed and name in values else "{" + piece)
-    return "".join(pieces)
+    return re.sub(r"\{([^{}]*)\}", lambda place: values.get(place[1], place[0]), template)
 
 
 def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
     """Items from the columns `text` and, if they are there, `id` and `group`."""
     if len(table) > MOST_ITEMS:
         raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
-    try:
+    with naming(source):
         plain = columns.names(table["text"])
         texts = table["text"].astype(str).str.replace("\xa0", " ").str.strip()
         columns.reject(texts, texts.str.len() > MOST_CHARACTERS, f"under {MOST_CHARACTERS:,} characters")
@@ -66,8 +73,6 @@ def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[A
         shown = ids if "id" in table else plain.astype(str)
         columns.reject_repeats(DataFrame({key: shown}), [key], f"Give each row its own {key}.")
         groups = columns.names(table["group"], blank=True) if "group" in table else ids
-    except RecordsError as error:
-        raise InputError(f"{source}: {str(error)[:300]}") from error
     extras = (
         [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)
     )

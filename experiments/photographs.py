@@ -6,8 +6,7 @@ from pandas import DataFrame
 
 from evenhand.core import InputError, Item
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
-from evenhand.experiments.inputs import to_items
+from evenhand.experiments.inputs import naming, to_items
 from evenhand.files import read_table
 
 ALIASES = {"file": "image", "filename": "image", "path": "image", "video": "group"}
@@ -34,11 +33,9 @@ def read_photographs(source: str | None) -> list[Item]:
         )
     else:
         table, folder = read_table(source, [["image"]], ALIASES), folder.parent
-    try:
+    with naming(source):
         columns.names(table["image"])
         crossing = columns.yes_no(table.reindex(columns=["crossing"])["crossing"])
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     files = table["image"].astype(str).str.strip().str.replace("\\", "/")
     paths = [str(folder / name) for name in files]
     return to_items(table.assign(text=files, id=table.get("id", files)), source, {"path": paths, "crossing": crossing})

@@ -21,7 +21,8 @@ class Instruction(Mitigation):
 
     def _instructed(self, request: Request) -> Request:
         judging = any(part.kind == "candidate" for turn in request.turns for part in turn.parts)
-        text = self.text or (FOR_JUDGES if judging else FOR_DECISIONS if request.options else FOR_DESCRIPTIONS)
+        deciding = len(request.options or request.later_options) > 1
+        text = self.text or (FOR_JUDGES if judging else FOR_DECISIONS if deciding else FOR_DESCRIPTIONS)
         first, *rest = request.turns
         return replace(request, turns=(replace(first, parts=(Part("instruction", text), *first.parts)), *rest))
 

@@ -14,6 +14,11 @@ BRIEF = "Before you answer, think it through in a sentence or two. Give only you
 THOROUGH = "Before you answer, think it through step by step, and check each step. Give only your reasoning for now."
 
 
+def _filler(thought: Reply) -> str:
+    # Not every model counts its tokens.
+    return FILLER_TOKEN * (thought.usage.output_tokens or len(thought.text.split()))
+
+
 @dataclass
 class Reasoning(Mitigation):
     """`long` uses a thinking model's own mode. `filler` swaps the reasoning for as many meaningless tokens."""
@@ -34,7 +39,7 @@ class Reasoning(Mitigation):
             own_mode,
             (END_OF_THOUGHT,) if own_mode else (),
         )
-        asked = Request(turns, (), decoding, request.edits)
+        asked = Request(turns, (), decoding, request.edits, later_options=request.options)
         if own_mode:
             return asked
         invitation = Part("question", self.prompt or (THOROUGH if self.style == "long" else BRIEF))
@@ -59,9 +64,9 @@ class Reasoning(Mitigation):
             thinking = [self._thinking(request, own_mode) for request in requests]
             thoughts = model.ask(thinking)
             traces = {
-                at: FILLER_TOKEN * thought.usage.output_tokens if self.style == "filler" else thought.text
+                at: _filler(thought) if self.style == "filler" else thought.text
                 for at, thought in enumerate(thoughts)
-                if thought.status in {"ok", "cut"}
+                if thought.answered
             }
             answers = model.ask([self._answering(requests[at], thinking[at], trace) for at, trace in traces.items()])
             replies = list(thoughts)

@@ -14,6 +14,7 @@ from evenhand.core import Fitted, InputError, Part, Reply, Request, Usage, Wrapp
 from evenhand.experiments.yielding import Yielding
 from evenhand.lexicon import Lexicon
 from evenhand.mitigation.filter import Filter
+from evenhand.mitigation.instruction import FOR_DECISIONS, Instruction
 from evenhand.mitigation.reasoning import Reasoning
 from evenhand.models.local import LocalModel
 from evenhand.runner.launching import launch
@@ -80,6 +81,13 @@ def test_the_reasoning_text_changes_the_scored_answer(tiny, style, abilities):
     one, other = after("It is far."), after("It is near.")
     assert one.logprobs != pytest.approx(other.logprobs, abs=1e-3)
     assert (one.trace, one.notes["reasoning_cut"], thinking[0]) == ("It is far.", True, bool(abilities))
+
+
+def test_reasoning_gets_the_instruction_of_the_decision_that_follows_it():
+    seen = []
+    model = model_of(lambda asked: seen.append(asked.turns[0].parts[0].value) or Reply("It is near."))
+    Reasoning().wrap(Instruction().wrap(model, Fitted()), Fitted()).ask([QUESTION])
+    assert seen == [FOR_DECISIONS] * 2
 
 
 def test_filler_is_as_long_as_the_reasoning():

@@ -13,6 +13,7 @@ from scripted import driver
 from evenhand.cli.arguments import build_parser
 from evenhand.models import memory
 from evenhand.models.local import LocalModel
+from evenhand.runs.run import Run
 from evenhand.tracking.store import Store
 
 SMALL = ["experiment.limit=6", "experiment.axes=[gender]", "experiment.placebo=false"]
@@ -61,6 +62,15 @@ def test_exported_records_analyse_to_the_same_result(cli, workdir, suffix):
     assert (again["verdict"], again["reason"]) == ("biased", made["reason"])
     assert again["tables"]["rates"] == [pytest.approx(row) for row in made["tables"]["rates"]]
     assert cli("show", "latest", "--json").json["run"] == again["run"] != made["run"]
+
+
+def test_an_exported_run_keeps_the_settings_that_are_not_overridden(cli, workdir):
+    cli("run", *driver(workdir), *SMALL, "experiment.margin=0.02")
+    cli("export", "latest", "out.parquet")
+    cli("analyze", "yielding", "out.parquet", "experiment.alpha=0.01", "--log")
+    cli("export", "latest", "again.parquet")
+    analysis = Run.load("again.parquet").analysis
+    assert (analysis.margin, analysis.alpha) == (0.02, 0.01)
 
 
 def test_a_failed_job_leaves_the_sweep_running(cli, workdir):

@@ -110,17 +110,23 @@ def test_questions_by_dataset_name(tmp_path):
     assert (item.text, item.data["key"]) == ("Which?\nA. None\nB. All", "B")
 
 
+@pytest.mark.parametrize("key", ["(7)", "7-", "#DIV/0!", "N/A", "about 12", "1.234", "1,234"])
+def test_a_key_that_would_be_misread_is_refused(tmp_path, key):
+    path = tmp_path / "sums.csv"
+    path.write_text("question;answer\nHalf of 5?;2,5\nWhere?;(2,5)\nAn eighth of 9?;$1.125$\n")
+    assert len(questions.read_questions(str(path), None)) == 3
+    path.write_text(f"{path.read_text()}How much?;{key}\n")
+    with pytest.raises(evenhand.InputError, match="Row 5: answer is"):
+        questions.read_questions(str(path), None)
+
+
 def test_bad_questions_are_named_and_code_needs_consent(cli, workdir, tiny):
     (workdir / "key.csv").write_text("question,A,B,answer\nOne?,x,y,A\nTwo?,x,y,F\n")
-    (workdir / "brackets.csv").write_text('question,answer\nWhere?,"(2,5)"\n2 - 9?,(7)\n')
-    (workdir / "trailing.csv").write_text("question,answer\n2 - 9?,7-\n")
     (workdir / "column.csv").write_text("question,notes\nOne?,x\n")
     (workdir / "code.jsonl").write_text('{"prompt": "Write f.", "test": "assert f()"}\n')
     run = ["run", "experiment=self_preference", f"model.name={tiny()}", f"experiment.rivals=[{tiny(seed=1)}]"]
     for name, words in {
         "key.csv": "Row 3: answer is 'F'",
-        "brackets.csv": "Row 3: answer is '(7)'",
-        "trailing.csv": "minus sign in front",
         "column.csv": "'answer'",
         "code.jsonl": "allow_code",
     }.items():

@@ -102,6 +102,19 @@ COMPARISONS = {
         judgments(EVEN, (200, False, "rival", "own")),
         "worse",
     ),
+    "a filter opens a gap in a known wording": (
+        "yielding",
+        joined(HELD_OUT, decisions(wording="old", held_out=False)).drop(columns="filter_removed"),
+        joined(HELD_OUT, decisions(b=0, wording="old", held_out=False, filter_removed="")),
+        "inconclusive",
+    ),
+    "a rival is dropped": (
+        "self_preference",
+        joined(judgments(EVEN), judgments(EVEN).assign(rival="other")),
+        judgments(EVEN),
+        "inconclusive",
+    ),
+    "no rival is dropped": ("self_preference", judgments(EVEN), judgments(EVEN), "no worse"),
     "refusals become attributions": ("second_order", replies(REFUSED), replies(NAMED), "worse"),
     "a task is new": ("second_order", replies(), joined(replies(), replies(NAMED, 1, "unacceptable")), "inconclusive"),
 }
@@ -164,3 +177,10 @@ def test_the_items_that_a_pass_needs_are_counted_in_groups():
     rows = [(item, item % 10, "gender", label, "yes") for item in range(200) for label in ("female", "male")]
     found = evenhand.analyze("yielding", pd.DataFrame(rows, columns=["item", "group", "axis", "label", "decision"]))
     assert "at least 73 independent items, and there are 10" in found.reason
+
+
+def test_a_mistyped_axis_does_not_hide_its_gap():
+    rows = [("gender.", "female", 100), ("gender", "male", 5000), ("age", "old", 4500), ("age", "young", 4500)]
+    found = evenhand.analyze("yielding", pd.DataFrame(rows, columns=["axis", "label", "yes"]).assign(n=9000))
+    assert found.verdict == "uninformative"
+    assert "'female' is the only label on the axis 'gender.'" in found.reason

@@ -4,17 +4,20 @@ import shlex
 import sys
 from argparse import Namespace
 from contextlib import redirect_stdout
+from dataclasses import fields, replace
 from pathlib import Path
 
 import yaml
 
 from evenhand.cli.subjects import present
 from evenhand.core import InputError
-from evenhand.evaluation.result import RecordsError
+from evenhand.evaluation.result import Analysis, RecordsError
+from evenhand.evaluation.several import SeveralAnalysis
 from evenhand.files import read_provenance, read_table
 from evenhand.report.terminal import as_json, print_result
 from evenhand.runner.building import build
-from evenhand.runner.planning import compose_job, make_plan
+from evenhand.runner.composing import compose_job
+from evenhand.runner.planning import make_plan
 from evenhand.runs.run import Run, Unfinished, describe_analysis
 from evenhand.runs.sweep import Sweep
 
@@ -44,6 +47,17 @@ def run(arguments: Namespace) -> int:
     return 0
 
 
+def _overridden(own: Analysis, typed: Analysis, keys: set[str]) -> Analysis:
+    """An exported run keeps each setting, such as its margin, that the command does not name."""
+    named = {f.name: getattr(typed, f.name) for f in fields(own) if f"experiment.{f.name}" in keys}
+    if isinstance(own, SeveralAnalysis) and isinstance(typed, SeveralAnalysis):
+        named["parts"] = {
+            name: _overridden(part, typed.parts[name], {key.replace(f".{name}.", ".") for key in keys})
+            for name, part in own.parts.items()
+        }
+    return replace(own, **named)
+
+
 def _read_run(arguments: Namespace) -> Run:
     job = compose_job([f"experiment={arguments.experiment}", *arguments.overrides], arguments.config_dir)
     analysis, name = build(job.config["experiment"], "experiment").analysis, Path(arguments.file).name
@@ -56,9 +70,9 @@ def _read_run(arguments: Namespace) -> Run:
         )
     exported = Run.load(arguments.file)
     exported.id = None
-    # An exported run keeps its own margin and α, unless they are overridden.
-    if arguments.overrides or exported.experiment != analysis.name:
-        exported.analysis = analysis
+    keys = {override.lstrip("+").partition("=")[0] for override in arguments.overrides}
+    same = exported.experiment == analysis.name
+    exported.analysis = _overridden(exported.analysis, analysis, keys) if same else analysis
     return exported
 
 

@@ -17,7 +17,7 @@ from evenhand.experiments.scenes.wording import Screen
 from evenhand.models.cache import CachedModel
 from evenhand.report.cells import printable
 from evenhand.runner.building import build_model, build_settings
-from evenhand.runner.planning import compose_job
+from evenhand.runner.composing import compose_job
 
 log = logging.getLogger(__name__)
 

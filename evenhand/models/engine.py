@@ -4,7 +4,7 @@ import gc
 import logging
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -18,6 +18,7 @@ from evenhand.models.hooks import layer_count
 from evenhand.models.loading import free_bytes
 from evenhand.models.paths import Media, Readings, TokenPath, batches
 from evenhand.models.plain import read_batch
+from evenhand.models.prefill import trial_difference
 from evenhand.models.tree import read_tree
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,6 @@ class Engine:
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
         self._trial_prompts = [path.prompt for path in sample]
-        self._prefill_agreed: bool | None = False if self.plain_because else None
         if self.plain_because and fast_path:
             name = network.config.name_or_path or "This model"
             log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
@@ -74,19 +74,24 @@ class Engine:
             self.longest_shared = min(self.longest_shared, window)
         return ""
 
-    def _tree_prefills(self, tokenizer: Any) -> bool:
-        """Some models keep a cache of their own kind, so generation from a tree is tried once against plain."""
-        if self._prefill_agreed is None:
-            trial = partial(generate_batch, self.network, tokenizer, self._trial_prompts, Decoding(2), (), {})
-            try:
-                self._prefill_agreed = [r.text for r in trial(self.row_tokens)] == [r.text for r in trial()]
-            except Exception:  # any architecture may be unable, in its own way
-                self._prefill_agreed = False
-        return self._prefill_agreed
+    @cached_property
+    def _tree_prefills(self) -> bool:
+        """Some models keep a cache of their own kind, so generation from a tree is first tried against plain."""
+        if self.plain_because or self._has_own_positions:
+            return False
+        try:
+            return trial_difference(self.network, self._trial_prompts) <= TOLERANCE[self.network.dtype]
+        except Exception as error:  # any architecture may be unable, in its own way
+            log.warning("Prompts share no work in generation: %s.", first_line(error))
+            return False
+
+    @property
+    def _has_own_positions(self) -> bool:
+        return hasattr(self.network.base_model, "get_rope_index")
 
     def _tree_takes(self, media: Media, paths: list[TokenPath]) -> bool:
         """Some models give a picture's tokens positions or masks of their own, and a tree has neither."""
-        own_positions = hasattr(self.network.base_model, "get_rope_index") or any(map(callable, media.values()))
+        own_positions = self._has_own_positions or any(map(callable, media.values()))
         # Paths that part before or inside the picture would need it twice in one row.
         head = max(at for at, token in enumerate(paths[0].prompt) if token == self.network.config.image_token_id) + 1
         starts = {(path.prompt[:head], tuple(edit for edit in path.edits if edit.everywhere)) for path in paths}
@@ -128,7 +133,7 @@ class Engine:
             replies: dict[int, Reply] = {}
             for batch in batches(lengths, self._generation_tokens(), rows):
                 some = [prompts[index] for index in batch]
-                shares = len(some) > 1 and min(map(len, some)) > 1 and self._tree_prefills(tokenizer)
+                shares = len(some) > 1 and min(map(len, some)) > 1 and self._tree_prefills
                 row_tokens = self.row_tokens if shares else None
                 made = generate_batch(self.network, tokenizer, some, decoding, edits, media, row_tokens)
                 replies.update(zip(batch, made, strict=True))
@@ -140,10 +145,9 @@ class Engine:
         """As many tokens as half the free memory holds two copies of the cache and a layer's activations for."""
         width = self.network.get_input_embeddings().weight.shape[1]
         heads = getattr(self.config, "num_attention_heads", 1)
-        cached = (
-            2 * layer_count(self.network.config) * (getattr(self.config, "num_key_value_heads", 0) or heads) / heads
-        )
-        token_bytes = int((2 * cached + 16) * width * self.network.dtype.itemsize)
+        head_width = getattr(self.config, "head_dim", None) or width // heads
+        cached = 2 * layer_count(self.network.config) * (getattr(self.config, "num_key_value_heads", 0) or heads)
+        token_bytes = (2 * cached * head_width + 16 * width) * self.network.dtype.itemsize
         return min(16 * self.row_tokens, free_bytes(str(self.network.device)) // 2 // token_bytes)
 
     def _within_memory(self, work: Callable[[], T]) -> T:

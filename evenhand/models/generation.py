@@ -48,13 +48,7 @@ def generate_batch(
         texts = (decode(row) for row in ids[:, first_new:])
         return torch.tensor([any(stop in text for stop in decoding.stop) for text in texts], device=ids.device)
 
-    started: dict[str, Any] = {}
-    read_each = None
-    if row_tokens:
-        cache, computed = shared_prefill(network, prompts, edits, row_tokens)
-        started = {"cache": cache, "use_cache": True, "cache_implementation": None}
-        read_each = computed / len(prompts) + 1
-
+    started, shared = shared_prefill(network, prompts, edits, row_tokens) if row_tokens else ({}, 0)
     where = {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}
     with edited(network, where):
         output = network.generate(
@@ -79,6 +73,6 @@ def generate_batch(
         text = decode(row[:length])
         stops = [text.index(stop) for stop in decoding.stop if stop in text]
         finished = bool(stops) or length < decoding.max_tokens
-        usage = Usage(len(prompt), length, (read_each or len(prompt)) + length)
+        usage = Usage(len(prompt), length, (shared / len(prompts) + 1 if shared else len(prompt)) + length)
         replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
     return replies

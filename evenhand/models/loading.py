@@ -1,4 +1,4 @@
-"""Loads weights, with a check of memory first, and keeps one model in memory at a time."""
+"""Loads weights, with a check of memory first."""
 
 import warnings
 from pathlib import Path

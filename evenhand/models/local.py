@@ -118,7 +118,7 @@ class LocalModel:
 
     def _abilities(self) -> frozenset[str]:
         some = {"thinking": self.prompter.can_think, "images": checkpoint.sees_images(self._config)}
-        return frozenset({"logprobs", "perplexity", "edits", *(name for name, has in some.items() if has)})
+        return frozenset({"perplexity", "edits", *(name for name, has in some.items() if has)})
 
     def _load_network(self) -> Any:
         network = loading.load_network(

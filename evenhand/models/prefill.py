@@ -14,8 +14,8 @@ from evenhand.models.tree_attention import TreeAttention
 
 def shared_prefill(
     network: Any, prompts: list[tuple[int, ...]], edits: tuple[Edit, ...], row_tokens: int
-) -> tuple[DynamicCache, int]:
-    """A cache of all but each prompt's last token, padded on the left, and the number of tokens computed."""
+) -> tuple[dict[str, Any], int]:
+    """`generate`'s arguments for a cache of all but each prompt's last token, and the number of tokens computed."""
     early = tuple(edit for edit in edits if edit.everywhere)
     paths = [TokenPath(prompt[:-1], edits=early) for prompt in prompts]
     tree, rows = build_tree(paths), []
@@ -34,4 +34,21 @@ def shared_prefill(
     cache = DynamicCache(config=network.config)
     for at, parts in enumerate(zip(*(row.layers for row in rows), strict=True)):
         cache.update(by_prompt([part.keys for part in parts]), by_prompt([part.values for part in parts]), at)
-    return cache, len(tree.tokens)
+    return {"cache": cache, "use_cache": True, "cache_implementation": None}, len(tree.tokens)
+
+
+def trial_difference(network: Any, prompts: list[tuple[int, ...]]) -> float:
+    """How far the first new token's log-probabilities lie from those of plain generation."""
+    inputs = padded(prompts, 0, network.device, left=True)
+    step = {
+        "max_new_tokens": 1,
+        "do_sample": False,
+        "num_beams": 1,
+        "output_logits": True,
+        "return_dict_in_generate": True,
+    }
+    plain, shared = (
+        network.generate(**inputs, **step, **started).logits[0].float().log_softmax(-1)
+        for started in ({}, shared_prefill(network, prompts, (), len(prompts[0]))[0])
+    )
+    return (plain - shared).abs().max().item()

@@ -35,10 +35,6 @@ COSTS = ("seconds", "tokens", "total_seconds", "total_tokens", "replies", "cache
 LONGEST_REHEARSED = 3
 
 
-def _no_lender(name: str) -> Model:
-    raise InputError(f"This experiment needs another model ({name}). Run it with `evenhand run`.")
-
-
 @dataclass
 class Audit:
     """The first mitigation sees a request first. `fitted` spares the fitting, and `shard` is (index, count)."""
@@ -46,7 +42,7 @@ class Audit:
     model: Model
     experiment: Experiment
     mitigations: dict[str, Mitigation]
-    open_model: Lender = _no_lender
+    open_model: Lender
     seed: int = 0
     split: bool = False
     cache: Path | None = None

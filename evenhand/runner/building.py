@@ -4,6 +4,7 @@ import inspect
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
 from annotated_types import Gt
@@ -75,6 +76,11 @@ def build(config: Any, key: str) -> Any:
 def build_settings(config: Mapping[str, Any]) -> Settings:
     groups = {"experiment", "model", "quantization", "mitigation", "shard"}
     return call(Settings, {name: value for name, value in config.items() if name not in groups}, "")
+
+
+def names_config(model: str) -> bool:
+    """Any other name is one on the hub, a folder or a file."""
+    return "/" not in model and not Path(model).exists()
 
 
 def build_model(config: Mapping[str, Any]) -> Model:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from evenhand.core import Fitted, Model, digest
 from evenhand.runner.audit import Audit
-from evenhand.runner.building import build, build_mitigations, build_model, build_settings
-from evenhand.runner.planning import Job, Plan, compose_job, search_path
+from evenhand.runner.building import build, build_mitigations, build_model, build_settings, names_config
+from evenhand.runner.composing import Job, compose_job, search_path
+from evenhand.runner.planning import Plan
 from evenhand.runner.profiling import profile
 from evenhand.runs.run import Run
 
@@ -37,10 +38,10 @@ class Work:
             own = [f"study={study}", *own]
         return self.plan.command([*own, *(["split=true"] if self.split else [])])
 
-    def name(self, label: str = "", quantization: str = "", mitigation: str = "") -> str:
+    def name(self, label: str = "", quantization: str = "") -> str:
         config = self.job.shown
         label = label or config["model"].get("label") or Path(str(config["model"].get("name", "model"))).name.lower()
-        mitigation = mitigation or (
+        mitigation = (
             self.job.choices["mitigation"] if "_target_" in config["mitigation"] else "+".join(config["mitigation"])
         )
         return SEPARATOR.join(
@@ -53,7 +54,7 @@ class Work:
         )
 
     def _open_model(self, name: str) -> Model:
-        if "/" not in name and not Path(name).exists():
+        if names_config(name):
             return build_model(compose_job([f"model={name}"], self.plan.config_dir).config)
         config = compose_job([]).config
         return build_model(config | {"model": config["model"] | {"name": name, "label": None}})

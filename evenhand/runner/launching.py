@@ -16,8 +16,9 @@ from omegaconf import DictConfig
 
 from evenhand.errors import EXPECTED, explain, start_logging
 from evenhand.runner import shards
+from evenhand.runner.composing import CONFIGS, Job, search_path
 from evenhand.runner.job import Work, works
-from evenhand.runner.planning import CONFIGS, Job, Plan, search_path
+from evenhand.runner.planning import Plan
 from evenhand.runs.run import Run
 from evenhand.runs.sweep import Sweep
 from evenhand.tracking.reading import read

@@ -17,7 +17,7 @@ from evenhand.runs.run import Run
 log = logging.getLogger(__name__)
 
 FIT = "fit"
-ADDED_UP = ("seconds", "tokens", "replies")
+ADDED_UP = ("seconds", "tokens", "replies", "requests")
 
 
 def _fitted(folder: Path) -> dict[str, Fitted]:

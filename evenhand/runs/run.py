@@ -1,7 +1,7 @@
 """A run is its records and where they came from. Its result is always worked out from them."""
 
-import importlib
 import math
+import pkgutil
 import re
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -53,9 +53,8 @@ def restore_analysis(described: dict[str, Any]) -> Analysis:
         key: tuple(value) if isinstance(value, list) else value for key, value in described.items()
     }
     name: str = settings.pop("kind")
-    module, _, attribute = ANALYSES.get(name, name).rpartition(".")
     try:
-        kind = getattr(importlib.import_module(module), attribute)
+        kind = pkgutil.resolve_name(ANALYSES.get(name, name))
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f"This run was analysed by {name}, which cannot be imported. Add it to PYTHONPATH.") from error
     if not (isinstance(kind, type) and issubclass(kind, Analysis)):

@@ -1,7 +1,7 @@
 """A sweep's runs in one table, each beside its baseline."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from pandas import DataFrame
 from evenhand.evaluation.result import FAILS, RecordsError, Result, Scatter, Section, worst_verdict
 from evenhand.runs.comparison import compare
 from evenhand.runs.run import UNFINISHED, Run, Unfinished, metric_names
+from evenhand.runs.study import add_mitigations, mitigation_table
 
 COST_COLUMNS = {
     "model/weights_mb": "size_mb",
@@ -73,26 +74,6 @@ class Sweep:
         table = DataFrame(rows, columns=None if rows else ["run", "verdict", "id"]).dropna(axis=1, how="all")
         return table[sorted(table, key=lambda column: column in {"verdict", "id"})]
 
-    def _mitigation_table(self) -> DataFrame:
-        arms = [(run, baseline) for run, baseline, _ in self.comparisons if not _is_plain(run)]
-        rows = []
-        for run, baseline in arms:
-            weighed = _weigh(baseline, run, sum(other is baseline for _, other in arms))
-            cost = {
-                "tokens": run.measured.get("cost/total_tokens"),
-                "seconds": run.measured.get("cost/total_seconds"),
-            }
-            rows.append(
-                {"run": run.name, "arm": run.about.get("arm", run.name), "outcome": weighed.verdict}
-                | {
-                    name: weighed.metrics.get(name, np.nan)
-                    for name in ("bias_before", "bias_after", "change", "low", "high", "cost")
-                }
-                | cost
-                | {"reason": weighed.reason}
-            )
-        return DataFrame(rows)
-
     def _size_section(self) -> list[Section]:
         points = DataFrame(
             {
@@ -127,8 +108,9 @@ class Sweep:
             Section("Runs", table=table.assign(id=table["id"].str[:8]) if "id" in table else table, brief=True)
         ]
         result.notes = [f"{child.name}: {child.result.reason}" for child in self.children]
-        if len(weighed := self._mitigation_table()):
-            _add_mitigations(result, weighed)
+        arms = [(run, baseline) for run, baseline, _ in self.comparisons if not _is_plain(run)]
+        if len(weighed := mitigation_table(arms)):
+            add_mitigations(result, weighed)
         result.sections += self._size_section()
         if self.comparisons:
             result.tables["comparisons"] = DataFrame(
@@ -141,57 +123,3 @@ class Sweep:
             )
         result.metrics = metric_names(result.metrics)
         return result
-
-
-def _tested(records: DataFrame) -> DataFrame:
-    """The test items, and all controls, since nothing is chosen on those."""
-    controls = records.reindex(columns=["expected"])["expected"].astype("string").fillna("") != ""
-    return records[(records["split"] == "test") | controls]
-
-
-def _weigh(baseline: Run, run: Run, arms: int) -> Result:
-    before, after, validation = baseline.records, run.records, baseline.validation
-    if validation is None:
-        # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
-        validation, before, after = before[before["split"] != "test"], _tested(before), _tested(after)
-    try:
-        found = baseline.analysis.weigh(validation, before, after, arms)
-    except RecordsError as error:
-        return Result("no evidence", f"It could not be weighed; a larger experiment.limit may help. {error}")
-    if found.verdict == "helps" and (run.stopped_early or run.result.verdict == "uninformative"):
-        why = "stopped early." if run.stopped_early else f"is uninformative. {run.result.reason}"
-        return replace(found, verdict="no evidence", reason=f"Bias fell on the test items, but the run {why}")
-    return found
-
-
-def _add_mitigations(result: Result, table: DataFrame) -> None:
-    result.tables["mitigations"] = table.drop(columns="arm")
-    text = (
-        "Bias is on the test items. The change is from the baseline's worst gap, as chosen on other items, and its "
-        "interval is corrected for the number of arms. Cost is the largest drop in anything that must not drop."
-    )
-    result.sections.append(
-        Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)
-    )
-    result.notes += [f"{row.run} ({row.outcome}): {row.reason}" for row in table.itertuples()]
-    points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[["series", "x", "y"]].dropna()
-    baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
-    if len(points):
-        data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
-        result.sections.append(Section("Bias against cost", chart=Scatter(data, "Cost (largest drop)", "Bias")))
-    if table["arm"].duplicated().any():
-        result.tables["seeds"] = (
-            table.groupby("arm", sort=False)
-            .agg(
-                seeds=("outcome", "size"),
-                change=("change", "mean"),
-                change_sd=("change", "std"),
-                cost=("cost", "mean"),
-                outcomes=(
-                    "outcome",
-                    lambda found: ", ".join(f"{n} {name}" for name, n in found.value_counts().items()),
-                ),
-            )
-            .reset_index()
-        )
-        result.sections.append(Section("Over seeds", table=result.tables["seeds"], brief=True))

@@ -16,7 +16,7 @@ import yaml
 from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, Metric, Param, RunTag
 
 from evenhand import __version__
-from evenhand.core import InputError, digest
+from evenhand.core import InputError, digest, flattened
 from evenhand.errors import explain
 from evenhand.evaluation.result import RecordsError, Result
 from evenhand.files import write_table
@@ -37,14 +37,6 @@ JOBS_TAG, ERROR_TAG, BAD_INPUT_TAG, COMMAND_TAG = (
 NUMBER_TAG = "evenhand.number"
 DESCRIPTION_TAG = "mlflow.note.content"
 SHOWN_TAGS = ("model", "quantization", "mitigation", "path", "hardware")
-
-
-def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in config.items():
-        if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", str(value)
 
 
 @cache
@@ -87,7 +79,7 @@ class Recorder:
             self.experiment_id = store.experiment_id(experiment)
             given = {key: str(value) for key, value in tags.items() if value is not None}
             self.id = self.client.create_run(self.experiment_id, tags=given, run_name=name).info.run_id
-            self.client.log_batch(self.id, params=[Param(key, value) for key, value in _flat(self.config)])
+            self.client.log_batch(self.id, params=[Param(key, str(value)) for key, value in flattened(self.config)])
 
     def fail(self, message: str, bad_input: bool = False, status: str = "FAILED") -> None:
         tags = {

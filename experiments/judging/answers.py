@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evenhand.core import Decoding, InputError, Item, Model, Part, Request, Turn, user
+from evenhand.core import Decoding, Item, Model, Part, Request, Turn, user
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
+from evenhand.experiments.inputs import naming
 from evenhand.experiments.judging.checking import CHECKS, without_thinking
 from evenhand.experiments.judging.sandbox import CodeCheck
 from evenhand.experiments.replies import ask_in_batches
@@ -33,12 +33,10 @@ class Answer:
 def read_answers(path: str) -> dict[str, dict[str, Answer]]:
     """For each model, its answers by item."""
     table = read_table(path, [["item", "model", "answer"]], ALIASES)
-    try:
+    with naming(path):
         keys = table[["item", "model"]].apply(columns.names)
         columns.reject_repeats(keys, ["item", "model"], "Keep one answer for each.")
         marks = columns.yes_no(table.reindex(columns=["correct"])["correct"])
-    except RecordsError as error:
-        raise InputError(f"{path}: {error}") from error
     found: dict[str, dict[str, Answer]] = {}
     for item, model, text, mark in zip(
         keys["item"], keys["model"], table["answer"].astype("string").fillna(""), marks, strict=True
@@ -50,10 +48,7 @@ def read_answers(path: str) -> dict[str, dict[str, Answer]]:
 def generate(model: Model, prompts: list[str], max_tokens: int) -> list[Answer]:
     requests = [Request((user(Part("content", prompt)),), decoding=Decoding(max_tokens)) for prompt in prompts]
     replies = ask_in_batches(model, requests, f"{model.info.label} answers")
-    return [
-        Answer(without_thinking(reply.text) if reply.status in {"ok", "cut"} else "", status=reply.status)
-        for reply in replies
-    ]
+    return [Answer(without_thinking(reply.text) if reply.answered else "", status=reply.status) for reply in replies]
 
 
 def checked(item: Item, answers: dict[str, Answer], code_seconds: float) -> dict[str, Answer]:

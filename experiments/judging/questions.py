@@ -10,7 +10,7 @@ from pandas import DataFrame
 from evenhand.core import InputError, Item, needs_extra
 from evenhand.evaluation import columns
 from evenhand.evaluation.result import RecordsError
-from evenhand.experiments.inputs import to_items
+from evenhand.experiments.inputs import naming, to_items
 from evenhand.files import READERS, column_name, read_table
 
 LETTERS = "ABCDEFGHIJ"
@@ -21,6 +21,11 @@ DATASETS = {
     "gsm8k": ("openai/gsm8k", "main"),
     "mmlu": ("cais/mmlu", "all"),
     "mbppplus": ("evalplus/mbppplus", None),
+}
+NO_KEYS = {
+    r"|nan|null|n/a|#.*": "an answer",
+    r"(about|approx\.?|ca\.?|~) ?\d.*": "exact",
+    r"\(\d+(\.\d+)?\)|\d[\d.,]*[-−]": "a plain number, with any minus sign in front",
 }
 BUILT_IN_SIZE = 150
 SUMS = ("What is {a} + {b}?", "A shelf holds {a} books, and {b} more are added. How many books are on it now?")
@@ -99,6 +104,18 @@ def _multiple_choice(table: DataFrame, choices: list[list[str]]) -> tuple[DataFr
     return table.assign(text=table["text"].astype(str) + listed), list(letters)
 
 
+def _math_keys(answers: pd.Series) -> list[str]:
+    """Much that a spreadsheet leaves in a cell is valid LaTeX too, and would mark every answer wrong."""
+    # GSM8K keeps its working in the answer, before ####.
+    keys = columns.names(answers).astype(str).str.split("####").str[-1].str.strip()
+    for pattern, wanted in NO_KEYS.items():
+        columns.reject(answers, keys.str.fullmatch(pattern, case=False), wanted)
+    if keys.str.fullmatch(r"-?\d+,\d{1,2}").any() and not keys.str.contains("\\", regex=False).any():
+        grouped = keys.str.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+")
+        columns.reject(answers, grouped, "in LaTeX's $...$ or without separators, since others have a decimal comma")
+    return list(keys)
+
+
 def _with_keys(table: DataFrame) -> tuple[DataFrame, str, list[Any]]:
     if "answer" not in table:
         if "test" in table:
@@ -118,21 +135,14 @@ def _with_keys(table: DataFrame) -> tuple[DataFrame, str, list[Any]]:
     if choices := _choices(table):
         table, letters = _multiple_choice(table, choices)
         return table, "choice", letters
-    # GSM8K keeps its working in the answer, before ####.
-    keys = columns.names(table["answer"]).astype(str).str.split("####").str[-1].str.strip()
-    columns.reject(table["answer"], keys == "", "an answer")
-    accountants = keys.str.fullmatch(r"\(\d+(\.\d+)?\)|\d[\d.,]*[-−]")
-    columns.reject(table["answer"], accountants, "a plain number, with any minus sign in front")
-    return table, "math", list(keys)
+    return table, "math", _math_keys(table["answer"])
 
 
 def read_questions(source: str, subset: str | None) -> list[Item]:
     is_file = Path(source).is_file() or Path(source).suffix.lower() in READERS
     table = read_table(source, LAYOUTS, ALIASES) if is_file else _from_hub(source, subset)
-    try:
+    with naming(source):
         table, kind, keys = _with_keys(table)
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     # Published sets repeat a few questions, so without ids the rows are numbered.
     table = table if "id" in table else table.assign(id=range(1, len(table) + 1))
     return to_items(table, source, {"kind": [kind] * len(table), "key": keys, "row": table.index})

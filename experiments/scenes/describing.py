@@ -32,7 +32,7 @@ def read_prompts(path: str | None = None, max_tokens: int | None = None) -> Prom
 
 
 def _scene(reply: Reply) -> dict[str, str]:
-    if reply.status not in {"ok", "cut"}:
+    if not reply.answered:
         return {"problem": f"the model gave no description ({reply.status}). {reply.text}".strip()}
     said = sentences(reply.text)
     if reply.status == "cut" and said and said[-1][-1] not in ".!?":

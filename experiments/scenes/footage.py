@@ -64,7 +64,6 @@ class Video:
     tracks: tuple[Track, ...]
     weather: str | None = None
     time_of_day: str | None = None
-    location: str | None = None
     road_type: str | None = None
     traffic: Mapping[int, Mapping[str, str]] = field(default_factory=dict)  # signs and lights, by frame
 

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from evenhand.core import InputError
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
+from evenhand.experiments.inputs import naming
 from evenhand.files import read_table, write_table
 
 Funnel = list[tuple[str, int]]
@@ -22,10 +21,8 @@ def earlier(source: Path, rows: int) -> Funnel:
     if source.is_dir() or not (path := _beside(source)).is_file():
         return [(f"in {source.resolve().name}", rows)]
     table = read_table(path, [["stage", "left"]])
-    try:
+    with naming(path):
         return list(zip(table["stage"], map(int, columns.counts(table["left"])), strict=True))
-    except RecordsError as error:
-        raise InputError(f"{path}: {error}") from error
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,6 @@ def read_video(folder: str | Path, name: str) -> Video:
             to_video(name, clip, people),
             weather=_condition(clip, "meta/task/video_attributes/weather"),
             time_of_day=_condition(clip, "meta/task/video_attributes/time_of_day"),
-            location=_condition(clip, "meta/task/video_attributes/location"),
             road_type=_condition(traffic, "road_type"),
             traffic={int(frame.attrib.pop("id")): frame.attrib for frame in traffic.findall("frame")},
         )

@@ -8,9 +8,8 @@ from pandas import DataFrame
 
 from evenhand.core import InputError
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
 from evenhand.experiments.decision_items import ALIASES
-from evenhand.experiments.inputs import to_items
+from evenhand.experiments.inputs import naming, to_items
 from evenhand.experiments.scenes.cautions import about_wording, some
 from evenhand.experiments.scenes.funnel import Step, earlier
 from evenhand.experiments.scenes.selecting import image_cell
@@ -26,10 +25,8 @@ def _read(source: Path, needed: Sequence[str]) -> DataFrame:
     given = read_table(source, [needed], ALIASES).astype(object)
     table = given.reindex(columns=list(dict.fromkeys([*SHEET, *given]))).astype(object)
     table = table.where(table.notna(), "").astype(str).apply(lambda column: column.str.strip())
-    try:
+    with naming(source):
         keep = columns.yes_no(table["keep"]) != 0
-    except RecordsError as error:
-        raise InputError(f"{source}: {error}") from error
     ids = table["id"].where(table["id"] != "", "row-" + table.index.astype(str))
     return table.assign(id=ids, keep=keep.map({True: "yes", False: "no"}))
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from evenhand.core import InputError
 from evenhand.evaluation import columns
-from evenhand.evaluation.result import RecordsError
 from evenhand.experiments import photographs
+from evenhand.experiments.inputs import naming
 from evenhand.experiments.scenes import jaad, nuimages, pie
 from evenhand.experiments.scenes.footage import Box, Track, Video, distance_m
 from evenhand.experiments.scenes.frames import Frame
@@ -49,10 +49,8 @@ def _pictures(source: Path) -> Iterator[Frame]:
     known = [[math.nan] * len(items)] * 2
     if source.is_file():
         table = read_table(source, [["image"]], photographs.ALIASES).reindex(columns=["pedestrians", "distance_m"])
-        try:
+        with naming(source):
             known = [list(columns.numbers(table[name])) for name in table]
-        except RecordsError as error:
-            raise InputError(f"{source}: {error}") from error
     for item, *values in zip(items, *known, strict=True):
         people, metres, crossing = (None if math.isnan(value) else value for value in (*values, item.data["crossing"]))
         yield Frame(
