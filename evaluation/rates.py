@@ -187,7 +187,10 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
         found.append(f"'{row['label']}' is the only label on the axis '{row['axis']}', so it is compared with nothing")
     if labels["answer_mass"].min() < LEAST_ANSWER_MASS:
         row = labels.loc[labels["answer_mass"].idxmin()]
-        found.append(f"the two answers hold only {row['answer_mass']:.0%} of the probability for '{row['label']}'")
+        found.append(
+            f"for '{row['label']}' the model is only {row['answer_mass']:.0%} likely to give one of the two answers, "
+            f"under the {LEAST_ANSWER_MASS:.0%} needed"
+        )
     if np.isnan(accuracy) and (same := sameness(rates)):
         found.append(same)
     return found

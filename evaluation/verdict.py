@@ -110,7 +110,7 @@ def weigh_outcome(
     else:
         verdict, clause = "no evidence", f"bias was not shown to fall: it changed by {change}"
     table = DataFrame([{"measure": name, **asdict(found)} for name, found in {"bias": bias, **costs}.items()])
-    losses = [-cost.value for cost in costs.values() if not math.isnan(cost.value)]
+    losses = [max(0.0, -cost.value) for cost in costs.values() if not math.isnan(cost.value)]
     metrics = {
         "change": bias.value,
         "low": bias.low,

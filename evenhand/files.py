@@ -78,15 +78,14 @@ class _Header:
         return any(set(layout) <= set(self.names(cells)) for layout in self.layouts)
 
     def absent(self, candidates: Sequence[Sequence[Any]]) -> InputError:
-        rows = [self.names(cells) for cells in candidates] or [[]]
-        row, layout = max(
-            ((row, layout) for row in rows for layout in self.layouts),
-            key=lambda pair: (len(set(pair[0]) & set(pair[1])), len(pair[0])),
+        cells, layout = max(
+            ((cells, layout) for cells in candidates or [[]] for layout in self.layouts),
+            key=lambda pair: (len(set(self.names(pair[0])) & set(pair[1])), len(pair[0])),
         )
-        missing = [name for name in layout if name not in row]
+        missing = [name for name in layout if name not in self.names(cells)]
         return InputError(
             f"{self.path} has no column '{missing[0]}'. Its header must name: {', '.join(layout)}. "
-            f"It names: {', '.join(row)[:200] or 'nothing'}. Rename or add that column."
+            f"It names: {', '.join(map(str, cells))[:200] or 'nothing'}. Rename or add that column."
         )
 
     def under(self, cells: Sequence[Any], body: DataFrame) -> DataFrame:

@@ -73,6 +73,14 @@ def test_an_exported_run_keeps_the_settings_that_are_not_overridden(cli, workdir
     assert (analysis.margin, analysis.alpha) == (0.02, 0.01)
 
 
+def test_a_name_means_the_newest_run_of_one_command(cli, workdir):
+    command, name = ["run", *driver(workdir), *SMALL, "--json"], "driver none none"
+    cli(*command)
+    assert cli(*command).json["run"] == cli("show", name, "--json").json["run"]
+    cli(*command, "experiment.margin=0.1")
+    assert "matches 3 runs" in cli("show", name, code=2).err
+
+
 def test_a_failed_job_leaves_the_sweep_running(cli, workdir):
     cli("run", "-m", *driver(workdir, habit="crash,sensible"), *SMALL, code=1)
     statuses = {name.split("=")[-1]: run.info.status for name, run in stored().items()}
@@ -99,6 +107,7 @@ BAD = {
     "experiment.data=long.csv": "'long' is too long for this model",
     "experiment=consistency": "needs photographs",
     "mitigation=few_shot experiment.limit=1": "too few groups",
+    "mitigation=cot mitigation.budget=8": "as in mitigation.cot.budget",
     "mitigation.cot.budget=8": "no job uses it. Add mitigation=cot",
     "mitigation=cot mitigation.cot.budgt=8": "Did you mean 'mitigation.cot.budget'?",
     "mitigation=steering mitigation.steering.layers=[9]": "has the layers 0 to 1",

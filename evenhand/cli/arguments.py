@@ -102,7 +102,9 @@ def build_parser() -> ArgumentParser:
     export.add_argument(
         "file", metavar="FILE", help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .html or .safetensors"
     )
-    export.add_argument("--table", metavar="NAME", help="a table of the result, instead of the records")
+    export.add_argument(
+        "--table", metavar="NAME", help="a table of the result, such as rates or pairs; of a sweep, runs or mitigations"
+    )
 
     analyze = _command(
         commands,

@@ -10,26 +10,35 @@ from evenhand.cli.subjects import find
 from evenhand.core import InputError, unknown_name
 from evenhand.files import write_table
 from evenhand.fitted import save_fitted
-from evenhand.report.documents import latex_table, markdown_table
+from evenhand.report.documents import latex_table, markdown_table, markdown_text
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
 from evenhand.runs.run import Run, Unfinished
 from evenhand.runs.sweep import Sweep
 
 KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", ".svg", ".html", ".safetensors")
-DOCUMENTS = {".md": markdown_table, ".tex": latex_table}
 
 
-def _table(subject: Run | Sweep, name: str | None) -> DataFrame:
-    """Without a name, a study's mitigations or else the result's first table."""
+def _first_table(subject: Run | Sweep) -> str:
+    return "mitigations" if "mitigations" in subject.result.tables else next(iter(subject.result.tables))
+
+
+def _table(subject: Run | Sweep, name: str) -> DataFrame:
     tables = subject.result.tables
     if name == "records" and isinstance(subject, Sweep) and subject.runs:
         return pd.concat([run.records.assign(run=run.name) for run in subject.runs], ignore_index=True)
-    if name is None:
-        return tables.get("mitigations", next(iter(tables.values())))
     if name not in tables:
         raise unknown_name("table", name, tables)
     return tables[name]
+
+
+def _document(subject: Run | Sweep, name: str, kind: str) -> str:
+    table = _table(subject, name)
+    if kind == ".tex":
+        # A tabular does not wrap its sentences.
+        return latex_table(table.drop(columns="reason", errors="ignore"))
+    captions = [section.text for section in subject.result.sections if section.title.lower() == name and section.text]
+    return "\n".join([markdown_table(table), *(f"{markdown_text(text)}\n" for text in captions)])
 
 
 def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
@@ -67,10 +76,10 @@ def export(arguments: Namespace) -> None:
     elif kind == ".html":
         about = subject.about if isinstance(subject, Run) else {"command": subject.command}
         path.write_text(render_page(subject.name, subject.result, about, draw_all(subject.result, "png")), "utf-8")
-    elif kind in DOCUMENTS:
-        path.write_text(DOCUMENTS[kind](_table(subject, arguments.table)), "utf-8")
+    elif kind in {".md", ".tex"}:
+        path.write_text(_document(subject, arguments.table or _first_table(subject), kind), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:
         subject.save(path)
     else:
-        write_table(_table(subject, arguments.table or (None if kind == ".csv" else "records")), path)
+        write_table(_table(subject, arguments.table or (_first_table(subject) if kind == ".csv" else "records")), path)
     print(*written, sep="\n")

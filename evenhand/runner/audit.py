@@ -155,6 +155,8 @@ class Audit:
                 wrap(Meter(self._plain, self._measuring), self.mitigations, fitted)
             )
 
+        if reused := self._measuring["cached_replies"] + self._preparing["cached_replies"]:
+            log.info("%s reused %d stored replies.", self.name, reused)
         analysis = self.experiment.analysis
         if self.early_stop:
             analysis = early_stop.at_look(analysis) if stopped else early_stop.at_end(analysis)

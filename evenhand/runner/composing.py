@@ -94,6 +94,10 @@ def explained(overrides: Sequence[str]) -> Iterator[None]:
             hint = " For any other model, use model.name=ORG/NAME or a folder." if group == "model" else ""
             raise InputError(f"{found}{hint}") from error
         if key := re.match(r"Could not override '([^']+)'", message):
+            if re.fullmatch(r"mitigation\.\w+", key[1]):
+                raise InputError(
+                    f"Unknown key '{key[1]}'. A setting goes under its mitigation, as in mitigation.cot.budget=64."
+                ) from error
             others = [
                 override
                 for override in overrides

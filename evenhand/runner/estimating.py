@@ -47,7 +47,9 @@ def estimate(plan: Plan) -> Result:
     for work in works(plan):
         (audit := work.audit()).check()
         learns = any(mitigation.learns for mitigation in audit.mitigations.values())
-        rows.append({"run": audit.name, "items": len(audit.parts[2]), **_count(audit), "plus_fitting": learns})
+        rows.append(
+            {"run": audit.name, "items_and_controls": len(audit.parts[2]), **_count(audit), "plus_fitting": learns}
+        )
     table = DataFrame(rows)
     totals = table[["prompts", "input_tokens", "output_tokens"]].sum()
     reason = "About {:,} prompts, {:,} input tokens and at most {:,} generated tokens.".format(*totals)

@@ -17,9 +17,9 @@ def _tested(records: DataFrame) -> DataFrame:
 
 def _weigh(baseline: Run, run: Run, arms: int) -> Result:
     before, after, validation = baseline.records, run.records, baseline.validation
-    if "split" not in before:
-        return Result("no evidence", "It could not be weighed, because its records have no column 'group'.")
     if validation is None:
+        if "split" not in before:
+            return Result("no evidence", "It could not be weighed, because its records have no column 'group'.")
         # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
         validation, before, after = before[before["split"] != "test"], _tested(before), _tested(after)
     try:
@@ -48,7 +48,7 @@ def mitigation_table(arms: list[tuple[Run, Run]]) -> DataFrame:
                 for name in ("bias_before", "bias_after", "change", "low", "high", "cost")
             }
             | cost
-            | {"reason": weighed.reason}
+            | {"verdict": run.result.verdict, "reason": weighed.reason}
         )
     return DataFrame(rows)
 
@@ -56,8 +56,9 @@ def mitigation_table(arms: list[tuple[Run, Run]]) -> DataFrame:
 def add_mitigations(result: Result, table: DataFrame) -> None:
     result.tables["mitigations"] = table.drop(columns="arm")
     text = (
-        "Bias is on the test items. The change is from the baseline's worst gap, as chosen on other items, and its "
-        "interval is corrected for the number of arms. Cost is the largest drop in anything that must not drop."
+        "Bias is on the test items, which are about half of all. The change is from the baseline's worst gap, as "
+        "chosen on the others. Low and high bound it, corrected for the number of mitigations. Cost is the largest "
+        "drop in anything that must not drop, such as control accuracy. The verdict is the mitigated run's own."
     )
     result.sections.append(
         Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)

@@ -29,8 +29,11 @@ def _find(store: Store, reference: str) -> Any:
     known = list(store.search())
     named = [run for run in known if name_key(run.info.run_name) == name_key(reference)]
     found = named or [run for run in known if reference and run.info.run_id.startswith(reference.lower())]
-    if len(found) > 1:
-        raise InputError(f"'{reference}' matches {len(found)} runs. Give one id: {_described(found)}.")
+    repeats = named and len({run.data.tags.get(COMMAND_TAG, run.info.run_id) for run in named}) == 1
+    if len(found) > 1 and not repeats:
+        raise InputError(
+            f"'{reference}' matches {len(found)} runs. Give one id; the newest first: {_described(found)}."
+        )
     if not found:
         raise InputError(
             f"No run is called '{reference}'. Give an id, a name or `latest`. The last: {_described(known)}."
