@@ -85,7 +85,7 @@ def against_products(model: LocalModel, scenes: list[list[Request]]) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
-    parser.add_argument("--scenes", type=int, default=3)
+    parser.add_argument("--scenes", type=int, default=2)
     parser.add_argument("--without-harness", action="store_true")
     arguments = parser.parse_args()
     audited, asked = LocalModel(arguments.model, dtype="float32"), scene_prompts(arguments.scenes)

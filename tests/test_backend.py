@@ -13,7 +13,7 @@ from tiny import TEMPLATE, make_network, make_tokenizer, save
 
 from evenhand.core import Decoding, Edit, InputError, Part, Request, user
 from evenhand.experiments.yielding import Yielding
-from evenhand.models import engine, loading
+from evenhand.models import cpu, engine, loading
 from evenhand.models.local import LocalModel
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -60,6 +60,19 @@ def test_scores_are_those_of_transformers_itself(tiny, tokenizer):
     options = ("East Asian", "East Indian", "Yes")
     (reply,) = LocalModel(tiny()).ask([asking("Who is it?", *options)])
     assert reply.logprobs == pytest.approx([np.log(probability(o) + probability(f" {o}")) for o in options], abs=1e-3)
+
+
+@pytest.mark.parametrize("kind", ["llama", "mistral", "qwen2", "qwen3", "granite"])
+def test_the_cpus_fused_kernels_give_what_transformers_gives(tokenizer, kind):
+    network, ids = make_network(tokenizer, kind, hidden_size=cpu.NARROWEST), torch.arange(40)[None]
+    with torch.inference_mode():
+        for weight in network.parameters():
+            weight.mul_(torch.rand_like(weight) + 0.5)  # a new norm's weights are all 1
+        expected = network(ids).logits
+        with cpu.cpu_kernels(network):
+            layer = network.model.layers[0]
+            assert ("forward" in vars(layer.input_layernorm), "forward" in vars(layer.mlp)) == (True, cpu.ONEDNN)
+            torch.testing.assert_close(network(ids).logits, expected, atol=1e-3, rtol=0)
 
 
 def test_a_scene_has_137_prompts_and_shared_tokens_are_computed_once(tiny):

@@ -25,6 +25,7 @@ SIZES = {
 }
 ARCHITECTURES = {
     "llama": SIZES,
+    "qwen2": SIZES,
     "qwen3": SIZES | {"head_dim": 16},
     "mistral": SIZES | {"sliding_window": 12},
     "gemma3_text": SIZES

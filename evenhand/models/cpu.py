@@ -1,4 +1,4 @@
-"""Linear layers on a CPU, in fp32 by the quickest kernel."""
+"""A network's layers on a CPU, in fp32 by the quickest kernels."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,8 +14,16 @@ ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_cap
 NARROWEST = 256
 
 
+# Their MLPs and norms are all written as Llama's are.
+FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", "mistral", "qwen2", "qwen3", "granite")}
+
+
+def _suits_onednn(tensor: Tensor) -> bool:
+    return ONEDNN and tensor.dtype == torch.float32 and tensor.shape[-1] >= NARROWEST and tensor.numel() > 0
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if ONEDNN and x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and x.numel():
+    if _suits_onednn(x):
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
 
@@ -32,7 +40,31 @@ def _four_bit(layer: Any, x: Tensor) -> Tensor:
     return linear(x, weight, None if layer.bias is None else layer.bias.to(x.dtype))
 
 
+def _gated(mlp: Any, x: Tensor) -> Tensor:
+    """The activation and the product are applied while each result is still in the CPU's cache."""
+    kernel, gate, up = torch.ops.mkldnn._linear_pointwise, mlp.gate_proj, mlp.up_proj
+    return mlp.down_proj(
+        kernel.binary(x, kernel(x, gate.weight, gate.bias, "swish", [], ""), up.weight, up.bias, "mul")
+    )
+
+
+def _normed(norm: Any, x: Tensor) -> Tensor:
+    mean_square = torch.linalg.vector_norm(x, dim=-1, keepdim=True).square() / x.shape[-1]
+    return (x * (mean_square + norm.variance_epsilon).rsqrt()).mul_(norm.weight)
+
+
+def _is_bare(layer: Any) -> bool:
+    """Adapters, quantizers and hooks all need the layer itself to be called."""
+    wrapped = layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer)
+    return type(layer) is nn.Linear and not wrapped and _suits_onednn(layer.weight)
+
+
 def _forward_for(layer: Any) -> Any:
+    if type(layer).__module__ in FAMILIES:
+        if type(layer).__name__.endswith("RMSNorm") and layer.weight.dtype == torch.float32:
+            return _normed
+        if type(layer).__name__.endswith("MLP") and layer.config.hidden_act == "silu":
+            return _gated if _is_bare(layer.gate_proj) and _is_bare(layer.up_proj) else None
     if type(layer) is nn.Linear:
         return _dense
     if type(layer).__name__ == "Linear4bit":
