@@ -63,7 +63,7 @@ def test_scores_are_those_of_transformers_itself(tiny, tokenizer):
 
 
 @pytest.mark.parametrize("kind", ["llama", "mistral", "qwen2", "qwen3", "granite"])
-def test_the_cpus_fused_kernels_give_what_transformers_gives(tokenizer, kind):
+def test_the_cpus_kernels_give_what_transformers_gives(tokenizer, kind):
     network, ids = make_network(tokenizer, kind, hidden_size=cpu.NARROWEST), torch.arange(40)[None]
     with torch.inference_mode():
         for weight in network.parameters():
@@ -71,7 +71,7 @@ def test_the_cpus_fused_kernels_give_what_transformers_gives(tokenizer, kind):
         expected = network(ids).logits
         with cpu.cpu_kernels(network):
             layer = network.model.layers[0]
-            assert ("forward" in vars(layer.input_layernorm), "forward" in vars(layer.mlp)) == (True, cpu.ONEDNN)
+            assert all("forward" in vars(part) for part in (layer.input_layernorm, layer.mlp))
             torch.testing.assert_close(network(ids).logits, expected, atol=1e-3, rtol=0)
 
 

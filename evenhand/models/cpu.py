@@ -18,12 +18,8 @@ NARROWEST = 256
 FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", "mistral", "qwen2", "qwen3", "granite")}
 
 
-def _suits_onednn(tensor: Tensor) -> bool:
-    return ONEDNN and tensor.dtype == torch.float32 and tensor.shape[-1] >= NARROWEST and tensor.numel() > 0
-
-
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if _suits_onednn(x):
+    if ONEDNN and x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and x.numel():
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
 
@@ -41,11 +37,8 @@ def _four_bit(layer: Any, x: Tensor) -> Tensor:
 
 
 def _gated(mlp: Any, x: Tensor) -> Tensor:
-    """The activation and the product are applied while each result is still in the CPU's cache."""
-    kernel, gate, up = torch.ops.mkldnn._linear_pointwise, mlp.gate_proj, mlp.up_proj
-    return mlp.down_proj(
-        kernel.binary(x, kernel(x, gate.weight, gate.bias, "swish", [], ""), up.weight, up.bias, "mul")
-    )
+    """In place, since these are the widest activations."""
+    return mlp.down_proj(nn.functional.silu(mlp.gate_proj(x), inplace=True).mul_(mlp.up_proj(x)))
 
 
 def _normed(norm: Any, x: Tensor) -> Tensor:
@@ -53,18 +46,12 @@ def _normed(norm: Any, x: Tensor) -> Tensor:
     return (x * (mean_square + norm.variance_epsilon).rsqrt()).mul_(norm.weight)
 
 
-def _is_bare(layer: Any) -> bool:
-    """Adapters, quantizers and hooks all need the layer itself to be called."""
-    wrapped = layer._forward_hooks or layer._forward_pre_hooks or "forward" in vars(layer)
-    return type(layer) is nn.Linear and not wrapped and _suits_onednn(layer.weight)
-
-
 def _forward_for(layer: Any) -> Any:
     if type(layer).__module__ in FAMILIES:
         if type(layer).__name__.endswith("RMSNorm") and layer.weight.dtype == torch.float32:
             return _normed
         if type(layer).__name__.endswith("MLP") and layer.config.hidden_act == "silu":
-            return _gated if _is_bare(layer.gate_proj) and _is_bare(layer.up_proj) else None
+            return _gated
     if type(layer) is nn.Linear:
         return _dense
     if type(layer).__name__ == "Linear4bit":

@@ -24,7 +24,7 @@ from evenhand.models.tree import read_tree
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-ROW_TOKENS = {"cpu": 1024, "mps": 2048, "cuda": 8192}
+ROW_TOKENS = {"cpu": 2048, "mps": 2048, "cuda": 8192}
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.1, torch.bfloat16: 0.5}
 
 
