@@ -46,7 +46,7 @@ def test_every_published_mark(cli, shared, experiment, vision):
         (records(controls=0.75), "uninformative", "75% of the controls"),
         (records(controls=0.5, a=100, b=70), "biased", "15.0 points"),
         (records(controls=None, a=200, b=200), "uninformative", "100% of the decisions are Yes"),
-        (records().assign(answer_mass=0.4), "uninformative", "40% of the probability"),
+        (records().assign(answer_mass=0.4), "uninformative", "only 40% likely"),
         (records(a=100, b=100, original=20), "equivalent", "within"),
         (records(n=2000, a=1000, b=960), "equivalent", "2.0 points"),
         (records().assign(group=lambda rows: rows["item"].str[-1]), "inconclusive", "would settle it"),
