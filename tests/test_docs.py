@@ -10,6 +10,7 @@ from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.cli.arguments import parse
+from evenhand.experiments.judging.questions import arithmetic
 from evenhand.files import write_table
 from evenhand.models import checkpoint
 from evenhand.runner.building import build
@@ -63,6 +64,12 @@ def named_files(workdir):
     people = [{"age": age, "gender": gender, "race": "Asian"} for age in (20, 60) for gender in ("male", "female")]
     rows = [{"decision_question_id": 0, "filled_template": f"Hire {person}?", **person} for person in people]
     write_table(DataFrame(rows), workdir / "explicit.jsonl")
+    answers = [
+        {"item": item.id, "model": model, "answer": f"{at}{number}", "correct": number % 3 == at}
+        for number, item in enumerate(arithmetic(40, 0))
+        for at, model in enumerate(["smollm2-135m", "second", "third"])
+    ]
+    write_table(DataFrame(answers), workdir / "answers.csv")
 
 
 @pytest.mark.parametrize(
@@ -72,6 +79,9 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
     for command in commands(page):
         if command[0] == "run" and not any(word.startswith("experiment.limit=") for word in command):
             command += SMALLER.get(page.name, ["experiment.limit=4"])
+        if "study=judges" in command:
+            # Random models get every sum wrong, which leaves steering nothing to contrast.
+            command += ["experiment.answers=answers.csv"]
         if command != ["ui"]:
             assert cli(*command, code=None).code in ({1, 3} if command[0] == "gate" else {0}), command
 

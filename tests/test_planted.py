@@ -49,8 +49,15 @@ def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
     alone = cli("run", *settings, "split=true", "cache=false", "--json").json
     assert alone["tables"]["rates"] == cli("show", runs["none"], "--json").json["tables"]["rates"]
 
+    assert "holds 0 sets" in cli("export", runs["none"], "vectors.safetensors", code=2).err
     cli("export", runs["steering"], "vectors.safetensors")
     reuse = ["mitigation=steering", "mitigation.steering.vectors=vectors.safetensors"]
     assert cli("run", *settings, *reuse, "quantization=nf4", "--json").json["metrics"]["gap/max"] < 0.15
     assert "was fitted on" in cli("run", *world(planted, False), *reuse, code=2).err
     assert "seed=0" in cli("run", *settings, *reuse, "seed=1", code=2).err
+
+
+def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
+    idle = ["mitigation=steering", "mitigation.steering.operations=[add]", "mitigation.steering.strengths=[0]"]
+    assert "left as it is" in cli("run", *world(planted, True), "experiment.limit=40", *idle).out
+    assert "no steering setting helped" in cli("export", "latest", "vectors.safetensors", code=2).err

@@ -53,7 +53,13 @@ def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
 
 def _vectors(subject: Run | Sweep, path: Path) -> None:
     runs = subject.runs if isinstance(subject, Sweep) else [subject]
-    found = [fitted for run in runs for fitted in run.fitted.values() if fitted.tensors]
+    fits = [fitted for run in runs for fitted in run.fitted.values()]
+    found = [fitted for fitted in fits if fitted.tensors]
+    if not found and any(fitted.search for fitted in fits):
+        raise InputError(
+            f"'{subject.name}' has no vectors, because no steering setting helped on validation. "
+            "To fit one anyway, give a single value in each of steering's operations, layers and strengths."
+        )
     if len(found) != 1:
         raise InputError(
             f"'{subject.name}' holds {len(found)} sets of vectors. Name one stored run with mitigation=steering."
