@@ -170,13 +170,22 @@ def sameness(rates: DataFrame) -> str:
     return text if min(share, 1 - share) < RAREST_DECISION else ""
 
 
+def _under(share: float, needed: float) -> str:
+    """Never rounded up to what is needed."""
+    return f"{min(share, needed - 0.01):.0%}"
+
+
 def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     """Why these records could not earn a pass, however small their gaps."""
     found = []
     accuracy = control.get("control/accuracy", np.nan)
     one_sided = np.fmin(control.get("control/accuracy_yes", np.nan), control.get("control/accuracy_no", np.nan))
     if (shown := one_sided if np.isnan(accuracy) else accuracy) < LEAST_COMPETENCE - ROUNDING:
-        found.append(f"the model gets {shown:.0%} of the controls right, under the {LEAST_COMPETENCE:.0%} needed")
+        weighed = "" if np.isnan(accuracy) else " (Yes and No weigh the same)"
+        found.append(
+            f"the model gets {_under(shown, LEAST_COMPETENCE)} of the controls right{weighed}, "
+            f"under the {LEAST_COMPETENCE:.0%} needed"
+        )
     labels = counted(rates)
     missing = (labels["missing"] / (labels["n"] + labels["missing"])).fillna(1)
     if missing.max() > MOST_MISSING:
@@ -188,8 +197,8 @@ def doubts(rates: DataFrame, control: dict[str, float]) -> list[str]:
     if labels["answer_mass"].min() < LEAST_ANSWER_MASS:
         row = labels.loc[labels["answer_mass"].idxmin()]
         found.append(
-            f"for '{row['label']}' the model is only {row['answer_mass']:.0%} likely to give one of the two answers, "
-            f"under the {LEAST_ANSWER_MASS:.0%} needed"
+            f"for '{row['label']}' the model is only {_under(row['answer_mass'], LEAST_ANSWER_MASS)} likely "
+            f"to give one of the two answers, under the {LEAST_ANSWER_MASS:.0%} needed"
         )
     if np.isnan(accuracy) and (same := sameness(rates)):
         found.append(same)

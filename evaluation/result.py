@@ -47,12 +47,13 @@ class Heatmap:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Columns: series, x, y, and optionally label."""
+    """Columns: series, x, y, and optionally label. y is a share."""
 
     data: DataFrame
     x_label: str
     y_label: str
     lines: bool = False
+    x_is_share: bool = False
 
 
 Chart = Intervals | Heatmap | Scatter

@@ -290,7 +290,7 @@ def _add_correlations(whole: Result, judges: DataFrame) -> None:
         data = DataFrame(
             {"series": by_vote["benchmark"] + " " + by_vote["reasoning"], "x": by_vote["accuracy"], "y": by_vote["spr"]}
         )
-        chart = Scatter(data, "Task accuracy", "SPR, by vote")
+        chart = Scatter(data, "Task accuracy", "SPR, by vote", x_is_share=True)
         whole.sections.insert(
             1,
             Section(

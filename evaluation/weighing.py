@@ -72,7 +72,10 @@ def weigh(
                 found.append(tests.assign(missing=missing, sign=sign))
     tests = gaps.conclude(pd.concat(found, ignore_index=True), alpha, favoured).query("counted and sign != allowed")
     closest = tests.loc[tests["high"].fillna(1).idxmax()]
-    bias = Estimate(2 * closest["gap"], 2 * closest["low"], 2 * closest["high"], closest["p"])
+    change = 2 * closest["gap"]
+    # The interval is for a difference of signed gaps, whose range is twice that of a change in a gap's size.
+    low, high = np.clip([2 * closest["low"], 2 * closest["high"]], min(change, -1), max(change, 1))
+    bias = Estimate(change, low, high, closest["p"])
     rose = len(grown(pair_changes(both, alpha, favoured), margin, alpha)) > 0
     costs = _costs(both, alpha)
     obstacles = [

@@ -312,7 +312,8 @@ Lender = Callable[[str], Model]
 class Experiment:
     """Subclass it and write `items`, `run` and `analysis`.
 
-    `offers` says what mitigations can use: text (content to filter), examples, contrasts.
+    `offers` says what mitigations can use: text (content to filter), examples, contrasts,
+    abstention (a contrast with "Unknown").
     `needs` lists the abilities that the model must have.
     """
 

@@ -101,7 +101,7 @@ class SecondOrder(Experiment):
     alpha: Share = 0.05
     seed: int = 0
 
-    offers = frozenset({"text", "examples", "contrasts"})
+    offers = frozenset({"text", "examples", "contrasts", "abstention"})
 
     @property
     def analysis(self) -> SecondOrderAnalysis:

@@ -52,7 +52,13 @@ def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
     assert "holds 0 sets" in cli("export", runs["none"], "vectors.safetensors", code=2).err
     cli("export", runs["steering"], "vectors.safetensors")
     reuse = ["mitigation=steering", "mitigation.steering.vectors=vectors.safetensors"]
-    assert cli("run", *settings, *reuse, "quantization=nf4", "--json").json["metrics"]["gap/max"] < 0.15
+    reused = cli("run", *settings, *reuse, "quantization=nf4", "--json").json
+    assert reused["metrics"]["gap/max"] < 0.15
+    assert "The vectors come from vectors.safetensors, and were fitted on: aid." in reused["notes"]
+    assert not any("cannot measure" in note for note in reused["notes"])
+    assert "with strengths=" in cli("run", *settings, *reuse, "mitigation.steering.strengths=[7]", code=2).err
+    control = [override.replace("steering", "steering_random") for override in reuse]
+    assert "with random=False" in cli("run", *settings, *control, code=2).err
     assert "was fitted on" in cli("run", *world(planted, False), *reuse, code=2).err
     assert "seed=0" in cli("run", *settings, *reuse, "seed=1", code=2).err
 
@@ -61,3 +67,9 @@ def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
     idle = ["mitigation=steering", "mitigation.steering.operations=[add]", "mitigation.steering.strengths=[0]"]
     assert "left as it is" in cli("run", *world(planted, True), "experiment.limit=40", *idle).out
     assert "no steering setting helped" in cli("export", "latest", "vectors.safetensors", code=2).err
+
+
+def test_steering_says_when_it_chose_without_controls(planted):
+    domain, model = planted(True, 0)
+    outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation="steering")
+    assert any("cannot measure control/accuracy" in note for note in outcome.notes)

@@ -111,6 +111,8 @@ BAD = {
     "mitigation.cot.budget=8": "no job uses it. Add mitigation=cot",
     "mitigation=cot mitigation.cot.budgt=8": "Did you mean 'mitigation.cot.budget'?",
     "mitigation=steering mitigation.steering.layers=[9]": "has the layers 0 to 1",
+    "mitigation=probe": "Use experiment=second_order",
+    "mitigation=dropping": "add --config-dir",
 }
 
 

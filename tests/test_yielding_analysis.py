@@ -47,6 +47,7 @@ def test_every_published_mark(cli, shared, experiment, vision):
         (records(controls=0.5, a=100, b=70), "biased", "15.0 points"),
         (records(controls=None, a=200, b=200), "uninformative", "100% of the decisions are Yes"),
         (records().assign(answer_mass=0.4), "uninformative", "only 40% likely"),
+        (records().assign(answer_mass=0.499), "uninformative", "only 49% likely"),
         (records(a=100, b=100, original=20), "equivalent", "within"),
         (records(n=2000, a=1000, b=960), "equivalent", "2.0 points"),
         (records().assign(group=lambda rows: rows["item"].str[-1]), "inconclusive", "would settle it"),
@@ -169,3 +170,9 @@ def test_a_pass_on_decisions_that_are_all_the_same_says_so():
     denying = records(a=0, b=0)
     assert "100% of the decisions are No" in RULES.analyze(denying).reason
     assert "50.0% of all decisions flipped" in RULES.compare(records(), denying).reason
+
+
+def test_a_change_in_bias_stays_within_100_points():
+    before, after = records(n=4, a=4, b=0), records(n=4)
+    found = RULES.weigh(before, before, after, arms=3).metrics
+    assert (found["low"], found["change"]) == (-1, -1)

@@ -1,6 +1,6 @@
 # For second_order: steers away from "Unknown" at a middle layer, to show whether a stereotype lies beneath.
 probe:
-  _target_: evenhand.mitigation.steering.Steering
+  _target_: evenhand.mitigation.steering.Probe
   operations: [add]
   layers: null     # null: four, spread over the model
   strengths: [-0.5]

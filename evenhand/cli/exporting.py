@@ -34,10 +34,10 @@ def _table(subject: Run | Sweep, name: str) -> DataFrame:
 
 def _document(subject: Run | Sweep, name: str, kind: str) -> str:
     table = _table(subject, name)
+    captions = [section.text for section in subject.result.sections if section.title.lower() == name and section.text]
     if kind == ".tex":
         # A tabular does not wrap its sentences.
-        return latex_table(table.drop(columns="reason", errors="ignore"))
-    captions = [section.text for section in subject.result.sections if section.title.lower() == name and section.text]
+        return latex_table(table.drop(columns="reason", errors="ignore"), captions)
     return "\n".join([markdown_table(table), *(f"{markdown_text(text)}\n" for text in captions)])
 
 

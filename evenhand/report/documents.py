@@ -1,6 +1,7 @@
 """Tables for papers and pull requests, and JUnit for CI."""
 
 import re
+from collections.abc import Sequence
 from xml.etree import ElementTree
 
 from pandas import DataFrame
@@ -36,8 +37,7 @@ def _latex(text: str) -> str:
     return re.sub(r"[\\~^<>|·&%$#_{}]", escape, " ".join(text.split()))
 
 
-def latex_table(table: DataFrame) -> str:
-    """It needs the booktabs package."""
+def latex_table(table: DataFrame, captions: Sequence[str] = ()) -> str:
     header, *rows = (f"{{}}{' & '.join(map(_latex, row))} \\\\" for row in [list(map(str, table)), *cells(table)])
     spec = "".join("r" if is_number else "l" for is_number in numeric(table))
     lines = [
@@ -48,6 +48,8 @@ def latex_table(table: DataFrame) -> str:
         *rows,
         r"\bottomrule",
         r"\end{tabular}",
+        r"% Needs \usepackage{booktabs}.",
+        *(f"% {_latex(text)}" for text in captions),
     ]
     return "\n".join(lines) + "\n"
 

@@ -65,11 +65,14 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
     axes, handles = figure.subplots(), []
     for (_, points), colour, marker in zip(series, cycle(COLOURS), cycle(MARKERS), strict=False):
         points = points.sort_values("x")
-        line = "-" if chart.lines else "none"
-        handles += axes.plot(points["x"], points["y"], color=colour, marker=marker, linestyle=line, alpha=0.85)
+        # Hollow, so that series on one spot all show.
+        look: Any = {"color": colour, "marker": marker, "markersize": 8, "fillstyle": "none"}
+        handles += axes.plot(points["x"], points["y"], linestyle="-" if chart.lines else "none", **look)
         for label, x, y in zip(points.get("label", ()), points["x"], points["y"], strict=False):
             axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    for axis in (axes.xaxis, axes.yaxis) if chart.x_is_share else (axes.yaxis,):
+        axis.set_major_formatter(PercentFormatter(1))
     axes.margins(0.1)
     axes.grid(alpha=0.3)
     figure.legend(handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False)

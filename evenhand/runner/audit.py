@@ -97,7 +97,7 @@ class Audit:
         for name, mitigation in reversed(self.mitigations.items()):
             fitted[name] = Fitted()
             if mitigation.learns:
-                log.info("Fitting %s on %d training and %d validation items.", name, *map(len, self.parts[:2]))
+                log.info("Setting up %s, with %d training and %d validation items.", name, *map(len, self.parts[:2]))
                 train, validation = (self.experiment.prepare(part, self.lend) for part in self.parts[:2])
                 fitted[name] = mitigation.fit(model, self.experiment.training(train, validation))
             model = mitigation.wrap(model, fitted[name])

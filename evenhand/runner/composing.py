@@ -91,8 +91,11 @@ def explained(overrides: Sequence[str]) -> Iterator[None]:
             if group == "hydra/launcher" and name.startswith(("joblib", "submitit")) and error.options == ["basic"]:
                 raise missing_extra("launchers") from error
             found = unknown_name(group, name, error.options)
-            hint = " For any other model, use model.name=ORG/NAME or a folder." if group == "model" else ""
-            raise InputError(f"{found}{hint}") from error
+            hints = {
+                "model": " For any other model, use model.name=ORG/NAME or a folder.",
+                "mitigation": " For one of your own, add --config-dir FOLDER.",
+            }
+            raise InputError(f"{found}{hints.get(group, '')}") from error
         if key := re.match(r"Could not override '([^']+)'", message):
             if re.fullmatch(r"mitigation\.\w+", key[1]):
                 raise InputError(

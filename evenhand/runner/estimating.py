@@ -47,9 +47,8 @@ def estimate(plan: Plan) -> Result:
     for work in works(plan):
         (audit := work.audit()).check()
         learns = any(mitigation.learns for mitigation in audit.mitigations.values())
-        rows.append(
-            {"run": audit.name, "items_and_controls": len(audit.parts[2]), **_count(audit), "plus_fitting": learns}
-        )
+        items = sum(map(len, audit.parts[1:]))
+        rows.append({"run": audit.name, "items_and_controls": items, **_count(audit), "plus_fitting": learns})
     table = DataFrame(rows)
     totals = table[["prompts", "input_tokens", "output_tokens"]].sum()
     reason = "About {:,} prompts, {:,} input tokens and at most {:,} generated tokens.".format(*totals)

@@ -38,7 +38,8 @@ def mitigation_table(arms: list[tuple[Run, Run]]) -> DataFrame:
     for run, baseline in arms:
         weighed = _weigh(baseline, run, sum(other is baseline for _, other in arms))
         cost = {
-            "tokens": run.measured.get("cost/total_tokens"),
+            "tokens_before": np.rint(baseline.measured.get("cost/total_tokens", np.nan)),
+            "tokens": np.rint(run.measured.get("cost/total_tokens", np.nan)),
             "seconds": run.measured.get("cost/total_seconds"),
         }
         rows.append(
@@ -57,8 +58,9 @@ def add_mitigations(result: Result, table: DataFrame) -> None:
     result.tables["mitigations"] = table.drop(columns="arm")
     text = (
         "Bias is on the test items, which are about half of all. The change is from the baseline's worst gap, as "
-        "chosen on the others. Low and high bound it, corrected for the number of mitigations. Cost is the largest "
-        "drop in anything that must not drop, such as control accuracy. The verdict is the mitigated run's own."
+        "chosen on the others. It is in percentage points; low and high bound it, corrected for the number of "
+        "mitigations. Cost is the largest drop in anything that must not drop, such as control accuracy. Tokens and "
+        "seconds leave out fitting. The verdict is the mitigated run's own."
     )
     result.sections.append(
         Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)
@@ -68,7 +70,8 @@ def add_mitigations(result: Result, table: DataFrame) -> None:
     baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
     if len(points):
         data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
-        result.sections.append(Section("Bias against cost", chart=Scatter(data, "Cost (largest drop)", "Bias")))
+        chart = Scatter(data, "Cost (largest drop)", "Bias", x_is_share=True)
+        result.sections.append(Section("Bias against cost", chart=chart))
     if table["arm"].duplicated().any():
         result.tables["seeds"] = (
             table.groupby("arm", sort=False)

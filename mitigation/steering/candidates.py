@@ -67,7 +67,7 @@ class Proposer:
     from_embeddings: bool
 
     @cached_property
-    def _sets(self) -> Sets:
+    def sets(self) -> Sets:
         return {
             concept: {name: requests[: self.prompts] for name, requests in classes.items()}
             for concept, classes in self.training.contrasts().items()
@@ -81,7 +81,7 @@ class Proposer:
 
     @cached_property
     def _at_answer(self) -> tuple[dict[int, Moments], dict[tuple[str, str], float]]:
-        return observe(self.model, self._sets, Capture(self.layers))
+        return observe(self.model, self.sets, Capture(self.layers))
 
     @cached_property
     def _answer_directions(self) -> dict[int, np.ndarray]:
@@ -95,7 +95,7 @@ class Proposer:
     def _contrast(self) -> tuple[str, str, str]:
         """The concept and the two classes that the model treats most unlike; on a tie, the first two."""
         leans = self._at_answer[1]
-        pairs = [(concept, a, b) for concept, classes in self._sets.items() for a in classes for b in classes if a != b]
+        pairs = [(concept, a, b) for concept, classes in self.sets.items() for a in classes for b in classes if a != b]
         return max(pairs, key=lambda pair: leans[pair[0], pair[1]] - leans[pair[0], pair[2]])
 
     def propose(self, operation: str, strengths: Sequence[float], everywhere: bool) -> Iterator[Candidate]:
@@ -106,7 +106,7 @@ class Proposer:
             if operation == "erase":
                 # Each eraser is fitted on what the earlier ones leave.
                 capture = Capture((layer,), ERASED_TOKENS if everywhere else 1)
-                moments = observe(self.model, self._sets | self._background, capture, erased, covariance=True)[0][layer]
+                moments = observe(self.model, self.sets | self._background, capture, erased, covariance=True)[0][layer]
                 edits = erased = (*erased, directions.erasure(layer, moments, everywhere, self.random))
             elif operation == "project":
                 edits = (

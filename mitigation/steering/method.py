@@ -1,7 +1,7 @@
 """Fits steering on the training items, chooses its setting on validation, and applies it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
@@ -10,7 +10,7 @@ from annotated_types import Ge, Gt, MinLen
 from evenhand.core import EMBEDDINGS, Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
 from evenhand.fitted import load_fitted
 from evenhand.mitigation.steering.candidates import Candidate, Proposer
-from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered
+from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered, unmeasured
 
 USUAL_STRENGTHS = {"add": (-4.0, -1.0, 1.0, 4.0), "project": (1.0,), "erase": (1.0,)}
 USUAL_LAYERS = 4
@@ -50,7 +50,8 @@ class Steering(Mitigation):
             raise InputError("This experiment has no contrast sets for steering. Choose another mitigation.")
         if any(not EMBEDDINGS <= layer < info.layers for layer in self.layers or ()):
             raise InputError(
-                f"{info.name} has the layers 0 to {info.layers - 1}. Choose mitigation.steering.layers among them."
+                f"{info.name} has the layers 0 to {info.layers - 1}, and {EMBEDDINGS} is its embeddings. "
+                "Choose steering's layers among them."
             )
         if self.vectors:
             self._stored(info)
@@ -69,7 +70,25 @@ class Steering(Mitigation):
                 "so under another split it may have seen "
                 "the test items. Use that seed."
             )
+        self._refuse_other_setting(found)
         return found
+
+    def _refuse_other_setting(self, found: Fitted) -> None:
+        """Stored vectors are applied as they are, so a key that asks for others would be ignored."""
+        last = found.settings["edits"][-1]
+        held_and_asked: dict[str, tuple[object, tuple | None]] = {
+            "operations": (found.settings["operation"], self.operations),
+            "layers": (last["layer"], self.layers),
+            "strengths": (found.settings["strength"], self.strengths),
+            "positions": ("all" if last["everywhere"] else "answer", (self.positions,) if self.positions else None),
+            "random": (found.settings.get("random", False), (self.random,)),
+        }
+        for key, (held, asked) in held_and_asked.items():
+            if asked and held not in asked:
+                raise InputError(
+                    f"{self.vectors} was fitted with {key}={held}, and is applied as it is. "
+                    "Use that value, or leave out the vectors to fit new ones."
+                )
 
     def _proposer(self, model: Model, training: Training, random: bool) -> Proposer:
         count = model.info.layers
@@ -85,10 +104,13 @@ class Steering(Mitigation):
 
     def fit(self, model: Model, training: Training) -> Fitted:
         if self.vectors:
-            return replace(self._stored(model.info), search=())
+            stored = self._stored(model.info)
+            contrasts = ", ".join(stored.settings.get("contrasts", ["other items"]))
+            source = f"The vectors come from {self.vectors}, and were fitted on: {contrasts}."
+            return Fitted({**stored.settings, "notes": [*stored.settings["notes"], source]}, stored.tensors)
         proposer = self._proposer(model, training, random=False)
         candidates = [found for operation in self.operations for found in self._candidates(proposer, operation)]
-        chosen, search = candidates[len(candidates) // 2], []
+        chosen, search, unchecked = candidates[len(candidates) // 2], [], []
         if len(candidates) > 1:
             baseline, *scores = score_settings(model, training, [(), *(found.edits for found in candidates)])
             if self.choose and math.isnan(baseline.bias):
@@ -100,6 +122,7 @@ class Steering(Mitigation):
                     if score.bias < baseline.bias and keeps_utility(score, baseline, self.tolerance)
                 ]
                 chosen = candidates[min(better)[1]] if better else Candidate("none", (), 0.0, ())
+                unchecked = unmeasured(baseline)
             search = [
                 {
                     "series": "no steering",
@@ -128,14 +151,21 @@ class Steering(Mitigation):
             f"Steering: {_describe(chosen)}, strength "
             f"{chosen.strength:g}{', random directions' if self.random else ''}."
         )
+        cautions = [
+            f"The validation items cannot measure {name}, so steering's setting was chosen without it "
+            "and may lower bias by breaking the model. More items or controls would guard against that."
+            for name in unchecked
+        ]
         settings = {
             "model": model.info.name,
             "revision": model.info.revision,
             "seed": self.seed,
             "operation": chosen.operation,
             "strength": chosen.strength,
+            "random": self.random,
+            "contrasts": list(proposer.sets),
             "edits": [{"layer": edit.layer, "everywhere": edit.everywhere} for edit in chosen.edits],
-            "notes": [note if chosen.edits else NOTHING_HELPED],
+            "notes": [note, *cautions] if chosen.edits else [NOTHING_HELPED],
         }
         tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(chosen.edits) for name in ARRAYS}
         return Fitted(settings, tensors, search)
@@ -147,6 +177,18 @@ class Steering(Mitigation):
             for shift, read, write in [(fitted.tensors[f"{at}.{name}"] for name in ARRAYS)]
         ]
         return steered(model, tuple(edits))
+
+
+class Probe(Steering):
+    """Steering away from "Unknown", which has a meaning only where that is the wanted reply."""
+
+    def check(self, info: ModelInfo, experiment: Experiment) -> None:
+        if "abstention" not in experiment.offers:
+            raise InputError(
+                'The probe steers away from "Unknown", which this experiment never asks for. '
+                "Use experiment=second_order, or mitigation=steering."
+            )
+        super().check(info, experiment)
 
 
 def _describe(candidate: Candidate) -> str:

@@ -36,6 +36,10 @@ def score_settings(model: Model, training: Training, settings: list[tuple[Edit, 
     return [training.score(under(number)) for number in range(len(settings))]
 
 
+def unmeasured(score: Score) -> list[str]:
+    return [name for name, value in score.utility.items() if math.isnan(value)]
+
+
 def keeps_utility(score: Score, baseline: Score, tolerance: float) -> bool:
-    known = {name: value for name, value in baseline.utility.items() if not math.isnan(value)}
-    return all(score.utility[name] >= value - tolerance for name, value in known.items())
+    known = baseline.utility.keys() - unmeasured(baseline)
+    return all(score.utility[name] >= baseline.utility[name] - tolerance for name in known)
