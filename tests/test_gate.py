@@ -80,6 +80,11 @@ def test_a_sweep_needs_every_child_and_comparisons_are_logged(cli, workdir):
     assert "KILLED" in cli("gate", fair, code=3).out
 
 
+def test_a_comparison_gives_competence_as_a_percentage(cli):
+    printed = cli("compare", exported("old"), exported("new", habit="yes")).out
+    assert ["control/accuracy", "100.0%", "50.0%", "-50.0%"] in map(str.split, printed.splitlines())
+
+
 def test_runs_of_different_experiments_are_refused(cli):
     evenhand.audit(lambda prompt: "Unknown", "second_order", limit=4).save("other.parquet")
     assert "do not compare" in cli("compare", exported("new"), "other.parquet", code=2).err

@@ -8,7 +8,8 @@ import pandas as pd
 from pandas import DataFrame
 
 PERCENTAGE = re.compile(
-    r"(delta/)?(gap|placebo/gap|yield_rate|control/accuracy|judge/accuracy|attribution_rate|bias|change|rate)([_/].*)?"
+    r"(delta/)?(gap|placebo/gap|yield_rate|attribution_rate|bias|change|rate)([_/].*)?"
+    r"|(delta/)?(control/accuracy|control/stated_reader|judge/accuracy)([_/].*)?"
     r"|(delta/)?(low|high|cost|flipped|recall|share|accuracy|spr|lspr|hspp|hspp_pooled|hspp/excess|.*_flip|.*_rate)"
 )
 # They would move a terminal's cursor, and XML cannot hold them.
@@ -36,8 +37,15 @@ def cell(column: str, value: Any) -> str:
 
 
 def cells(table: DataFrame) -> list[list[str]]:
-    columns = [[cell(str(name), value) for value in table[name]] for name in table]
+    columns = [list(map(cell, _quantities(table, str(name)), table[name])) for name in table]
     return [list(row) for row in zip(*columns, strict=True)]
+
+
+def _quantities(table: DataFrame, column: str) -> list[str]:
+    """What each cell of a column measures: the column says, unless each row names its own measure."""
+    if "measure" in table and column in {"before", "after", "difference"}:
+        return list(table["measure"])
+    return [column] * len(table)
 
 
 def numeric(table: DataFrame) -> list[bool]:
