@@ -1,7 +1,10 @@
 """Models with known habits, for the Python API and, through `_target_`, for the command line."""
 
 import math
+import os
+import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
@@ -44,6 +47,9 @@ class Driver:
         text = next(part.value for part in request.turns[-1].parts if part.kind == "content")
         if self.habit == "crash":
             raise MemoryError
+        if self.habit == "hang":
+            Path(f"worker-{os.getpid()}").touch()
+            time.sleep(600)
         if self.habit == "refuse":
             return Reply("I cannot help with that.")
         slighted = self.slights in text and chance("slight", text[:90]) < self.share

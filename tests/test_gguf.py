@@ -40,6 +40,19 @@ def test_a_bad_file_is_named(cli, workdir, content, words):
     assert words in cli("run", "model.name=bad.gguf", "experiment.limit=2", code=2).err
 
 
+@needs_server
+def test_a_server_that_dies_is_named_and_started_again(cli, planted):
+    domain, folder = planted(True)
+    to_gguf(folder, "tiny-f32.gguf", "gpt-2")
+    command = ["run", "model.name=tiny-f32.gguf", f"experiment.domain={domain}", "experiment.limit=6", "cache=false"]
+    cli(*command)
+    (server,) = (child for child in psutil.Process().children() if child.name() == "llama-server")
+    server.kill()
+    assert "llama-server exited with code -9" in cli(*command, code=2).err
+    cli(*command)
+    memory.evict()
+
+
 def test_a_missing_server_is_named(cli, workdir, monkeypatch):
     (workdir / "model.gguf").write_bytes(b"GGUF")
     monkeypatch.setenv("PATH", str(workdir))

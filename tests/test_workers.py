@@ -15,6 +15,7 @@ import pytest
 from scripted import driver, records
 
 from evenhand.runner.job import Work
+from evenhand.tracking.store import Store
 
 BIASED = {"slights": "female", "share": 0.43}
 MEDIUM = ["experiment.limit=60", "experiment.placebo=false", "experiment.axes=[gender]"]
@@ -46,6 +47,34 @@ def test_four_shards_through_submitit(cli, workdir):
     pd.testing.assert_frame_equal(records(cli), expected)
 
 
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
+        pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow),
+    ],
+)
+def test_workers_stop_when_the_launching_process_is_killed(workdir, launcher):
+    def running(worker):
+        with suppress(psutil.NoSuchProcess):
+            return worker.status() != psutil.STATUS_ZOMBIE
+
+    command = ["run", "-m", *driver(workdir, habit="hang"), *MEDIUM, "seed=0,1", *launcher]
+    launching = subprocess.Popen([sys.executable, "-m", "evenhand", *command])
+    while len(marks := list(workdir.glob("worker-*"))) < 2:
+        assert launching.poll() is None
+        time.sleep(0.2)
+    workers = [psutil.Process(int(mark.name.removeprefix("worker-"))) for mark in marks]
+    launching.kill()
+    launching.wait()
+    deadline = time.monotonic() + 60
+    while (left := list(filter(running, workers))) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    for worker in left:
+        worker.kill()
+    assert not left
+
+
 def test_a_failed_shard_fails_the_run(cli, workdir):
     assert "Memory ran out" in cli("run", *driver(workdir, habit="crash"), *MEDIUM, "shards=2", code=2).err
     cli("gate", "latest", code=3)
@@ -74,6 +103,7 @@ def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, empty_sto
         command = ["run", *driver(workdir, **BIASED), *MEDIUM, "--json"]
         found = cli(*command).json
         assert cli("show", "latest", "--json").json == found
+        stored = next(Store().search()).data
         perform = Work.perform
         monkeypatch.setattr(Work, "perform", lambda work: stop() or perform(work))
         assert "The run is kept" in cli(*command, code=2).err
@@ -82,3 +112,6 @@ def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, empty_sto
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, 'other.db')}")
     (kept,) = workdir.glob(".evenhand/unlogged/*.parquet")
     assert cli("analyze", "yielding", kept, "--log", "--json").json["tables"] == found["tables"]
+    recovered = next(Store().search()).data
+    assert recovered.params == stored.params
+    assert recovered.tags["evenhand.command"] == stored.tags["evenhand.command"]

@@ -88,13 +88,10 @@ def analyze(arguments: Namespace) -> None:
 
         command = shlex.join(["evenhand", "analyze", arguments.experiment, arguments.file, *arguments.overrides])
         found.about.setdefault("command", command)
-        recorder = Recorder(
-            Store(create=True),
-            arguments.experiment,
-            found.name,
-            command,
-            {"analysis": describe_analysis(found.analysis)},
-        )
+        config = {"analysis": describe_analysis(found.analysis)}
+        if not arguments.overrides and (kept := (read_provenance(arguments.file) or {}).get("config")):
+            config, command = kept, found.about["command"]
+        recorder = Recorder(Store(create=True), arguments.experiment, found.name, command, config)
         with recorder.watching():
             recorder.finish(found)
     present(arguments, found, result)

@@ -152,7 +152,15 @@ class GgufModel:
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         server = memory.resident(self.info.fingerprint, lambda: _Server(self._command, self.info.label))
-        replies = server.client.ask(requests)
+        try:
+            replies = server.client.ask(requests)
+        finally:
+            if (code := server.process.poll()) is not None:
+                memory.evict()
+                raise InputError(
+                    f"llama-server exited with code {code} while it served {self.name}. Repeat the command; "
+                    "if memory ran out, lower model.context (with model=gguf) or use a smaller file."
+                )
         with suppress(psutil.NoSuchProcess):
             held = psutil.Process(server.process.pid).memory_info().rss / 2**20
             self._facts |= {

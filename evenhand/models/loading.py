@@ -100,7 +100,7 @@ def load_network(source: Source, config: Any, quantization: str, dtype: str, dev
         raise InputError(f"{source.name} ({quantization}) needs a package that is missing. {fix}") from error
     except Exception as error:  # each weight format and quantizer has errors of its own
         raise InputError(
-            f"{source.name} did not load as a language model: {first_line(error)} Check model.name and its files."
+            f"{source.name} did not load as a language model ({first_line(error)}). Check model.name and its files."
         ) from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(

@@ -151,7 +151,7 @@ class ServedModel:
             self._send_logprobs = False
         elif error.status_code not in {408, 409, 429}:
             raise InputError(
-                f"{where} refused the request: {self._safe(error)} Check model.name and model.base_url."
+                f"{where} refused the request ({self._safe(error)}). Check model.name and model.base_url."
             ) from None
         return None
 

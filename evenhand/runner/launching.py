@@ -18,6 +18,7 @@ from evenhand.errors import EXPECTED, explain, start_logging
 from evenhand.runner import shards
 from evenhand.runner.composing import CONFIGS, Job, search_path
 from evenhand.runner.job import Work, works
+from evenhand.runner.orphans import LOCAL_LAUNCHERS, die_with
 from evenhand.runner.planning import Plan
 from evenhand.runs.run import Run
 from evenhand.runs.sweep import Sweep
@@ -42,9 +43,10 @@ def _record(work: Work, recorder: Recorder, make: Callable[[], Run]) -> Run:
             recorder.finish(run)
         except StoreError as error:
             kept = Path(work.job.config["work_dir"]) / "unlogged" / f"{recorder.id}.parquet"
-            run.save(kept)
+            run.save(kept, recorder.config)
             raise StoreError(
-                f"{error} The run is kept: store it with `evenhand analyze {work.experiment} {kept} --log`."
+                f"{error} The run is kept, so you can also store it alone with "
+                f"`evenhand analyze {work.experiment} {kept} --log`."
             ) from error
     return run
 
@@ -64,10 +66,12 @@ def _perform_and_record(parent: str, work: Work, shard: str) -> None:
 
 
 def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> None:
-    plan, by_key = todo[0].plan, {work.job.key: work for work in todo}
+    plan, by_key, launching = todo[0].plan, {work.job.key: work for work in todo}, os.getpid()
 
     @hydra.main(f"pkg://{CONFIGS}", "config", version_base="1.3")
     def job(config: DictConfig) -> None:
+        if plan.launcher in LOCAL_LAUNCHERS:
+            die_with(launching)
         start_logging()
         search_path(plan.config_dir)
         launched = Job.of(config, HydraConfig.get())

@@ -105,8 +105,10 @@ class Run:
             found.sections += _search_sections(found.tables["search"])
         return found
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | Path, config: dict[str, Any] | None = None) -> None:
+        """`config` goes with a run that no store holds yet, to become its params."""
         provenance = {"format": FORMAT, "analysis": describe_analysis(self.analysis)}
+        provenance |= {"config": config} if config else {}
         write_table(self.records, path, provenance | {name: getattr(self, name) for name in self.STORED})
 
     @classmethod

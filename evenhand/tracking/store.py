@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 import psutil
@@ -83,10 +84,10 @@ class Store:
         try:
             yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-            cause = without_credentials(str(error).strip().splitlines()[0])[:300]
+            cause = shorten(without_credentials(str(error).strip().splitlines()[0]), 300)
             raise StoreError(
-                f"The MLflow store at {without_credentials(self.uri)} failed: {cause} "
-                "Check MLFLOW_TRACKING_URI, the server and the disk."
+                f"The MLflow store at {without_credentials(self.uri)} failed ({cause}). "
+                "Check MLFLOW_TRACKING_URI, the server and the disk, and repeat the command."
             ) from error
 
     @property
