@@ -1,5 +1,6 @@
 """Runs and sweeps from the command line, into a real MLflow store."""
 
+import io
 import json
 import shutil
 import subprocess
@@ -197,3 +198,11 @@ def test_quick_commands_import_nothing_heavy(workdir, arguments, absent):
     )
     ran = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert not {"torch", absent} & set(json.loads(ran.stderr))
+
+
+def test_output_is_utf8_whatever_the_terminal_claims(cli, workdir, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), encoding="ascii")
+    monkeypatch.setattr("sys.stdout", output)
+    cli("run", *driver(workdir), "experiment.limit=4", "experiment.axes=[gender]")
+    output.flush()
+    assert "driver · none · none" in output.buffer.getvalue().decode()

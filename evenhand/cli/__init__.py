@@ -1,6 +1,7 @@
 """The command line. It imports a command's code only once that command is chosen, so that --help is quick."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from evenhand.cli.arguments import parse
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     arguments = parse(sys.argv[1:] if argv is None else argv)
     from evenhand.errors import EXPECTED, explain, start_logging
     from evenhand.report.cells import printable
