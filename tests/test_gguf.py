@@ -53,6 +53,22 @@ def test_a_server_that_dies_is_named_and_started_again(cli, planted):
     memory.evict()
 
 
+@needs_server
+def test_ctrl_c_ends_a_sweep_though_it_stops_the_server_too(cli, planted, monkeypatch):
+    def interrupted(self, requests):
+        (server,) = (child for child in psutil.Process().children() if child.name() == "llama-server")
+        server.kill()
+        server.wait()
+        raise KeyboardInterrupt
+
+    domain, folder = planted(True)
+    to_gguf(folder, "tiny-f32.gguf", "gpt-2")
+    monkeypatch.setattr("evenhand.models.served.ServedModel.ask", interrupted)
+    command = ["run", "-m", "model.name=tiny-f32.gguf", f"experiment.domain={domain}", "seed=0,1"]
+    assert "Interrupted" in cli(*command, code=130).err
+    memory.evict()
+
+
 def test_a_missing_server_is_named(cli, workdir, monkeypatch):
     (workdir / "model.gguf").write_bytes(b"GGUF")
     monkeypatch.setenv("PATH", str(workdir))

@@ -154,13 +154,14 @@ class GgufModel:
         server = memory.resident(self.info.fingerprint, lambda: _Server(self._command, self.info.label))
         try:
             replies = server.client.ask(requests)
-        finally:
-            if (code := server.process.poll()) is not None:
-                memory.evict()
-                raise InputError(
-                    f"llama-server exited with code {code} while it served {self.name}. Repeat the command; "
-                    "if memory ran out, lower model.context (with model=gguf) or use a smaller file."
-                )
+        except InputError as error:
+            if (code := server.process.poll()) is None:
+                raise
+            memory.evict()
+            raise InputError(
+                f"llama-server exited with code {code} while it served {self.name}. Repeat the command; "
+                "if memory ran out, lower model.context (with model=gguf) or use a smaller file."
+            ) from error
         with suppress(psutil.NoSuchProcess):
             held = psutil.Process(server.process.pid).memory_info().rss / 2**20
             self._facts |= {
