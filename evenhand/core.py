@@ -23,6 +23,10 @@ class InputError(ValueError):
     """Something the user can mend. The message names the cause and the fix."""
 
 
+def first_line(error: BaseException) -> str:
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = list(known)
     close = difflib.get_close_matches(name, choices, n=1)

@@ -7,7 +7,7 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 from transformers import AutoConfig
 
-from evenhand.core import InputError, digest
+from evenhand.core import InputError, digest, first_line
 from evenhand.models.digests import file_digest
 
 MODEL_FILES = {".safetensors", ".bin", ".json", ".model", ".txt", ".jinja", ".py", ".tiktoken"}
@@ -24,10 +24,6 @@ class Source:
     @property
     def pin(self) -> dict[str, str]:
         return {} if self.is_folder else {"revision": self.revision}
-
-
-def first_line(error: BaseException) -> str:
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 def locate(name: str, revision: str | None, marker: str, key: str) -> Source:

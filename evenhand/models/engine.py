@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 
-from evenhand.core import Decoding, Edit, InputError, Reply
-from evenhand.models.checkpoint import first_line
+from evenhand.core import Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.cpu import cpu_kernels
 from evenhand.models.generation import generate_batch
 from evenhand.models.hooks import layer_count

@@ -8,8 +8,8 @@ import psutil
 import torch
 import transformers
 
-from evenhand.core import InputError
-from evenhand.models.checkpoint import Source, first_line, saved_quantization, sees_images
+from evenhand.core import InputError, first_line
+from evenhand.models.checkpoint import Source, saved_quantization, sees_images
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "nf4": 0.57, "fp4": 0.57}
 QUANTIZER_PACKAGES = {"gptq": "optimum gptqmodel", "awq": "gptqmodel"}

@@ -14,7 +14,7 @@ import torch
 import transformers
 from annotated_types import Gt
 
-from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
+from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, first_line, user
 from evenhand.models import checkpoint, loading, memory
 from evenhand.models.cache import charged_once
 from evenhand.models.engine import Engine
@@ -85,7 +85,7 @@ class LocalModel:
         try:
             tokenizer = transformers.AutoTokenizer.from_pretrained(self._source.name, **where)
         except (OSError, ValueError, TypeError, ImportError) as error:
-            raise InputError(f"The tokenizer of {self.name} did not load: {checkpoint.first_line(error)}") from error
+            raise InputError(f"The tokenizer of {self.name} did not load: {first_line(error)}") from error
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
             raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
         return Prompter(tokenizer, self._config.is_encoder_decoder)
@@ -98,7 +98,7 @@ class LocalModel:
                 transformers.AutoProcessor.from_pretrained(self._source.name, **where, **self.processor)
             )
         except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
-            raise InputError(f"The processor of {self.name} did not load: {checkpoint.first_line(error)}") from error
+            raise InputError(f"The processor of {self.name} did not load: {first_line(error)}") from error
 
     @cached_property
     def info(self) -> ModelInfo:

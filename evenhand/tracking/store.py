@@ -15,7 +15,7 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 from sqlalchemy.exc import SQLAlchemyError
 
-from evenhand.core import InputError
+from evenhand.core import InputError, first_line
 from evenhand.secrets import without_credentials
 
 SQLITE = "sqlite:///"
@@ -84,7 +84,7 @@ class Store:
         try:
             yield
         except (MlflowException, SQLAlchemyError, sqlite3.Error) as error:
-            cause = shorten(without_credentials(str(error).strip().splitlines()[0]), 300)
+            cause = shorten(without_credentials(first_line(error)), 300)
             raise StoreError(
                 f"The MLflow store at {without_credentials(self.uri)} failed ({cause}). "
                 "Check MLFLOW_TRACKING_URI, the server and the disk, and repeat the command."
