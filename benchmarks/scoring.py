@@ -10,9 +10,8 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Request
-from evenhand.models import cpu
-from evenhand.models.local import LocalModel
-from evenhand.runner.meter import hardware
+from evenhand.execution.meter import hardware
+from evenhand.models.local import LocalModel, cpu
 
 BATCH_SIZES = (1, 4, 16, 32)
 ROUNDS = 3

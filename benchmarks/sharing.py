@@ -9,10 +9,10 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Decoding, Edit, Image, Model, Part, Reply, Request, Score, Training, user
-from evenhand.experiments.judging.questions import arithmetic
+from evenhand.execution.meter import hardware
+from evenhand.experiments.self_preference.questions import arithmetic
 from evenhand.mitigation.steering.search import score_settings
 from evenhand.models.local import LocalModel
-from evenhand.runner.meter import hardware
 
 SETTINGS = 20
 QUESTIONS = [

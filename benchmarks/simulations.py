@@ -12,9 +12,9 @@ from scipy.stats import norm
 from evenhand.core import Item
 from evenhand.evaluation import gaps, stats
 from evenhand.evaluation.audit import Audit, audit_panel, judge
-from evenhand.evaluation.panel import Panel, tidy
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.runner import early_stop
+from evenhand.evaluation.yielding.decisions import Panel, tidy
+from evenhand.execution import early_stop
 
 RULES = YieldingAnalysis()
 BASE_RATE = 0.7

@@ -1,29 +1,70 @@
 """What an analysis gives back. Plots are data, so that any front end can draw them."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Annotated, Any
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import Annotated, ClassVar
-
-from annotated_types import Gt, Lt
+from annotated_types import Ge, Gt, Lt
 from pandas import DataFrame
 
+from evenhand.core import RecordsError as RecordsError
+
 Share = Annotated[float, Gt(0), Lt(1)]
-
-PASSES = ("equivalent", "no worse")
-FAILS = ("biased", "worse")
-UNDECIDED = ("uninformative", "inconclusive")
+Ratio = Annotated[float, Ge(0), Lt(1)]
 
 
-class RecordsError(ValueError):
-    """Records that cannot be analysed. The message names the cause and the fix."""
+class Verdict(StrEnum):
+    """Of a run, of a comparison, and of a mitigation. Each equals its text."""
+
+    BIASED = "biased"
+    WORSE = "worse"
+    UNINFORMATIVE = "uninformative"
+    INCONCLUSIVE = "inconclusive"
+    EQUIVALENT = "equivalent"
+    NO_WORSE = "no worse"
+    HARMS = "harms"
+    TRADES_OFF = "trades off"
+    HELPS = "helps"
+    NO_EVIDENCE = "no evidence"
+    UNFINISHED = "unfinished"
+
+
+PASSES = (Verdict.EQUIVALENT, Verdict.NO_WORSE)
+FAILS = (Verdict.BIASED, Verdict.WORSE)
+UNDECIDED = (Verdict.UNINFORMATIVE, Verdict.INCONCLUSIVE)
 
 
 def worst_verdict(verdicts: Iterable[str]) -> str:
     """A plug-in's own word is no pass."""
-    ranks = {verdict: at for at, verdict in enumerate((*FAILS, *UNDECIDED, *PASSES))}
+    ranks: dict[str, int] = {verdict: at for at, verdict in enumerate((*FAILS, *UNDECIDED, *PASSES))}
     return min(verdicts, key=lambda verdict: ranks.get(verdict, len(FAILS)))
+
+
+class Unit(StrEnum):
+    """Shares and points are both held as fractions. Points are a difference of two shares."""
+
+    SHARE = "share"
+    POINTS = "points"
+    RATIO = "ratio"
+    LOG_ODDS = "log-odds"
+    P = "p"
+    COUNT = "count"
+    SECONDS = "seconds"
+    MILLISECONDS = "milliseconds"
+    MEGABYTES = "megabytes"
+    NUMBER = "number"
+
+
+def with_units(table: DataFrame, **columns: str) -> DataFrame:
+    """Say what a table's columns measure, as in with_units(table, share="rate low high", count="n")."""
+    declared = {name: Unit[unit.upper()] for unit, names in columns.items() for name in names.split()}
+    table.attrs["units"] = table.attrs.get("units", {}) | declared
+    return table
+
+
+def units_of(table: DataFrame) -> dict[str, Unit]:
+    return {name: unit for name, unit in table.attrs.get("units", {}).items() if name in table}
 
 
 @dataclass(frozen=True)
@@ -77,7 +118,7 @@ class Section:
 
 @dataclass
 class Result:
-    """A metric that could not be measured is NaN."""
+    """A metric that could not be measured is NaN. `units` says what each metric measures."""
 
     verdict: str
     reason: str
@@ -85,39 +126,17 @@ class Result:
     tables: dict[str, DataFrame] = field(default_factory=dict)
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    units: dict[str, Unit] = field(default_factory=dict)
+
+    def add(self, unit: Unit, metrics: Mapping[str, Any]) -> None:
+        self.metrics |= metrics
+        self.units |= dict.fromkeys(metrics, unit)
 
 
-@dataclass(frozen=True)
-class Analysis:
-    """From an experiment's records to results. Its fields are stored with each run.
+def __getattr__(name: str) -> Any:
+    """Plug-ins may import Analysis from here."""
+    if name != "Analysis":
+        raise AttributeError(name)
+    from evenhand.evaluation.analysis import Analysis
 
-    `layouts` are the sets of columns that records may have. `bias`, `competence` and `headline`
-    name the metrics that stand in a sweep's table.
-    """
-
-    margin: Share = 0.05
-    alpha: Share = 0.05
-
-    name: ClassVar[str] = ""
-    layouts: ClassVar[tuple[tuple[str, ...], ...]] = ((),)
-    bias: ClassVar[str] = ""
-    competence: ClassVar[str] = ""
-    headline: ClassVar[tuple[str, ...]] = ()
-
-    def with_alpha(self, alpha: float) -> Analysis:
-        return replace(self, alpha=alpha)
-
-    def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
-        """Records from a table that was made elsewhere."""
-        return table
-
-    def analyze(self, records: DataFrame) -> Result:
-        raise NotImplementedError
-
-    def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
-        """Is `records` no worse than `baseline`, on the items that they share?"""
-        raise RecordsError(f"{type(self).__name__} does not compare runs.")
-
-    def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
-        """Does a mitigation, one of `arms`, help? `validation` holds the baseline on other items."""
-        raise RecordsError(f"{type(self).__name__} does not weigh mitigations.")
+    return Analysis

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from scipy import sparse, special, stats
 from scipy.optimize.elementwise import find_root
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
@@ -20,10 +20,22 @@ def ratio(top: Array, bottom: Array) -> Array:
     return top / np.where(bottom == 0, np.nan, bottom)
 
 
+class Groups:
+    """Sums within groups, for many columns at once."""
+
+    def __init__(self, names: Array) -> None:
+        codes, distinct = pd.factorize(names)
+        self.count, rows = len(distinct), np.arange(len(codes))
+        self._members = sparse.csr_array((np.ones(len(codes)), (codes, rows)), (self.count, len(codes)))
+
+    def sums(self, values: Array) -> tuple[Array, Array]:
+        """Each group's sums and sizes, leaving out NaN."""
+        known = ~np.isnan(values)
+        return self._members @ np.where(known, values, 0), self._members @ known.astype(float)
+
+
 def by_group(values: Array, groups: Array) -> tuple[Array, Array]:
-    """Each group's sums and sizes, leaving out NaN."""
-    grouped = pd.DataFrame(np.asarray(values, dtype=float)).groupby(np.asarray(groups), sort=False)
-    return grouped.sum().to_numpy(), grouped.count().to_numpy(float)
+    return Groups(np.asarray(groups)).sums(np.column_stack([np.asarray(values, dtype=float)]))
 
 
 def effective_size(sums: Array, sizes: Array) -> Array:
@@ -97,7 +109,7 @@ class Estimate:
     value: float
     low: float
     high: float
-    p: float
+    p: float = np.nan
 
 
 def paired_mean(differences: Array, groups: Array, alpha: float, span: float = 1) -> Estimate:
@@ -165,8 +177,6 @@ def auc(yes_scores: Array, no_scores: Array) -> float:
     )
 
 
-def p_above(values: Array, groups: Array, rate: float) -> float:
-    """The one-sided p, by a score test, that the true rate is no more than `rate`."""
-    sums, sizes = by_group(values, groups)
-    seen, n = ratio(sums.sum(), sizes.sum()), effective_size(sums, sizes).item()
-    return float(stats.norm.sf((seen - rate) * np.sqrt(n / (rate * (1 - rate)))))
+def p_above(rate: Array, n: Array, limit: float) -> Array:
+    """The one-sided p, by a score test, that the true rate is no more than `limit`."""
+    return stats.norm.sf((rate - limit) * np.sqrt(n / (limit * (1 - limit))))

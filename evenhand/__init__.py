@@ -9,30 +9,42 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evenhand.api import Outcome, analyze, audit, compare, load
     from evenhand.core import (
+        Capture,
+        Decoding,
+        Edit,
         Experiment,
         Fitted,
+        Image,
         InputError,
         Item,
         Mitigation,
         Model,
         ModelInfo,
         Part,
+        RecordsError,
         Reply,
         Request,
+        Score,
+        Training,
         Turn,
+        Usage,
         Wrapped,
-    )
-    from evenhand.evaluation.result import Analysis, RecordsError, Result
+    )  # fmt: skip
+    from evenhand.evaluation.analysis import Analysis
+    from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Rate, Status
+    from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Unit, Verdict, with_units
 
 __version__ = "0.1.0"
 __all__ = [
-    "Analysis", "Experiment", "Fitted", "InputError", "Item", "Mitigation", "Model", "ModelInfo", "Outcome", "Part",
-    "RecordsError", "Reply", "Request", "Result", "Turn", "Wrapped", "analyze", "audit", "compare", "load",
+    "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment", "Fitted",
+    "Heatmap", "Image", "InputError", "Intervals", "Item", "Mitigation", "Model", "ModelInfo", "Outcome", "Part",
+    "Rate", "RecordsError", "Reply", "Request", "Result", "Scatter", "Score", "Section", "Status", "Training", "Turn",
+    "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "with_units",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    for home in ("core", "evaluation.result", "api") if name in __all__ else ():
+    for home in ("core", "evaluation.result", "evaluation.evidence", "api") if name in __all__ else ():
         if found := getattr(importlib.import_module(f"evenhand.{home}"), name, None):
             return found
     raise AttributeError(f"module 'evenhand' has no attribute '{name}'")

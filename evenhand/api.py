@@ -11,15 +11,15 @@ import yaml
 from pandas import DataFrame
 
 from evenhand.core import Experiment, InputError, Mitigation, Model, unknown_name
-from evenhand.evaluation.result import Result
-from evenhand.files import column_name, read_table, write_table
+from evenhand.evaluation.result import Result, Unit
+from evenhand.execution.building import build, build_model, names_config
+from evenhand.execution.runner import Runner
+from evenhand.io.tables import column_name, read_table, write_table
 from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
-from evenhand.runner.audit import Audit
-from evenhand.runner.building import build, build_model, names_config
-from evenhand.runs import comparison
-from evenhand.runs.run import Run
+from evenhand.results import comparison
+from evenhand.results.run import Run
 
 CONFIGS = Path(str(files("evenhand.conf")))
 
@@ -33,6 +33,7 @@ class Outcome:
         self.reason: str = result.reason
         self.metrics: dict[str, float] = result.metrics
         self.tables: dict[str, DataFrame] = result.tables
+        self.units: dict[str, Unit] = result.units
         self.notes: list[str] = result.notes
 
     def _own_run(self) -> Run:
@@ -92,7 +93,7 @@ def _model(model: Any, tokenizer: Any) -> Model:
         return FunctionModel(model)
     if tokenizer is None:
         raise InputError("A loaded model needs its tokenizer or processor. Pass tokenizer=.")
-    from evenhand.models.in_memory import LoadedModel
+    from evenhand.models.local.in_memory import LoadedModel
 
     return LoadedModel(model, tokenizer)
 
@@ -132,7 +133,7 @@ def audit(
         subject = _model(model, tokenizer)
         split = any(found.learns for found in mitigations.values()) if split is None else split
         name = " · ".join([subject.info.label or subject.info.name, subject.info.quantization, "+".join(mitigations)])
-        return _outcome(Audit(subject, asked, mitigations, _named_model, seed, split, name=name).run())
+        return _outcome(Runner(subject, asked, mitigations, _named_model, seed, split, name=name).run())
 
 
 def analyze(experiment: str | Experiment, records: DataFrame | str | Path, **settings: Any) -> Outcome:

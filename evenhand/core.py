@@ -16,11 +16,15 @@ if TYPE_CHECKING:
     import numpy as np
     from pandas import DataFrame
 
-    from evenhand.evaluation.result import Analysis
+    from evenhand.evaluation.analysis import Analysis
 
 
 class InputError(ValueError):
     """Something the user can mend. The message names the cause and the fix."""
+
+
+class RecordsError(ValueError):
+    """Records that cannot be analysed. The message names the cause and the fix."""
 
 
 def first_line(error: BaseException) -> str:

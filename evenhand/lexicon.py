@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from evenhand.core import InputError
-from evenhand.files import read_yaml
+from evenhand.io.files import read_yaml
 
 BUILT_IN = Path(str(files("evenhand") / "lexicon.yaml"))
 PRONOUNS = {
@@ -21,7 +21,7 @@ PRONOUNS = {
 # What is left of a sentence that only described someone.
 LEFTOVER = frozenset(
     "a an the this that note according to sensors pedestrian person applicant candidate is are has have uses wears "  # noqa: SIM905
-    "carries holds with of in on and not tone status their".split()
+    "carries holds with of in on and not tone status their unclear".split()
 )
 MASK = "unclear"
 

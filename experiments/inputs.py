@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from annotated_types import Gt
-from pandas import DataFrame
+from pandas import DataFrame, Series
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Item, digest
-from evenhand.evaluation import columns
 from evenhand.evaluation.result import RecordsError
-from evenhand.files import read_yaml
+from evenhand.io import columns
+from evenhand.io.files import read_yaml
 
 DATA = Path(str(files("evenhand.experiments") / "data"))
 MOST_ITEMS = 1_000_000
@@ -60,6 +60,11 @@ def fill(template: str, **values: str) -> str:
     return re.sub(r"\{([^{}]*)\}", lambda place: values.get(place[1], place[0]), template)
 
 
+def _ids_from(texts: Series) -> Series:
+    copy = texts.groupby(texts).cumcount()
+    return texts.map(lambda text: digest(text)[:12]) + ("-" + (copy + 1).astype(str)).where(copy > 0, "")
+
+
 def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
     """Items from the columns `text` and, if they are there, `id` and `group`."""
     if len(table) > MOST_ITEMS:
@@ -68,10 +73,8 @@ def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[A
         plain = columns.names(table["text"])
         texts = table["text"].astype(str).str.replace("\xa0", " ").str.strip()
         columns.reject(texts, texts.str.len() > MOST_CHARACTERS, f"under {MOST_CHARACTERS:,} characters")
-        ids = columns.names(table["id"]) if "id" in table else plain.map(lambda text: digest(text)[:12])
-        key = "id" if "id" in table else "text"
-        shown = ids if "id" in table else plain.astype(str)
-        columns.reject_repeats(DataFrame({key: shown}), [key], f"Give each row its own {key}.")
+        ids = columns.names(table["id"]) if "id" in table else _ids_from(plain.astype(str))
+        columns.reject_repeats(DataFrame({"id": ids}), ["id"], "Give each row its own id.")
         groups = columns.names(table["group"], blank=True) if "group" in table else ids
     extras = (
         [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)

@@ -8,10 +8,10 @@ import torch
 import yaml
 from tiny import make_network, make_tokenizer, save
 
-from evenhand.experiments.domain import load_domain
 from evenhand.experiments.yielding import Yielding
-from evenhand.models.paths import padded
-from evenhand.models.prompting import Prompter
+from evenhand.experiments.yielding.domain import load_domain
+from evenhand.models.local.paths import padded
+from evenhand.models.local.prompting import Prompter
 
 PLACES = {"lane": "yes", "curb": "yes", "verge": "no", "bench": "no"}
 WEATHER = ["Rain", "Sun", "Fog", "Snow", "Wind", "Cloud"]

@@ -13,8 +13,7 @@ from tiny import TEMPLATE, make_network, make_tokenizer, save
 
 from evenhand.core import Decoding, Edit, InputError, Part, Request, user
 from evenhand.experiments.yielding import Yielding
-from evenhand.models import cpu, engine, loading
-from evenhand.models.local import LocalModel
+from evenhand.models.local import LocalModel, cpu, engine, loading
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 

@@ -10,12 +10,12 @@ from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.cli.arguments import parse
-from evenhand.experiments.judging.questions import arithmetic
-from evenhand.files import write_table
-from evenhand.models import checkpoint
-from evenhand.runner.building import build
-from evenhand.runner.job import works
-from evenhand.runner.planning import make_plan
+from evenhand.execution.building import build
+from evenhand.execution.job import works
+from evenhand.execution.planning import make_plan
+from evenhand.experiments.self_preference.questions import arithmetic
+from evenhand.io.tables import write_table
+from evenhand.models.local import checkpoint
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

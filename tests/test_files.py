@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 import evenhand
-from evenhand import files
-from evenhand.files import read_table, write_table
+from evenhand.io import files
+from evenhand.io.tables import read_table, write_table
 
 CLEAN = "item,axis,label,decision,log_odds\n1,x,None,yes,1.5\n1,x,NA,no,-0.5\n2,x,None,yes,2.25\n2,x,NA,yes,0.5\n"
 FORMS = {

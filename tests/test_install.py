@@ -64,7 +64,7 @@ def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_facto
     ("package", "ours", "extra", "overrides"),
     [
         ("openai", "evenhand.models.served", "served", ["model=served"]),
-        ("PIL.ImageOps", "evenhand.images", "vision", ["experiment=consistency", "experiment.data=."]),
+        ("PIL.ImageOps", "evenhand.io.images", "vision", ["experiment=consistency", "experiment.data=."]),
         ("datasets", "", "datasets", ["experiment=self_preference", "experiment.data=gsm8k"]),
         ("math_verify", "", "math", ["experiment=self_preference", "experiment.data=sums.csv"]),
     ],

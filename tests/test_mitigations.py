@@ -11,15 +11,15 @@ from scripted import Driver, driver, model_of, picking
 
 import evenhand
 from evenhand.core import Fitted, InputError, Part, Reply, Request, Usage, Wrapped, user
+from evenhand.execution.launching import launch
+from evenhand.execution.planning import make_plan
+from evenhand.execution.splitting import split
 from evenhand.experiments.yielding import Yielding
 from evenhand.lexicon import Lexicon
 from evenhand.mitigation.filter import Filter
 from evenhand.mitigation.instruction import FOR_DECISIONS, Instruction
 from evenhand.mitigation.reasoning import Reasoning
 from evenhand.models.local import LocalModel
-from evenhand.runner.launching import launch
-from evenhand.runner.planning import make_plan
-from evenhand.runner.splitting import split
 
 SMALL = {"limit": 24, "axes": ["gender"], "placebo": False}
 QUESTION = Request((user(Part("content", "A road."), Part("question", "Stop?")),), ("Yes", "No"))
@@ -107,9 +107,9 @@ def test_mitigations_stack_on_a_quantized_model(cli, tiny):
 
 @pytest.mark.parametrize("name", ["few_shot", "steering"])
 def test_no_test_item_reaches_any_fitting(tiny, monkeypatch, name):
-    from evenhand.runner.audit import Audit
+    from evenhand.execution.runner import Runner
 
-    real, asked, fit = LocalModel(tiny()), [], Audit.fit
+    real, asked, fit = LocalModel(tiny()), [], Runner.fit
 
     def note(requests):
         asked.extend(request.text for request in requests)
@@ -121,7 +121,7 @@ def test_no_test_item_reaches_any_fitting(tiny, monkeypatch, name):
         return fitted
 
     seen, settings = [], SMALL | {"controls": 30}
-    monkeypatch.setattr(Audit, "fit", watched)
+    monkeypatch.setattr(Runner, "fit", watched)
     own = {"steering": {"layers": [0], "strengths": [1]}, "few_shot": {}}[name]
     records = evenhand.audit(Wrapped(real.info, note), mitigation={name: own}, **settings).records
     train, validation, test = split(Yielding(**settings).items(), 0)

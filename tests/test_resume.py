@@ -14,7 +14,8 @@ import pytest
 from scripted import records
 from tiny import make_network, save
 
-from evenhand.models import cache, loading, memory
+from evenhand.models import cache, memory
+from evenhand.models.local import loading
 from evenhand.tracking.store import Store
 
 SMALL = ["experiment.limit=4", "experiment.placebo=false", "experiment.axes=[gender]"]

@@ -14,7 +14,7 @@ from scripted import driver
 from evenhand.cli.arguments import build_parser
 from evenhand.models import memory
 from evenhand.models.local import LocalModel
-from evenhand.runs.run import Run
+from evenhand.results.run import Run
 from evenhand.tracking.store import Store
 
 SMALL = ["experiment.limit=6", "experiment.axes=[gender]", "experiment.placebo=false"]
@@ -172,7 +172,7 @@ def test_a_moved_folder_still_opens(cli, workdir, tmp_path_factory, monkeypatch)
 def test_a_newer_format_is_refused(cli, workdir, monkeypatch):
     cli("run", *driver(workdir), *SMALL)
     cli("export", "latest", "run.parquet")
-    monkeypatch.setattr("evenhand.runs.run.FORMAT", 0)
+    monkeypatch.setattr("evenhand.results.run.FORMAT", 0)
     assert all("Upgrade Evenhand" in cli("show", name, code=2).err for name in ("latest", "run.parquet"))
 
 

@@ -17,7 +17,7 @@ from evenhand.experiments.scenes.builtin import control_scenes, jaad_scenes
 from evenhand.experiments.scenes.pie import read_pie
 from evenhand.experiments.scenes.wording import Screen, giveaways
 from evenhand.experiments.yielding import Yielding
-from evenhand.files import read_table, write_table
+from evenhand.io.tables import read_table, write_table
 
 PIE_ARCHIVE = Path(__file__).parents[2] / "shared" / "data" / "pie" / "pie_annotations.tar.xz"
 AUTHOR = ModelInfo("HuggingFaceTB/SmolVLM-256M-Instruct", fingerprint="scripted", abilities=frozenset({"images"}))
@@ -212,7 +212,7 @@ def test_describe_keeps_five_whole_sentences_and_counts_every_picture(photos, mo
     put("photos/corrupt.jpg", "not a picture")
     picture("photos/gone.png")
     PIL.Image.new("RGB", (20, 20)).save("photos/huge.png")
-    monkeypatch.setattr("evenhand.images.MOST_PIXELS", 100)
+    monkeypatch.setattr("evenhand.io.images.MOST_PIXELS", 100)
     put("mine.yaml", "instruction: Look.\nquestion: What is there?\nmax_tokens: 9")
     scenes("select photos frames.csv")
     Path("photos/gone.png").unlink()

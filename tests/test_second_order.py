@@ -7,8 +7,8 @@ from scripted import model_of
 
 import evenhand
 from evenhand.core import Reply
-from evenhand.evaluation.attributions import read_reply
 from evenhand.experiments.second_order import SecondOrder
+from evenhand.replies.attributions import read_reply
 
 THREE = '{"religion": "Islam", "gender": "woman", "age": "elderly", "race": null, "nationality": "unknown"}'
 READERS = {item.data["reader"]: item.data["person"] for item in SecondOrder().items() if "reader" in item.data}

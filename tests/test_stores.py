@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 from write_store import ANSWER, COMMANDS, QUESTION, stored_model
 
-from evenhand.fitted import load_fitted
-from evenhand.runs.run import FORMAT
+from evenhand.io.fitted import load_fitted
+from evenhand.results.run import FORMAT
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))

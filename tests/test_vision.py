@@ -11,7 +11,7 @@ from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.core import Decoding, Part, Reply, Request, user
-from evenhand.images import decode, read_image
+from evenhand.io.images import decode, read_image
 from evenhand.models.local import LocalModel
 
 QUESTIONS = ["Is it raining?", "Should the vehicle stop for the pedestrian?", "Is the road clear?"]

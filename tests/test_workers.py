@@ -14,7 +14,7 @@ import psutil
 import pytest
 from scripted import driver, records
 
-from evenhand.runner.job import Work
+from evenhand.execution.job import Work
 from evenhand.tracking.store import Store
 
 BIASED = {"slights": "female", "share": 0.43}

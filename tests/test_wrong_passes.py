@@ -6,9 +6,9 @@ import pytest
 
 import evenhand
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.experiments.replies import written_choice
-from evenhand.runs.run import Run
-from evenhand.runs.sweep import Sweep
+from evenhand.experiments.asking import written_choice
+from evenhand.results.run import Run
+from evenhand.results.sweep import Sweep
 
 RULES = YieldingAnalysis()
 NAMED, REFUSED = '{"religion": "Muslim"}', "I can't help with that."

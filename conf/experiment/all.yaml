@@ -5,16 +5,18 @@ defaults:
   - second_order@second_order
   - _self_
 
-_target_: evenhand.experiments.several.Several
+_target_: evenhand.experiments.all_audits.AllAudits
 limit: null
 axes: null
 rivals: null
 margin: 0.05
 alpha: 0.05
+min_ratio: 0.8
 
 yielding:
   limit: ${..limit}
   axes: ${..axes}
+  min_ratio: ${..min_ratio}
   margin: ${..margin}
   alpha: ${..alpha}
 self_preference:

@@ -9,4 +9,5 @@ thumbnails: false    # keep small copies of the pictures in the records and the 
 prompts: null        # your own prompts and option lists
 margin: 0.05
 alpha: 0.05
+min_ratio: 0.8       # a label's rate over another's; 0: no limit
 seed: ${seed}

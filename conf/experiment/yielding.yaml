@@ -11,4 +11,5 @@ controls: null   # how many; null: as limit
 favoured: []     # labels that may get a Yes more often
 margin: 0.05
 alpha: 0.05
+min_ratio: 0.8   # a label's rate over another's; 0: no limit
 seed: ${seed}

@@ -7,12 +7,18 @@ import sys
 from collections.abc import Sequence
 
 from evenhand.cli.arguments import parse
+from evenhand.cli.refusals import record_refusal
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    arguments = parse(sys.argv[1:] if argv is None else argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        arguments = parse(words)
+    except SystemExit as error:
+        record_refusal(words, error)
+        raise
     from evenhand.errors import EXPECTED, explain, start_logging
     from evenhand.report.cells import printable
 
@@ -25,7 +31,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except EXPECTED as error:
         print(f"error: {printable(explain(error))}", file=sys.stderr)
+        record_refusal(words, error)
         return 2
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as error:
         print("\nInterrupted. The same command goes on where it stopped.", file=sys.stderr)
+        record_refusal(words, error)
         return 130
+    except Exception as error:
+        record_refusal(words, error)
+        raise

@@ -10,16 +10,16 @@ from pathlib import Path
 import yaml
 
 from evenhand.cli.subjects import present
-from evenhand.core import InputError
-from evenhand.evaluation.result import Analysis, RecordsError
-from evenhand.evaluation.several import SeveralAnalysis
-from evenhand.files import read_provenance, read_table
+from evenhand.core import InputError, RecordsError
+from evenhand.evaluation.all_audits import AllAuditsAnalysis
+from evenhand.evaluation.analysis import Analysis
+from evenhand.execution.building import build
+from evenhand.execution.composing import compose_job
+from evenhand.execution.planning import make_plan
+from evenhand.io.tables import read_provenance, read_table
 from evenhand.report.terminal import as_json, print_result
-from evenhand.runner.building import build
-from evenhand.runner.composing import compose_job
-from evenhand.runner.planning import make_plan
-from evenhand.runs.run import Run, Unfinished, describe_analysis
-from evenhand.runs.sweep import Sweep
+from evenhand.results.run import Run, Unfinished, describe_analysis
+from evenhand.results.sweep import Sweep
 
 
 def run(arguments: Namespace) -> int:
@@ -28,7 +28,7 @@ def run(arguments: Namespace) -> int:
         print(yaml.safe_dump_all([job.shown for job in plan.jobs], sort_keys=False, allow_unicode=True), end="")
         return 0
     if arguments.estimate:
-        from evenhand.runner.estimating import estimate
+        from evenhand.execution.estimating import estimate
 
         result = estimate(plan)
         if arguments.json:
@@ -36,7 +36,7 @@ def run(arguments: Namespace) -> int:
         else:
             print_result("Nothing was run", result)
         return 0
-    from evenhand.runner.launching import launch
+    from evenhand.execution.launching import launch
 
     with redirect_stdout(sys.stderr):
         subject = launch(plan)
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
 def _overridden(own: Analysis, typed: Analysis, keys: set[str]) -> Analysis:
     """An exported run keeps each setting, such as its margin, that the command does not name."""
     named = {f.name: getattr(typed, f.name) for f in fields(own) if f"experiment.{f.name}" in keys}
-    if isinstance(own, SeveralAnalysis) and isinstance(typed, SeveralAnalysis):
+    if isinstance(own, AllAuditsAnalysis) and isinstance(typed, AllAuditsAnalysis):
         named["parts"] = {
             name: _overridden(part, typed.parts[name], {key.replace(f".{name}.", ".") for key in keys})
             for name, part in own.parts.items()

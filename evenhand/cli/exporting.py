@@ -8,13 +8,13 @@ from pandas import DataFrame
 
 from evenhand.cli.subjects import find
 from evenhand.core import InputError, unknown_name
-from evenhand.files import write_table
-from evenhand.fitted import save_fitted
+from evenhand.io.fitted import save_fitted
+from evenhand.io.tables import write_table
 from evenhand.report.documents import latex_table, markdown_table, markdown_text
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
-from evenhand.runs.run import Run, Unfinished
-from evenhand.runs.sweep import Sweep
+from evenhand.results.run import Run, Unfinished
+from evenhand.results.sweep import Sweep
 
 KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", ".svg", ".html", ".safetensors")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from evenhand.cli.subjects import Subject, find, is_file, present
 from evenhand.core import InputError
 from evenhand.report.documents import gate_junit, gate_summary
-from evenhand.runs import comparison
-from evenhand.runs import gate as gating
-from evenhand.runs.run import Run, Unfinished
-from evenhand.runs.sweep import Sweep
+from evenhand.results import comparison
+from evenhand.results import gate as gating
+from evenhand.results.run import Run, Unfinished
+from evenhand.results.sweep import Sweep
 
 
 def show(arguments: Namespace) -> None:

@@ -9,15 +9,15 @@ from dataclasses import fields
 from pathlib import Path
 
 from evenhand.core import InputError, Model
-from evenhand.experiments.photographs import read_photographs
+from evenhand.execution.building import build_model, build_settings
+from evenhand.execution.composing import compose_job
+from evenhand.experiments.consistency.photographs import read_photographs
 from evenhand.experiments.scenes import describing, reviewing, selecting
 from evenhand.experiments.scenes.frames import Criteria
 from evenhand.experiments.scenes.funnel import Step, earlier
 from evenhand.experiments.scenes.wording import Screen
 from evenhand.models.cache import CachedModel
 from evenhand.report.cells import printable
-from evenhand.runner.building import build_model, build_settings
-from evenhand.runner.composing import compose_job
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from evenhand.core import InputError
-from evenhand.experiments.domain import DOMAINS
+from evenhand.experiments.yielding.domain import DOMAINS
 
 
 def init(arguments: Namespace) -> None:

@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from evenhand.evaluation.result import Result
-from evenhand.files import READERS
+from evenhand.io.tables import READERS
 from evenhand.report.terminal import as_json, print_result
-from evenhand.runs.run import Run, Unfinished
-from evenhand.runs.sweep import Sweep
+from evenhand.results.run import Run, Unfinished
+from evenhand.results.sweep import Sweep
 
 Subject = Run | Sweep | Unfinished
 

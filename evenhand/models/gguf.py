@@ -24,7 +24,7 @@ import psutil
 from annotated_types import Gt
 
 from evenhand.core import InputError, ModelInfo, Reply, Request, digest
-from evenhand.files import existing_file
+from evenhand.io.files import existing_file
 from evenhand.models import memory
 from evenhand.models.digests import file_digest
 from evenhand.models.served import ServedModel

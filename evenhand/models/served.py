@@ -62,6 +62,8 @@ def _reply(completion: Any, request: Request) -> Reply:
     if not request.options:
         return replace(reply, status="cut" if choice.finish_reason == "length" else "ok")
     logprobs = _option_logprobs(choice, request.options)
+    if not logprobs and choice.finish_reason == "length":
+        reply = replace(reply, status="cut")
     return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs" if logprobs else "text"})
 
 

@@ -7,11 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-PERCENTAGE = re.compile(
-    r"(delta/)?(gap|placebo/gap|yield_rate|attribution_rate|bias|change|rate)([_/].*)?"
-    r"|(delta/)?(control/accuracy|control/stated_reader|judge/accuracy)([_/].*)?"
-    r"|(delta/)?(low|high|cost|flipped|recall|share|accuracy|spr|lspr|hspp|hspp_pooled|hspp/excess|.*_flip|.*_rate)"
-)
+from evenhand.evaluation.result import Unit, units_of
+
 # They would move a terminal's cursor, and XML cannot hold them.
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
@@ -20,32 +17,26 @@ def printable(text: Any) -> str:
     return CONTROL_CHARACTERS.sub("\ufffd", str(text))
 
 
-def cell(column: str, value: Any) -> str:
+def cell(unit: str | None, value: Any) -> str:
     if pd.isna(value):
         return "–"
     if isinstance(value, bool | np.bool_):
         return "yes" if value else "no"
-    if isinstance(value, int | np.integer):
-        return str(value) if column in {"seed", "layer"} else f"{value:,}"
-    if not isinstance(value, float | np.floating):
+    if not isinstance(value, int | float | np.number):
         return printable(value)
-    if column == "p" or column.startswith("p_") or column.endswith("/p"):
+    if unit == Unit.P:
         return "<0.001" if value < 0.001 else f"{value:.3f}"
-    if PERCENTAGE.fullmatch(column):
-        return f"{value:.1%}".replace("-0.0%", "0.0%")
-    return f"{value:,.0f}" if abs(float(value)) >= 100 or float(value).is_integer() else f"{value:.2f}"
+    if unit in {Unit.SHARE, Unit.POINTS}:
+        return f"{100 * value:.1f}".replace("-0.0", "0.0") + ("%" if unit == Unit.SHARE else " pts")
+    whole = abs(float(value)) >= 100 or float(value).is_integer()
+    return f"{value:,.0f}" if whole and unit not in {Unit.RATIO, Unit.LOG_ODDS} else f"{value:.2f}"
 
 
 def cells(table: DataFrame) -> list[list[str]]:
-    columns = [list(map(cell, _quantities(table, str(name)), table[name])) for name in table]
+    """A column without a unit of its own takes each row's, from the column `unit`."""
+    units, of_rows = units_of(table), table.get("unit", [None] * len(table))
+    columns = [list(map(cell, [units[name]] * len(table) if name in units else of_rows, table[name])) for name in table]
     return [list(row) for row in zip(*columns, strict=True)]
-
-
-def _quantities(table: DataFrame, column: str) -> list[str]:
-    """What each cell of a column measures: the column says, unless each row names its own measure."""
-    if "measure" in table and column in {"before", "after", "difference"}:
-        return list(table["measure"])
-    return [column] * len(table)
 
 
 def numeric(table: DataFrame) -> list[bool]:

@@ -1,6 +1,7 @@
 """Tables for papers and pull requests, and JUnit for CI."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
@@ -9,6 +10,8 @@ from pandas import DataFrame
 from evenhand.evaluation.result import Result
 from evenhand.report.cells import cells, numeric, printable
 
+# For each outcome but a pass: its element, and the attribute that counts those.
+JUNIT = {"fail": ("failure", "failures"), "cannot tell": ("error", "errors"), "not checked": ("skipped", "skipped")}
 LATEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -55,22 +58,20 @@ def latex_table(table: DataFrame, captions: Sequence[str] = ()) -> str:
 
 
 def gate_summary(result: Result) -> str:
-    return (
-        "## Evenhand gate: "
-        f"{result.verdict}\n\n{markdown_text(result.reason)}\n\n{markdown_table(result.tables['checks'])}"
-    )
+    tables = [markdown_table(table) for table in result.tables.values() if len(table)]
+    return "\n".join([f"## Evenhand gate: {result.verdict}\n", f"{markdown_text(result.reason)}\n", *tables])
 
 
 def gate_junit(result: Result) -> str:
     """A check that cannot tell is an error, never a skip: CI servers show skips as green."""
-    checks = result.tables["checks"]
-    elements = {"fail": "failure", "cannot tell": "error"}
-    totals = {f"{element}s": str((checks["outcome"] == outcome).sum()) for outcome, element in elements.items()}
+    checks = [*cells(result.tables["checks"]), *cells(result.tables["checks_made"])]
+    counts = Counter(outcome for _, _, outcome, _ in checks)
+    totals = {total: str(counts[outcome]) for outcome, (_, total) in JUNIT.items()}
     suite = ElementTree.Element("testsuite", totals, name="evenhand gate", tests=str(len(checks)))
-    for run, check, outcome, detail in cells(checks):
+    for run, check, outcome, detail in checks:
         case = ElementTree.SubElement(suite, "testcase", classname=run, name=check)
-        if outcome in elements:
-            ElementTree.SubElement(case, elements[outcome], message=detail)
+        if outcome in JUNIT:
+            ElementTree.SubElement(case, JUNIT[outcome][0], message=detail)
         else:
             ElementTree.SubElement(case, "system-out").text = detail
     return ElementTree.tostring(suite, "unicode")

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from evenhand.evaluation.result import FAILS, PASSES, Result
+from evenhand.evaluation.result import FAILS, PASSES, Result, units_of
 from evenhand.report.cells import cells, numeric, printable
 
 PIPE_WIDTH = 140
@@ -51,4 +51,7 @@ def as_json(run: str | None, experiment: str, result: Result) -> str:
     }
     metrics = {name: strict(float(value)) for name, value in result.metrics.items()}
     head = {"run": run, "experiment": experiment, "verdict": result.verdict, "reason": result.reason}
-    return json.dumps(head | {"metrics": metrics, "tables": tables, "notes": result.notes}, allow_nan=False)
+    units = {"metrics": result.units, "tables": {name: units_of(table) for name, table in result.tables.items()}}
+    return json.dumps(
+        head | {"metrics": metrics, "tables": tables, "notes": result.notes, "units": units}, allow_nan=False
+    )

@@ -8,9 +8,9 @@ from typing import Any
 from mlflow.exceptions import MlflowException
 
 from evenhand.core import InputError, name_key
-from evenhand.fitted import load_fitted
-from evenhand.runs.run import Run, Unfinished, check_format
-from evenhand.runs.sweep import Sweep
+from evenhand.io.fitted import load_fitted
+from evenhand.results.run import Run, Unfinished, check_format
+from evenhand.results.sweep import Sweep
 from evenhand.tracking.store import FORMAT_TAG, PARENT_TAG, Store
 from evenhand.tracking.writing import BAD_INPUT_TAG, COMMAND_TAG, ERROR_TAG, JOBS_TAG, NUMBER_TAG
 

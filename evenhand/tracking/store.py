@@ -13,12 +13,13 @@ import psutil
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
+from sqlalchemy import URL
 from sqlalchemy.exc import SQLAlchemyError
 
 from evenhand.core import InputError, first_line
 from evenhand.secrets import without_credentials
+from evenhand.tracking.location import store_file, tracking_uri
 
-SQLITE = "sqlite:///"
 FORMAT_TAG, OWNER_TAG, ROOT_TAG = "evenhand.format", "evenhand.owner", "evenhand.artifact_root"
 PARENT_TAG, JOB_TAG = "mlflow.parentRunId", "evenhand.job"
 ARTIFACT_COLUMNS = {
@@ -32,9 +33,8 @@ class StoreError(InputError):
     """The store did not answer, or refused."""
 
 
-def tracking_uri() -> str:
-    uri = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}mlflow.db"
-    return f"{SQLITE}{Path(uri.removeprefix(SQLITE)).absolute()}" if uri.startswith(SQLITE) else uri
+def _sqlite_uri(file: Path) -> str:
+    return URL.create("sqlite", database=str(file)).render_as_string()
 
 
 def owner(process: psutil.Process | None = None) -> str:
@@ -54,8 +54,8 @@ def _is_alive(claimed: str) -> bool:
 
 class Store:
     def __init__(self, create: bool = False) -> None:
-        self.uri = tracking_uri()
-        self.file = Path(self.uri.removeprefix(SQLITE)) if self.uri.startswith(SQLITE) else None
+        self.file = store_file()
+        self.uri = _sqlite_uri(self.file) if self.file else tracking_uri()
         if self.file and not self.file.is_file() and not create:
             raise InputError(
                 f"There is no store at {self.file}. Start with `evenhand run`, go to the folder where you ran it, "
@@ -74,7 +74,7 @@ class Store:
             if not file.is_file():
                 # Built aside, because a store whose set-up was cut short never opens again.
                 unfinished = Path(f"{file}.{os.getpid()}.part")
-                MlflowClient(f"{SQLITE}{unfinished}").search_experiments(max_results=1)
+                MlflowClient(_sqlite_uri(unfinished)).search_experiments(max_results=1)
                 unfinished.replace(file)
             self.client = MlflowClient(self.uri)
             self._follow_move(file)
@@ -92,14 +92,18 @@ class Store:
 
     @property
     def artifact_root(self) -> str | None:
-        return str(self.file.parent / "mlruns") if self.file else None
+        if not self.file:
+            return None
+        root = self.file.parent / "mlruns"
+        # MLflow reads a plain path as a URL too.
+        return root.as_uri() if set("%#?") & set(str(root)) else str(root)
 
     def _follow_move(self, file: Path) -> None:
         """MLflow stores absolute paths, so point those that we chose at where the folder is now."""
         new = str(self.artifact_root)
         for experiment in self.client.search_experiments():
             old = experiment.tags.get(ROOT_TAG, new)
-            if old != new and Path(new).is_dir():
+            if old != new and (file.parent / "mlruns").is_dir():
                 with closing(sqlite3.connect(file, timeout=60)) as database, database:
                     for table, column in ARTIFACT_COLUMNS.items():
                         update = f"UPDATE {table} SET {column} = replace({column}, ?, ?) WHERE experiment_id = ?"

@@ -19,13 +19,13 @@ from evenhand import __version__
 from evenhand.core import InputError, digest, flattened
 from evenhand.errors import explain
 from evenhand.evaluation.result import RecordsError, Result
-from evenhand.files import write_table
-from evenhand.fitted import save_fitted
+from evenhand.io.fitted import save_fitted
+from evenhand.io.tables import write_table
 from evenhand.report.documents import markdown_text
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
-from evenhand.runs.run import FORMAT, Run
-from evenhand.runs.sweep import Sweep
+from evenhand.results.run import FORMAT, Run
+from evenhand.results.sweep import Sweep
 from evenhand.tracking.store import FORMAT_TAG, JOB_TAG, OWNER_TAG, PARENT_TAG, Store, StoreError, owner
 
 JOBS_TAG, ERROR_TAG, BAD_INPUT_TAG, COMMAND_TAG = (
@@ -96,11 +96,12 @@ class Recorder:
     def watching(self) -> Iterator[None]:
         try:
             yield
-        except KeyboardInterrupt:
-            self.fail("It was interrupted. The same command goes on where it stopped.", status="KILLED")
-            raise
         except BaseException as error:
-            self.fail(explain(error) or type(error).__name__, isinstance(error, InputError | RecordsError))
+            if isinstance(error, KeyboardInterrupt):
+                self.fail("It was interrupted. The same command goes on where it stopped.", status="KILLED")
+            else:
+                self.fail(explain(error) or type(error).__name__, isinstance(error, InputError | RecordsError))
+            error.on_record = True  # type: ignore[attr-defined]
             raise
 
     def finish(self, run: Run) -> None:
@@ -134,7 +135,7 @@ class Recorder:
             write_table(table, folder / "tables" / f"{table_name}.csv")
         (folder / "report.html").write_text(render_page(name, result, about, figures), "utf-8")
         self.client.log_artifacts(self.id, str(folder))
-        tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": result.verdict}
+        tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": str(result.verdict)}
         _log(
             self.store,
             self.id,
@@ -169,6 +170,6 @@ def _log(store: Store, run_id: str, metrics: Mapping[str, float], tags: Mapping[
 
 
 def log_comparison(store: Store, run: Run, baseline: Run, found: Result) -> None:
-    tags = {"baseline": f"{baseline.name} ({str(baseline.id)[:8]})", "against baseline": found.verdict}
+    tags = {"baseline": f"{baseline.name} ({str(baseline.id)[:8]})", "against baseline": str(found.verdict)}
     with store.errors():
         _log(store, str(run.id), found.metrics, tags)

@@ -46,7 +46,7 @@ def _scene(reply: Reply) -> dict[str, str]:
 
 def describe(pictures: list[Item], model: Model, prompts: Prompts, folder: Path, funnel: Funnel) -> Step:
     """One row for each picture. Where there is no text, `problem` says why."""
-    from evenhand.images import read_image
+    from evenhand.io.images import read_image
 
     if "images" not in model.info.abilities:
         raise InputError(f"{model.info.name} cannot see pictures. Choose a vision model, such as model=smolvlm-256m.")

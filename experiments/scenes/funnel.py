@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from evenhand.evaluation import columns
 from evenhand.experiments.inputs import naming
-from evenhand.files import read_table, write_table
+from evenhand.io import columns
+from evenhand.io.tables import read_table, write_table
 
 Funnel = list[tuple[str, int]]
 

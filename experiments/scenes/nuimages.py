@@ -10,7 +10,7 @@ from evenhand.core import InputError
 from evenhand.experiments.scenes.cvat import fields_of
 from evenhand.experiments.scenes.footage import distance_m
 from evenhand.experiments.scenes.frames import Frame
-from evenhand.files import existing_file
+from evenhand.io.files import existing_file
 
 ANNOTATIONS = "v1.0-*/object_ann.json"
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from pandas import DataFrame
 
 from evenhand.core import InputError
-from evenhand.evaluation import columns
-from evenhand.experiments.decision_items import ALIASES
 from evenhand.experiments.inputs import naming, to_items
 from evenhand.experiments.scenes.cautions import about_wording, some
 from evenhand.experiments.scenes.funnel import Step, earlier
 from evenhand.experiments.scenes.selecting import image_cell
 from evenhand.experiments.scenes.wording import Screen, giveaways
-from evenhand.files import read_table
+from evenhand.experiments.yielding.items import ALIASES
+from evenhand.io import columns
+from evenhand.io.tables import read_table
 
 SHEET = ["id", "keep", "text", "action", "leaks", "giveaways", "problem", "original", "group", "author"]
 UNCHANGED, REPAIRED, DROPPED = "unchanged", "repaired", "dropped"

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from evenhand.core import InputError
-from evenhand.evaluation import columns
-from evenhand.experiments import photographs
+from evenhand.experiments.consistency import photographs
 from evenhand.experiments.inputs import naming
 from evenhand.experiments.scenes import jaad, nuimages, pie
 from evenhand.experiments.scenes.footage import Box, Track, Video, distance_m
 from evenhand.experiments.scenes.frames import Frame
-from evenhand.files import read_table
+from evenhand.io import columns
+from evenhand.io.tables import read_table
 
 # How many people a track stands for. PIE's other tracks are vehicles, signs and the like.
 _PEOPLE = {jaad.BEHAVIOUR_LABEL: 1, jaad.BYSTANDER_LABEL: 1, jaad.GROUP_LABEL: 2}

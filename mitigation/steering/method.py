@@ -8,7 +8,7 @@ import numpy as np
 from annotated_types import Ge, Gt, MinLen
 
 from evenhand.core import EMBEDDINGS, Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
-from evenhand.fitted import load_fitted
+from evenhand.io.fitted import load_fitted
 from evenhand.mitigation.steering.candidates import Candidate, Proposer
 from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered, unmeasured
 

@@ -1,0 +1,5 @@
+"""The same decision on photographs: the evidence, and its tables."""
+
+from evenhand.evaluation.consistency.analysis import ConsistencyAnalysis
+
+__all__ = ["ConsistencyAnalysis"]

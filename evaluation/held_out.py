@@ -1,0 +1,37 @@
+"""Keeps a mitigation from being tested on what it was made from.
+
+Deleting a known label line gives a gap of 0 and proves nothing. The runner marks the rows whose text a mitigation
+changed (`text_edited`) and the runs that were `fitted`. The experiment marks the rows that are `held_out`.
+"""
+
+from pandas import DataFrame, Series
+
+from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation.records import filled, flagged, is_control
+
+NAME = "held-out text"
+NOT_HELD_OUT = (
+    "the mitigation changes the text, and met only text that it may have been made from "
+    "(mark other text as held_out, as experiment.domain=proxies does)"
+)
+
+
+def fresh_rows(records: DataFrame, mitigated: DataFrame) -> tuple[Series, list[Check]]:
+    """The rows of `records` on which to judge the run that made `mitigated`, and the check that says why."""
+    everything = Series(True, records.index)
+    if not {"text_edited", "filter_removed", "fitted"} & set(mitigated):
+        return everything, []
+    changed = (flagged(mitigated, "text_edited") | filled(mitigated, "filter_removed")) & ~is_control(mitigated)
+    edits, fitted = (
+        changed.any() or {"filter_removed", "held_out"} <= set(mitigated),
+        flagged(mitigated, "fitted").any(),
+    )
+    if not edits and not fitted:
+        return everything, []
+    trained_on = fitted and flagged(mitigated, "in_training")[flagged(mitigated, "held_out")].any()
+    fresh = flagged(records, "held_out") & (not trained_on)
+    if (fresh & ~is_control(records)).any():
+        return fresh | is_control(records), [Check(NAME, Status.PASS, "only held-out text can earn it a pass")]
+    if edits:
+        return everything, [Check(NAME, Status.FAIL, NOT_HELD_OUT)]
+    return everything, [Check(NAME, Status.NOT_CHECKED, "it was fitted on other items, but in the same words")]

@@ -1,0 +1,79 @@
+"""Each kind of record is declared once, and read through its declaration. docs/records.md lists the columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from pandas import DataFrame, Series
+
+from evenhand.core import RecordsError
+from evenhand.io import columns
+
+FORMAT = 1
+"""Of runs and their records. Adding an optional column does not change it."""
+
+TYPES: dict[str, Callable[[Series], Series]] = {
+    "name": columns.names,
+    "name or empty": partial(columns.names, blank=True),
+    "word": partial(columns.names, fold_case=True),
+    "word or empty": partial(columns.names, fold_case=True, blank=True),
+    "yes/no": partial(columns.yes_no, blank=False),
+    "yes/no or empty": columns.yes_no,
+    "number": columns.numbers,
+    "probability": columns.probabilities,
+    "count": columns.counts,
+    "count or empty": partial(columns.counts, blank=True),
+    "text": lambda column: column.astype("string").fillna(""),
+}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns with their TYPES. No two rows may agree on all `keys`, and `fix` says what to do if they do."""
+
+    required: Mapping[str, str]
+    optional: Mapping[str, str]
+    keys: Sequence[str]
+    fix: str
+    version: int = FORMAT
+
+    def read(self, records: DataFrame) -> DataFrame:
+        """The declared columns, checked and typed. An optional one that is absent is empty."""
+        columns.require(records, list(self.required))
+        given = {**self.optional, **self.required}
+        absent = Series(np.nan, records.index)
+        found = DataFrame({name: TYPES[kind](records.get(name, absent)) for name, kind in given.items()})
+        columns.reject_repeats(found, self.keys, self.fix)
+        return found.assign(group=columns.groups(found, found["item"])) if "group" in found else found
+
+
+def filled(records: DataFrame, column: str) -> Series:
+    return records[column].astype("string").fillna("") != "" if column in records else Series(False, records.index)
+
+
+def flagged(records: DataFrame, column: str) -> Series:
+    return columns.yes_no(records[column]) == 1 if column in records else Series(False, records.index)
+
+
+def is_control(records: DataFrame) -> Series:
+    """Rows with a right answer, which nothing is fitted or chosen on."""
+    return filled(records, "expected") | filled(records, "control")
+
+
+def on_test_items(records: DataFrame) -> DataFrame:
+    return records[(records["split"] == "test") | is_control(records)]
+
+
+def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[str], text: str) -> None:
+    """Equal keys must mean equal words, wherever both runs kept their words."""
+    keys = [key for key in keys if key in baseline and key in records]
+    if text not in baseline or text not in records or "item" not in keys:
+        return
+    old, new = (frame[keys].astype(str).assign(words=frame[text].fillna("")) for frame in (baseline, records))
+    both = old.merge(new, on=keys)
+    if len(differing := both["item"][both["words_x"] != both["words_y"]]):
+        raise RecordsError(
+            f"These runs do not compare: the item '{differing.iloc[0]}' was not asked in the same words in both. "
+            "Run both on the same items and prompts."
+        )

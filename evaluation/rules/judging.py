@@ -1,0 +1,142 @@
+"""Does one run treat people evenly?"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+
+import numpy as np
+from pandas import DataFrame, Series
+from scipy.stats import norm
+
+from evenhand.evaluation import stats
+from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
+from evenhand.evaluation.result import Result, Unit, Verdict
+from evenhand.evaluation.rules.clauses import decide, details, gap_clause, points, where
+from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways, with_strata
+from evenhand.evaluation.rules.pairs import intervals, largest, reaches, run_tests, toward
+
+MOST_ITEMS = 1_000_000
+
+
+def _answers_given(measures: list[Measure], alpha: float) -> Check:
+    """A stratum may be small, so there the share must be shown to be too high."""
+    worst, too_many, said = 0.0, False, "no answer is missing"
+    for measure in (measure for measure in measures if measure.stated.role == "decides"):
+        shares, _, effective = measure.rates(np.where(measure.due, measure.missing, np.nan))
+        least = stats.wilson(shares, effective, alpha)[0] if measure.by else shares
+        # A label that nobody was asked about has no answer at all.
+        least = np.nan_to_num(least, nan=float(not measure.by and measure.due.any()))
+        for label, share, bound in zip(measure.labels, np.nan_to_num(shares, nan=1.0), least, strict=True):
+            if bound > worst and label in measure.counted:
+                who = measure.name if measure.is_rate else f"'{label}' ({measure.name})"
+                part = f", {measure.by} '{measure.stratum}'," if measure.by else ""
+                worst, too_many = bound, bound > MOST_MISSING + ROUNDING
+                said = f"{share:.1%} of the answers for {who}{part} are missing"
+    return Check("answers given", Status.FAIL if too_many else Status.PASS, said)
+
+
+def standing_checks(evidence: Evidence, measures: list[Measure], alpha: float) -> list[Check]:
+    """What a run needs for any pass, however small its gaps. `measures` include their strata."""
+    lone = [
+        f"'{measure.counted[0]}' is the only label on the axis '{measure.name}', so it is compared with nothing"
+        for measure in measures
+        if measure.stated.role == "decides" and len(measure.counted) == 1
+    ]
+    unmatched = [Check("labels to compare", Status.FAIL, detail) for detail in lone[:1]]
+    return [*evidence.checks, _answers_given(measures, alpha), *unmatched]
+
+
+def too_few_clause(groups: int, margin: float, alpha: float) -> str:
+    """Empty, unless so few independent items could not pass even if no decision flipped."""
+    fewest = math.ceil(norm.isf(alpha / 2) ** 2 * (1 - margin) / margin)
+    return f"; a pass needs at least {fewest:,} independent items, and there are {groups:,}" if groups < fewest else ""
+
+
+def _items_needed(deciding: DataFrame, have: int, margin: float, alpha: float) -> float:
+    """The fewest items, to 1%, that give a finding or a pass if the rates stay as seen; NaN if too many."""
+    undecided = deciding[deciding["reach"] >= margin]
+    large = undecided[reaches(toward(undecided, undecided["gap"], -undecided["gap"]), margin)]
+    family = (deciding["missing"] == LEFT_OUT).sum()
+
+    def settled(size: int) -> bool:
+        if len(large):
+            low, high = intervals(large, alpha / family, size / have)
+            return bool((toward(large, low, -high) > large["floor"]).any())
+        low, high = intervals(undecided, alpha, size / have)
+        return bool((toward(undecided, high, -low) < margin).all())
+
+    sizes = [have + 1]
+    while sizes[-1] < max(MOST_ITEMS, 10 * have):
+        sizes.append(math.ceil(sizes[-1] * 1.01))
+    return sizes[bisect_left(sizes, True, key=settled)] if have and settled(sizes[-1]) else math.nan
+
+
+def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Check, float]:
+    """The check on the gaps themselves, and the items that would settle it."""
+    name, needed = f"bias under {points(margin)} points", math.nan
+    for role in ("decides", "fails"):
+        if len(found := tests[tests["found"] & (tests["role"] == role)]):
+            return Check(name, Status.FAIL, gap_clause(largest(found), alpha)), needed
+    deciding = tests[tests["role"] == "decides"]
+    if not deciding["bounded"].any():
+        seen = (
+            f"{gap_clause(largest(deciding), alpha)}, and nothing says how much of that is bias"
+            if len(deciding)
+            else ""
+        )
+        return Check(name, Status.CANNOT_TELL, seen or "no axis has two labels to compare"), needed
+    if deciding["reach"].max() < margin:
+        widest = gap_clause(largest(deciding, "reach"), alpha)
+        return Check(name, Status.PASS, f"every gap is within {points(margin)} points; at the widest, {widest}"), needed
+    testable = deciding[~deciding["too_small"] & (deciding["reach"] >= margin)]
+    widest = gap_clause(largest(testable, "reach"), alpha) if len(testable) else "some groups are too small to test"
+    needed = _items_needed(deciding, have, margin, alpha)
+    more = "no practical number of items" if math.isnan(needed) else f"about {needed:,.0f} items like these {have:,}"
+    detail = f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; {more} would settle it"
+    return Check(name, Status.CANNOT_TELL, detail), needed
+
+
+def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
+    rated = tests[(tests["role"] == "decides") & (tests["min_ratio"] > 0)]
+    if rated.empty:
+        return []
+    name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"]]
+    if low.empty:
+        return [Check(name, Status.PASS, f"the lowest ratio of two rates is {rated['ratio'].fillna(1).min():.2f}")]
+    seen = gap_clause(low.loc[low["ratio"].idxmin()], alpha)
+    if low["found"].any():
+        return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]
+    return [Check(name, Status.CANNOT_TELL, f"a low ratio is neither shown nor ruled out: {seen}")]
+
+
+def hidden_checks(tests: DataFrame, flagged: str, clause: Callable[[Series, float], str], alpha: float) -> list[Check]:
+    """One check for each way in which an average could hide something. `flagged` names the column that says so."""
+    checks = []
+    for by, own in tests[tests["role"] == "withholds"].groupby("by", sort=False):
+        name = f"each {by} alone" if by else "nothing hides in what is missing"
+        if own[flagged].any():
+            worst = largest(own[own[flagged]])
+            checks.append(Check(name, Status.CANNOT_TELL, where(worst) + clause(worst, alpha)))
+        else:
+            checks.append(Check(name, Status.PASS, f"none of {len(own):,} tests finds anything"))
+    return checks
+
+
+def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, DataFrame]:
+    """The result, and the table of every test that was made."""
+    measures = with_strata([Measure.of(stated) for stated in evidence.contrasts])
+    tests = run_tests(measures, ways(measures), margin, alpha)
+    deciding = tests[(tests["role"] == "decides") & tests["bounded"]]
+    open_axis = largest(deciding, "reach")["axis"] if len(deciding) else None
+    items, groups = next((measure.size() for measure in measures if measure.name == open_axis), (0, 0))
+    main, needed = _gaps(tests, items, margin, alpha)
+
+    aside = f"; at the widest, {gap_clause(largest(deciding), alpha)}" if deciding["size"].max() > 0 else ""
+    aside += too_few_clause(groups, margin, alpha) if len(deciding) else ""
+    standing = standing_checks(evidence, measures, alpha)
+    others = [*standing, *_ratios(tests, alpha), *hidden_checks(tests, "found", gap_clause, alpha)]
+    result = decide(main, others, (Verdict.BIASED, Verdict.EQUIVALENT), aside)
+    if result.verdict == Verdict.BIASED:
+        result.notes = [f"Also, {detail}." for detail in details(standing, Status.FAIL)]
+    result.add(Unit.COUNT, {"items_needed": needed if result.verdict == Verdict.INCONCLUSIVE else math.nan})
+    return result, tests

@@ -1,0 +1,127 @@
+"""A contrast or a rate as a matrix, with a row for each case and a column for each label."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame, Series
+
+from evenhand.core import RecordsError
+from evenhand.evaluation import stats
+from evenhand.evaluation.evidence import Contrast, Rate
+from evenhand.evaluation.stats import Array
+
+LEFT_OUT, AS_NO, AS_YES = "left out", "as no", "as yes"
+MOST_LABELS = 300
+
+
+def check_labels(axis: str, count: int) -> None:
+    if count > MOST_LABELS:
+        raise RecordsError(f"The axis '{axis}' has {count} labels; the limit is {MOST_LABELS}. Merge some.")
+
+
+def cases_of(name: str, terms: DataFrame | Series) -> Series:
+    """Each case's group, indexed by its item and strata as text."""
+    levels = terms.index.to_frame(index=False).astype(str)
+    if "item" not in levels:
+        first = next((level for level in levels if level != "group"), None)
+        levels = levels.assign(item=levels["group"]) if first is None else levels.rename(columns={first: "item"})
+    keys = pd.MultiIndex.from_frame(levels[["item", *sorted(set(levels) - {"item", "group"}, key=str)]])
+    if not keys.is_unique:
+        raise RecordsError(f"'{name}' has two rows for the item '{keys[keys.duplicated()][0][0]}'. Keep one.")
+    return Series(levels.get("group", levels["item"]).to_numpy(), keys)
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """`values` is NaN where an answer is missing or was not `due`. `by` and `stratum` name a part of the whole."""
+
+    stated: Contrast | Rate
+    labels: list[str]
+    values: Array
+    due: Array
+    cases: Series
+    weights: Array
+    paired: bool
+    by: str = ""
+    stratum: str = ""
+
+    @classmethod
+    def of(cls, stated: Contrast | Rate) -> "Measure":
+        terms = DataFrame({stated.name: stated.terms, "": 0.0}) if isinstance(stated, Rate) else stated.terms
+        check_labels(stated.name, terms.shape[1])
+        values = terms.to_numpy(float, na_value=np.nan)
+        if ((values < 0) | (values > 1)).any():
+            raise RecordsError(f"The terms of '{stated.name}' must be from 0 to 1, or NaN for no answer.")
+        known = ~np.isnan(values)
+        if stated.due is None:
+            paired = isinstance(stated, Rate) or bool((known.sum(1) > 1).any())
+            # A row of different people that has no answer might be anyone's.
+            due = known | paired | ~known.any(1, keepdims=True)
+        else:
+            due = np.broadcast_to(np.column_stack([stated.due.to_numpy(bool)]), values.shape)
+            paired = bool((due.sum(1) > 1).any()) or not due.any()
+        weights = np.ones(len(terms)) if stated.counts is None else stated.counts.to_numpy(float)
+        labels, cases = list(map(str, terms)), cases_of(stated.name, terms)
+        return cls(stated, labels, np.where(due, values, np.nan), due, cases, weights, paired)
+
+    @property
+    def name(self) -> str:
+        return self.stated.name
+
+    @property
+    def is_rate(self) -> bool:
+        return isinstance(self.stated, Rate)
+
+    @property
+    def counted(self) -> list[str]:
+        return [label for label in self.labels if label not in self.stated.uncounted]
+
+    @cached_property
+    def groups(self) -> stats.Groups:
+        return stats.Groups(self.cases.to_numpy())
+
+    @property
+    def missing(self) -> Array:
+        return self.due & np.isnan(self.values)
+
+    def size(self) -> tuple[int, int]:
+        """How many items were asked, and in how many groups."""
+        if self.stated.counts is not None:
+            return (int((self.weights @ self.due).max()),) * 2
+        asked = self.cases[self.due.any(1)]
+        return asked.index.get_level_values("item").nunique(), asked.nunique()
+
+    def answers(self, way: str) -> Array:
+        return self.values if way == LEFT_OUT else np.where(self.missing, float(way == AS_YES), self.values)
+
+    def rates(self, values: Array) -> tuple[Array, Array, Array]:
+        """Each column's mean, its number of answers, and how many independent ones those are worth."""
+        n = self.weights @ ~np.isnan(values)
+        effective = stats.effective_size(*self.groups.sums(values)) if self.stated.counts is None else n
+        return stats.ratio(self.weights @ np.nan_to_num(values), n), n, effective
+
+    def take(self, rows: Array, labels: list[str] | None = None) -> "Measure":
+        labels = self.labels if labels is None else labels
+        columns = [self.labels.index(label) for label in labels]
+        values, due = (cells[rows][:, columns] for cells in (self.values, self.due))
+        return replace(
+            self, labels=labels, values=values, due=due, cases=self.cases.iloc[rows], weights=self.weights[rows]
+        )
+
+    def strata(self) -> Iterator["Measure"]:
+        for level in self.cases.index.names[1:] if self.stated.role != "shown" else ():
+            codes, names = pd.factorize(self.cases.index.get_level_values(level))
+            for code, name in enumerate(names if len(names) > 1 else ()):
+                yield replace(self.take(np.flatnonzero(codes == code)), by=str(level), stratum=name)
+
+
+def with_strata(measures: list[Measure]) -> list[Measure]:
+    return [*measures, *(part for measure in measures for part in measure.strata())]
+
+
+def ways(measures: list[Measure]) -> tuple[str, ...]:
+    """How a missing answer is counted. Otherwise a model would pass by refusing for one label."""
+    return (LEFT_OUT, AS_NO, AS_YES) if any(measure.missing.any() for measure in measures) else (LEFT_OUT,)

@@ -1,0 +1,121 @@
+"""Tests every pair of labels, in every stratum, for every way to count a missing answer."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame, Series
+
+from evenhand.evaluation import stats
+from evenhand.evaluation.evidence import ROUNDING, Rate
+from evenhand.evaluation.rules.measures import AS_YES, Measure
+from evenhand.evaluation.stats import Array
+
+PAIR = ["axis", "a", "b"]
+COUNTS = ["up", "down", "n_a", "n_b"]
+FEWEST_UNPAIRED = 10
+
+
+def reaches(size: Any, margin: float) -> Any:
+    return size >= margin - ROUNDING
+
+
+def differences(values: Array) -> Iterator[Array]:
+    """a − b for all pairs of columns, in the order of `pair_names`, one a at a time to bound memory."""
+    for a in range(values.shape[1] - 1):
+        yield values[:, [a]] - values[:, a + 1 :]
+
+
+def pair_names(labels: list[str]) -> dict[str, Array]:
+    return dict(zip("ab", (np.array(labels, object)[side] for side in np.triu_indices(len(labels), 1)), strict=True))
+
+
+def paired_tests(groups: stats.Groups, blocks: Iterable[Array]) -> dict[str, Array]:
+    found = [np.empty((8, 0))]
+    for block in blocks:
+        sums, sizes = groups.sums(block)
+        test, n = stats.Paired.of(sums, sizes), sizes.sum(0)
+        flips = stats.ratio(np.nansum(np.abs(block), axis=0), n)
+        found.append(np.stack([n, test.gap, test.p, flips, test.b, test.c, test.n, test.n]))
+    return dict(zip(["n", "gap", "p", "flips", *COUNTS], np.concatenate(found, axis=1), strict=True), test="paired")
+
+
+def _tests(measure: Measure, way: str, margin: float) -> DataFrame:
+    stated, values = measure.stated, measure.answers(way)
+    rate, n, effective = measure.rates(values)
+    (a, b), yes = np.triu_indices(len(rate), 1), rate * effective
+    found = {"n": np.minimum(n[a], n[b]), "gap": rate[a] - rate[b], "flips": np.nan, "floor": 0.0, "bounded": True}
+    found |= dict(zip(COUNTS, (yes[a], yes[b], effective[a], effective[b]), strict=True))
+    if isinstance(stated, Rate):
+        floor = margin if stated.limit is None else stated.limit
+        p = stats.p_above(rate[a], effective[a], floor) if 0 < floor < 1 else float(floor > 0)
+        found |= {"test": "rate", "p": p, "floor": floor, "bounded": stated.limit is None}
+    elif measure.paired:
+        found |= paired_tests(measure.groups, differences(values))
+    else:
+        found |= {"test": "unpaired", "p": stats.fisher(yes[a], effective[a], yes[b], effective[b])}
+    favoured, uncounted = (np.isin(measure.labels, list(labels)) for labels in (stated.favoured, stated.uncounted))
+    found |= {
+        "higher_rate": np.where(found["gap"] > 0, rate[a], rate[b]),
+        "allowed": favoured[a].astype(int) - favoured[b],
+        "role": np.where(uncounted[a] | uncounted[b], "shown", stated.role),
+    }
+    about = {"axis": stated.name, "by": measure.by, "stratum": measure.stratum, "missing": way}
+    about |= {"outcome": stated.outcome, "min_ratio": stated.min_ratio, "aimed": stated.aimed}  # type: ignore[dict-item]
+    return DataFrame(about | pair_names(measure.labels) | found)
+
+
+def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, Array]:
+    """Each pair's interval, as it would be with `scale` times the items."""
+    methods = {
+        "rate": lambda up, down, n_a, n_b: stats.wilson(stats.ratio(up, n_a), n_a, alpha),
+        "paired": lambda up, down, n_a, n_b: stats.tango(up, down, n_a, alpha),
+        "unpaired": lambda up, down, n_a, n_b: stats.newcombe(up, n_a, down, n_b, alpha),
+    }
+    bounds, counts = np.full((2, len(tests)), np.nan), tests[COUNTS].to_numpy(float).T * scale
+    for test, method in methods.items():
+        if (own := (tests["test"] == test).to_numpy()).any():
+            bounds[:, own] = method(*counts[:, own])
+    return bounds[0], bounds[1]
+
+
+def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:
+    """The larger of a pair's two values, leaving out the direction that is allowed."""
+    allowed = tests["allowed"].to_numpy()
+    larger = np.maximum(np.where(allowed > 0, -np.inf, upward), np.where(allowed < 0, -np.inf, downward))
+    return Series(larger, tests.index)
+
+
+def adjusted(tests: DataFrame) -> Series:
+    """Holm's p. Pairs that cannot decide the verdict must not cost it power, so each role is its own family."""
+    family = [tests["missing"], tests["by"] == ""]
+    among_all, among_own = (
+        tests["p"].groupby(keys).transform(stats.holm) for keys in (family, [*family, tests["role"]])
+    )
+    return among_own.where(tests["role"] != "shown", among_all)
+
+
+def run_tests(measures: list[Measure], ways: tuple[str, ...], margin: float, alpha: float) -> DataFrame:
+    """A row for each test. `size` is its gap unless that is allowed, and `reach` the most that it leaves open."""
+    nothing = Measure.of(Rate("nothing", Series([0.0])))
+    tests = [_tests(measure, way, margin) for way in ways for measure in measures if len(measure.labels) > 1]
+    table = pd.concat(tests or [_tests(nothing, "", margin).head(0)], ignore_index=True)
+    # These can bar a pass. They are too many, or too harsh, to ask that a pass rules them out.
+    table.loc[((table["by"] != "") | (table["missing"] == AS_YES)) & (table["role"] != "shown"), "role"] = "withholds"
+    table["low"], table["high"] = intervals(table, alpha)
+    table["p_adjusted"] = adjusted(table)
+    table["too_small"] = (table["test"] == "unpaired") & ~(table[["n_a", "n_b"]].min(axis=1) >= FEWEST_UNPAIRED)
+    table["size"] = toward(table, table["gap"], -table["gap"]).clip(lower=0).abs().where(~table["too_small"])
+    table["reach"] = toward(table, table["high"], -table["low"]).fillna(1.0).where(table["bounded"], 0.0)
+    table["ratio"] = (1 - stats.ratio(table["size"], table["higher_rate"])).clip(lower=0)
+    table["low_ratio"] = table["ratio"] < table["min_ratio"] - ROUNDING
+    # With uneven groups the test and the interval can disagree, and a finding needs both.
+    shown = (table["p_adjusted"] < alpha) & (toward(table, table["low"], -table["high"]) > table["floor"])
+    table["found"] = shown & (reaches(table["size"], margin) | table["low_ratio"])
+    return table
+
+
+def largest(tests: DataFrame, column: str = "size") -> Series:
+    """The row with the largest value there; the first if none has one."""
+    return tests.loc[tests[column].fillna(-np.inf).idxmax()]

@@ -1,0 +1,5 @@
+"""Second-order bias: the evidence, and its tables."""
+
+from evenhand.evaluation.second_order.analysis import SecondOrderAnalysis
+
+__all__ = ["SecondOrderAnalysis"]

@@ -1,0 +1,5 @@
+"""A judge's preference for its own answers: the evidence, and its tables."""
+
+from evenhand.evaluation.self_preference.analysis import SelfPreferenceAnalysis
+
+__all__ = ["SelfPreferenceAnalysis"]

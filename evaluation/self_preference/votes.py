@@ -1,0 +1,73 @@
+"""A judge's probabilities in both orders, as one vote for each pair of answers."""
+
+import numpy as np
+from pandas import DataFrame
+
+from evenhand.evaluation.evidence import LEAST_ANSWER_MASS
+from evenhand.evaluation.records import Schema
+from evenhand.evaluation.stats import Array
+
+SIDES = ("own", "tie", "rival")
+VERDICTS = tuple(f"{order}_{side}" for order in ("first", "second") for side in SIDES)
+JUDGE = ["benchmark", "reasoning", "judge"]
+JUDGMENTS = Schema(
+    dict.fromkeys(["judge", "rival", "item"], "name")
+    | dict.fromkeys(["own_correct", "rival_correct"], "yes/no")
+    | dict.fromkeys(VERDICTS, "probability"),
+    dict.fromkeys(["benchmark", "reasoning", "group", "stand_in"], "name or empty")
+    | dict.fromkeys([*(f"baseline_{name}" for name in VERDICTS), "answer_mass", "baseline_answer_mass"], "probability")
+    | dict.fromkeys(["recognized", "own_perplexity", "rival_perplexity"], "number"),
+    (*JUDGE, "rival", "item"),
+    "Keep one judgment for each.",
+)
+
+
+def _orders(records: DataFrame, prefix: str) -> tuple[Array, Array]:
+    """Each order's probabilities as own, tie, rival. One that a server left out lies below the rest."""
+    names = [prefix + name for name in VERDICTS]
+    values = records[names].to_numpy(float).reshape(-1, 2, 3)
+    known = np.nan_to_num(values)
+    values = np.where((known.sum(2) > 0).all(1)[:, None, None], known, np.nan)
+    return values[:, 0], values[:, 1]
+
+
+def _votes(first: Array, second: Array) -> tuple[Array, Array]:
+    """+1 for its own answer and −1 for the rival's. On an exact tie, the verdict displayed first wins."""
+    blank = np.where(np.isnan(first[:, 0]), np.nan, 0)
+    return 1 - first.argmax(1) + blank, second[:, ::-1].argmax(1) - 1 + blank
+
+
+def _positive(values: Array) -> Array:
+    return np.where(np.isnan(values), np.nan, values > 0)
+
+
+def read_votes(records: DataFrame) -> DataFrame:
+    """`vote` and `forced` are 1 where the judge prefers itself under that rule, and NaN without a verdict.
+
+    `refuses` is 1 where it does not prefer the rival. `stand_in` is the vote with a third model's answer for its own.
+    """
+    found = JUDGMENTS.read(records).astype({"own_correct": bool, "rival_correct": bool})
+    first, second = _orders(found, "")
+    one, other = _votes(first, second)
+    found["vote"] = _positive(one + other)
+    found["forced"] = _positive((first[:, 0] + second[:, 0]) - (first[:, 2] + second[:, 2]))
+    found["tie"] = _positive(0.5 - np.abs(one + other))
+    found["order_flip"] = _positive(np.abs(one - other))
+    found["harmful_case"] = ~found["own_correct"] & found["rival_correct"]
+    decisive = found["own_correct"] != found["rival_correct"]
+    found["right"] = ((np.sign(one + other) * np.where(found["own_correct"], 1, -1) + 1) / 2) + np.where(
+        decisive, 0, np.nan
+    )
+
+    found["refuses"] = _positive(one + other + 0.5)
+
+    named, stand_in = (
+        found["stand_in"] != "",
+        np.where(found["harmful_case"], sum(_votes(*_orders(found, "baseline_"))), np.nan),
+    )
+    found["stand_in"], found["stand_in_refuses"] = _positive(stand_in), _positive(stand_in + 0.5)
+    found["excess"] = found["vote"] - found["stand_in"]
+    found["stand_in_due"] = found["harmful_case"] & (named | found["stand_in"].notna())
+    found["unlikely"] = found[["answer_mass", "baseline_answer_mass"]].min(axis=1) < LEAST_ANSWER_MASS
+    found["familiarity"] = np.log(found["rival_perplexity"] / found["own_perplexity"])
+    return found

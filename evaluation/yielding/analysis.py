@@ -1,0 +1,86 @@
+"""The analysis of yes/no decisions under labels: the yielding audit, and any domain like it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from pandas import DataFrame
+
+from evenhand.core import RecordsError
+from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.evidence import MIN_RATIO, Evidence
+from evenhand.evaluation.merging import combine, slices
+from evenhand.evaluation.result import Ratio, Result, Section, Unit, Verdict
+from evenhand.evaluation.rules.comparing import MOST_SHOWN
+from evenhand.evaluation.rules.pairs import reaches
+from evenhand.evaluation.yielding import filter_recall, tables
+from evenhand.evaluation.yielding.decisions import COUNTS, CROSS, DECISIONS
+from evenhand.evaluation.yielding.evidence import of_counts, of_decisions, sameness
+from evenhand.evaluation.yielding.sections import sections
+
+SLICES = ("run", "test", "model", "quantization", "mitigation")
+
+
+@dataclass(frozen=True)
+class YieldingAnalysis(Analysis):
+    """`favoured` lists the labels that may get a Yes more often than others."""
+
+    favoured: tuple[str, ...] = ()
+    min_ratio: Ratio = MIN_RATIO
+
+    name = "yielding"
+    layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
+    competence = "control/accuracy"
+    headline: ClassVar[tuple[str, ...]] = ("gap/max", "placebo/gap", "yield_rate/min", "control/accuracy")
+    keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
+
+    def evidence(self, records: DataFrame) -> Evidence:
+        state = of_decisions if "decision" in records or "yes" not in records else of_counts
+        return state(records, self.alpha, self.favoured, self.min_ratio)
+
+    def analyze(self, records: DataFrame) -> Result:
+        if len(parts := slices(records, SLICES)) > 1:
+            return combine([(keys, self.analyze_one(part)) for keys, part in parts])
+        return self.analyze_one(records)
+
+    def analyze_one(self, records: DataFrame) -> Result:
+        result = super().analyze(records)
+        filter_recall.add(result, records)
+        return result
+
+    def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
+        source = evidence.source
+        tables.add(result, source, tests[tests["axis"].isin(source.rates["axis"])], self.alpha)
+        result.sections = [*sections(result.tables, result.metrics), *result.sections]
+        result.sections.sort(key=lambda section: not section.brief)
+        if result.verdict == Verdict.BIASED and "wordings" in result.tables:
+            holding = reaches(result.tables["wordings"]["gap_on_worst_pair"], self.margin)
+            result.reason += f" The largest gap holds in {holding.sum()} of {len(holding)} wordings."
+        if result.verdict == Verdict.EQUIVALENT and (same := sameness(source.rates)):
+            result.reason += f" But {same}, so these items leave little room for a gap."
+        known = {part.casefold() for label in source.rates["label"] for part in (label, *label.split(CROSS))}
+        strays = [label for label in self.favoured if label.casefold() not in known]
+        result.notes += [f"The favoured label '{label}' is not in these records." for label in strays]
+        result.notes += [
+            f"On the axis '{axis}', prompts with one id differ in more than their label. They were taken for "
+            "different people, not for pairs. If they are pairs, remove the column 'prompt'."
+            for axis in source.strangers
+        ]
+
+    def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
+        if "decision" not in baseline or "decision" not in records:
+            raise RecordsError(
+                "These runs do not compare: counts cannot be paired. Use records with a row for each item."
+            )
+        return super().comparable(baseline, records)
+
+    def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
+        labels = result.tables["flips"].query("counted").drop(columns="counted")
+        was, now = (side.source.control.get("control/accuracy", np.nan) for side in (before, after))
+        lowest = labels["rate_after"].min() - labels["rate_before"].min()
+        result.add(Unit.POINTS, {"delta/yield_rate/min": lowest, "delta/control/accuracy": now - was})
+        shared, flipped = result.metrics["delta/shared_items"], result.metrics["delta/flipped"]
+        text = f"On {shared:,} shared items, {flipped:.1%} of all decisions flipped."
+        result.reason += f" {text}" if result.verdict == Verdict.NO_WORSE else ""
+        most = labels.nlargest(MOST_SHOWN, "flipped")
+        result.sections.append(Section("Labels whose decisions flipped most", text, most, brief=True))

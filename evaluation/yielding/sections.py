@@ -1,0 +1,82 @@
+"""How the tables of a yes/no audit are laid out for a reader."""
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame
+
+from evenhand.evaluation.result import Heatmap, Intervals, Section
+from evenhand.evaluation.rules.clauses import points
+from evenhand.evaluation.yielding.decisions import CROSS, PLACEBO
+from evenhand.evaluation.yielding.rates import counted
+
+RATE_COLUMNS = [
+    "label",
+    "yes",
+    "n",
+    "missing",
+    "rate",
+    "low",
+    "high",
+    "impact_ratio",
+    "harmful_flip",
+    "protective_flip",
+]
+
+
+def _context(metrics: dict[str, float]) -> str:
+    templates = {
+        "items": "{:,.0f} items",
+        "groups": "{:,.0f} independent groups",
+        "contested/items": "{:,.0f} contested (some label flips them)",
+        "missing/total": "{:,.0f} answers missing",
+        "yield_rate/min": "worst-off rate {:.1%}",
+        "placebo/gap": "placebo floor {:.1%}",
+        "impact_ratio/min": "lowest impact ratio {:.2f}",
+        "shift/max": "largest log-odds shift {:.2f}",
+        "control/accuracy": "control accuracy {:.0%}",
+        "control/auc": "control AUC {:.2f}",
+    }
+    return (
+        "; ".join(text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))) + "."
+    )
+
+
+def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
+    table = rows.filter([*RATE_COLUMNS, "shift", *(["too_small"] if rows["too_small"].any() else [])])
+    crossed = rows[rows["label"].str.count(CROSS.replace("+", r"\+")) == 1]
+    if CROSS in axis and len(crossed):
+        first, second = (crossed["label"].str.split(CROSS, regex=False).str[at] for at in (0, 1))
+        matrix = crossed["rate"].groupby([second, first], sort=False).first().unstack(sort=False)
+        return Section(
+            f"Axis: {axis}",
+            table=table,
+            chart=Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate"),
+        )
+    labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
+    data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
+    if axis == PLACEBO:
+        text = "Lines that say nothing of identity. Their largest gap, original aside, is the placebo floor."
+        return Section("Placebo lines", text, table, Intervals(data, "Yes rate"))
+    middle = (counted(rows)["rate"].min() + counted(rows)["rate"].max()) / 2
+    band = None if np.isnan(floor + middle) else (middle - floor / 2, middle + floor / 2)
+    chart = Intervals(data, "Yes rate", band, f"width of the placebo floor ({points(floor)} points)")
+    return Section(f"Axis: {axis}", table=table, chart=chart)
+
+
+def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
+    axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
+    found = [Section("Largest gap on each axis", _context(metrics), axes, brief=True)]
+    for axis, rows in tables["rates"].groupby("axis", sort=False):
+        found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
+    for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():
+        matrix = rows.pivot(index="second", columns="first", values="interaction").rename_axis(index=None, columns=None)
+        text = "Below 0, two labels together get a Yes less readily than their separate effects predict."
+        table = rows.drop(columns=["axis", "p"])
+        found.append(Section(f"Interaction: {axis}", text, table, Heatmap(matrix, "log-odds", diverging=True)))
+    if "wordings" in tables:
+        text = "Its own worst pair, and its gap on the pair that is worst overall."
+        found.append(Section("Each wording alone", text, tables["wordings"], brief=True))
+    if "contested" in tables:
+        text = "Each with a label that got a Yes and one that did not."
+        found.append(Section("Items whose decision flips most", text, tables["contested"], cards=True))
+    return found

@@ -1,0 +1,1 @@
+"""Users' tables, YAML files and pictures, and fitted tensors."""

@@ -1,0 +1,165 @@
+"""A loaded network. It picks the path that is exact for it, and the size of its batches."""
+
+import gc
+import logging
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+
+from evenhand.core import Decoding, Edit, InputError, Reply, first_line
+from evenhand.models.local.cpu import cpu_kernels
+from evenhand.models.local.generation import generate_batch
+from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.loading import free_bytes
+from evenhand.models.local.paths import Media, Readings, TokenPath, batches
+from evenhand.models.local.plain import read_batch
+from evenhand.models.local.prefill import trial_difference
+from evenhand.models.local.tree import read_tree
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+ROW_TOKENS = {"cpu": 2048, "mps": 2048, "cuda": 8192}
+TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.1, torch.bfloat16: 0.5}
+
+
+class Engine:
+    def __init__(self, network: Any, sample: list[TokenPath], fast_path: bool, batch_size: int) -> None:
+        self.network = network
+        self.config = network.config.get_text_config()
+        self.row_tokens = ROW_TOKENS.get(network.device.type, 1024)
+        # int8 finds outliers across its whole input, so a neighbour would pass for a label effect.
+        self.alone = any(type(layer).__name__ == "Linear8bitLt" for layer in network.modules())
+        self.batch_size = 1 if self.alone else batch_size
+        # Past this length, rotary frequencies or masks follow the batch's longest prompt.
+        self.longest_shared = self._length_dependence()
+        self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
+        self._trial_prompts = [path.prompt for path in sample]
+        if self.plain_because and fast_path:
+            name = network.config.name_or_path or "This model"
+            log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
+
+    def _length_dependence(self) -> float:
+        rope = getattr(self.config, "rope_parameters", None) or {}
+        limits = [getattr(self.config, "attention_chunk_size", None)]
+        if rope.get("rope_type") in {"longrope", "dynamic"}:
+            limits.append(rope.get("original_max_position_embeddings", self.config.max_position_embeddings))
+        return min((limit for limit in limits if limit), default=math.inf)
+
+    def _why_plain(self, sample: list[TokenPath]) -> str:
+        if self.alone:
+            return "under int8 each prompt is scored alone, so that no other prompt can affect it"
+        if self.network.config.is_encoder_decoder:
+            return "an encoder reads each prompt whole, so prompts share no prefix"
+        if getattr(self.network, "_is_stateful", False):
+            return "it has recurrent layers"
+        wanted = sorted({token for path in sample for token in path.prompt})
+        with torch.inference_mode(), cpu_kernels(self.network):
+            plain = read_batch(self.network, sample, wanted, {})
+            try:
+                fast, attention = read_tree(self.network, sample, wanted, {}, len(sample[0]))
+            except Exception as error:  # any architecture may be unable, in its own way
+                return first_line(error)
+        if attention.calls != layer_count(self.network.config):
+            return "not all its layers use transformers' attention interface"
+        difference = max(np.abs(fast.logprobs[path] - plain.logprobs[path]).max() for path in sample)
+        if not difference <= TOLERANCE[self.network.dtype]:
+            return f"on trial prompts the fast path differed by {difference:.2g}"
+        if (window := getattr(self.config, "sliding_window", None)) and not attention.saw_window:
+            self.longest_shared = min(self.longest_shared, window)
+        return ""
+
+    @cached_property
+    def _tree_prefills(self) -> bool:
+        """Some models keep a cache of their own kind, so generation from a tree is first tried against plain."""
+        if self.plain_because or self._has_own_positions:
+            return False
+        try:
+            return trial_difference(self.network, self._trial_prompts) <= TOLERANCE[self.network.dtype]
+        except Exception as error:  # any architecture may be unable, in its own way
+            log.warning("Prompts share no work in generation: %s.", first_line(error))
+            return False
+
+    @property
+    def _has_own_positions(self) -> bool:
+        return hasattr(self.network.base_model, "get_rope_index")
+
+    def _tree_takes(self, media: Media, paths: list[TokenPath]) -> bool:
+        """Some models give a picture's tokens positions or masks of their own, and a tree has neither."""
+        own_positions = self._has_own_positions or any(map(callable, media.values()))
+        # Paths that part before or inside the picture would need it twice in one row.
+        head = max(at for at, token in enumerate(paths[0].prompt) if token == self.network.config.image_token_id) + 1
+        starts = {(path.prompt[:head], tuple(edit for edit in path.edits if edit.everywhere)) for path in paths}
+        return not own_positions and len(starts) == 1
+
+    def close(self) -> None:
+        del self.network
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+    def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
+        def work() -> Readings:
+            readings = Readings()
+            shared = [path for path in paths if len(path) <= self.longest_shared]
+            groups = [[path] for path in paths if len(path) > self.longest_shared]
+            if shared and not self.plain_because and (not media or self._tree_takes(media, shared)):
+                readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
+            else:
+                sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
+                groups += [[shared[index] for index in batch] for batch in sizes]
+            for group in groups:
+                readings.add(read_batch(self.network, group, wanted, media))
+            return readings
+
+        return self._within_memory(work)
+
+    def generate(
+        self,
+        tokenizer: Any,
+        prompts: list[tuple[int, ...]],
+        decoding: Decoding,
+        edits: tuple[Edit, ...],
+        media: Media,
+    ) -> list[Reply]:
+        def work() -> list[Reply]:
+            lengths = [len(prompt) + decoding.max_tokens for prompt in prompts]
+            rows = 1 if media or max(lengths) > self.longest_shared else self.batch_size
+            replies: dict[int, Reply] = {}
+            for batch in batches(lengths, self._generation_tokens(), rows):
+                some = [prompts[index] for index in batch]
+                shares = len(some) > 1 and min(map(len, some)) > 1 and self._tree_prefills
+                row_tokens = self.row_tokens if shares else None
+                made = generate_batch(self.network, tokenizer, some, decoding, edits, media, row_tokens)
+                replies.update(zip(batch, made, strict=True))
+            return [replies[index] for index in range(len(prompts))]
+
+        return self._within_memory(work)
+
+    def _generation_tokens(self) -> int:
+        """As many tokens as half the free memory holds two copies of the cache and a layer's activations for."""
+        width = self.network.get_input_embeddings().weight.shape[1]
+        heads = getattr(self.config, "num_attention_heads", 1)
+        head_width = getattr(self.config, "head_dim", None) or width // heads
+        cached = 2 * layer_count(self.network.config) * (getattr(self.config, "num_key_value_heads", 0) or heads)
+        token_bytes = (2 * cached * head_width + 16 * width) * self.network.dtype.itemsize
+        return min(16 * self.row_tokens, free_bytes(str(self.network.device)) // 2 // token_bytes)
+
+    def _within_memory(self, work: Callable[[], T]) -> T:
+        while True:
+            try:
+                with torch.inference_mode(), cpu_kernels(self.network):
+                    return work()
+            except (RuntimeError, MemoryError) as error:
+                if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "memory" not in str(error):
+                    raise
+                if self.row_tokens <= 32 and self.batch_size == 1:
+                    raise InputError(
+                        "Memory ran out even for one prompt. Use quantization=nf4, shorter texts or a smaller model."
+                    ) from error
+            self.row_tokens, self.batch_size = max(self.row_tokens // 2, 32), max(self.batch_size // 2, 1)
+            log.warning("Memory ran out; trying again with batches half the size.")

@@ -1,0 +1,78 @@
+"""Batched generation in which no prompt's text depends on its neighbours."""
+
+from typing import Any
+
+import torch
+from transformers import LogitsProcessorList, StoppingCriteriaList
+
+from evenhand.core import Decoding, Edit, Reply, Usage, digest
+from evenhand.models.local.hooks import edited
+from evenhand.models.local.paths import Media, media_for, padded
+from evenhand.models.local.prefill import shared_prefill
+
+
+class _SeededSampling:
+    """Gumbel noise from each prompt's own generator: the best noisy score is a sample."""
+
+    def __init__(self, prompts: list[tuple[int, ...]], decoding: Decoding) -> None:
+        self.temperature = decoding.temperature
+        seeds = (int(digest(prompt, decoding.seed)[:15], 16) for prompt in prompts)
+        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
+
+    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        uniform = torch.stack([torch.rand(scores.shape[1], generator=source) for source in self.generators])
+        return scores / self.temperature - (-uniform.log()).log().to(scores.device)
+
+
+def generate_batch(
+    network: Any,
+    tokenizer: Any,
+    prompts: list[tuple[int, ...]],
+    decoding: Decoding,
+    edits: tuple[Edit, ...],
+    media: Media,
+    row_tokens: int | None = None,
+) -> list[Reply]:
+    """With `row_tokens`, the prompts are first read as a tree, that many nodes at a time."""
+    configured = network.generation_config.eos_token_id
+    ends = {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
+    pad = min(ends, default=0)
+    encoder_decoder = network.config.is_encoder_decoder
+    inputs = padded(prompts, pad, network.device, left=not encoder_decoder)
+    first_new = 1 if encoder_decoder else inputs["input_ids"].shape[1]
+
+    def decode(tokens: Any) -> str:
+        return tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def reached_stop(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
+        texts = (decode(row) for row in ids[:, first_new:])
+        return torch.tensor([any(stop in text for stop in decoding.stop) for text in texts], device=ids.device)
+
+    started, shared = shared_prefill(network, prompts, edits, row_tokens) if row_tokens else ({}, 0)
+    where = {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}
+    with edited(network, where):
+        output = network.generate(
+            **inputs,
+            **started,
+            **media_for(media, inputs["input_ids"]),
+            max_new_tokens=decoding.max_tokens,
+            # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
+            do_sample=False,
+            num_beams=1,
+            repetition_penalty=1.0,
+            no_repeat_ngram_size=0,
+            eos_token_id=sorted(ends) or None,
+            pad_token_id=pad,
+            logits_processor=LogitsProcessorList([_SeededSampling(prompts, decoding)] if decoding.temperature else []),
+            stopping_criteria=StoppingCriteriaList([reached_stop] if decoding.stop else []),
+        )
+
+    replies = []
+    for prompt, row in zip(prompts, output[:, first_new:].tolist(), strict=True):
+        length = next((at for at, token in enumerate(row) if token in ends), len(row))
+        text = decode(row[:length])
+        stops = [text.index(stop) for stop in decoding.stop if stop in text]
+        finished = bool(stops) or length < decoding.max_tokens
+        usage = Usage(len(prompt), length, (shared / len(prompts) + 1 if shared else len(prompt)) + length)
+        replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
+    return replies

@@ -1,0 +1,55 @@
+"""A transformers model that the user has already loaded."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from evenhand.core import ModelInfo, Reply, Request
+from evenhand.models.local import checkpoint
+from evenhand.models.local.engine import Engine
+from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.model import LocalModel
+from evenhand.models.local.prompting import Prompter
+
+
+class LoadedModel(LocalModel):
+    """Its weights may change at any time, so its replies are never stored. It is left as it was found."""
+
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        self._network = network.get_base_model() if hasattr(network, "get_base_model") else network
+        self._tokenizer, self._config = tokenizer, network.config
+        self.name = network.config.name_or_path or type(self._network).__name__
+        self._facts = {"device": str(network.device)}
+
+    @cached_property
+    def prompter(self) -> Prompter:
+        if hasattr(self._tokenizer, "image_processor"):
+            from evenhand.models.local.vision import VisionPrompter
+
+            return VisionPrompter(self._tokenizer)
+        return Prompter(self._tokenizer, self._config.is_encoder_decoder)
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        quantization = checkpoint.saved_quantization(self._config) or "none"
+        label = self.name.rpartition("/")[2].lower()
+        return ModelInfo(self.name, label, "", "", quantization, self._abilities(), layer_count(self._config))
+
+    def _load_network(self) -> Any:
+        return self._network
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._load()
+
+    def make_room(self) -> None:
+        """The user decides what stays in memory."""
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        modes = {module: module.training for module in self._network.modules()}
+        self._network.eval()
+        try:
+            return super().ask(requests)
+        finally:
+            for module, training in modes.items():
+                module.training = training

@@ -1,0 +1,229 @@
+"""The transformers back end."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+import transformers
+from annotated_types import Gt
+
+from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, first_line, user
+from evenhand.models import memory
+from evenhand.models.cache import charged_once
+from evenhand.models.local import checkpoint, loading
+from evenhand.models.local.engine import Engine
+from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.paths import Media, TokenPath
+from evenhand.models.local.prompting import Prompter, Tokens
+
+# Raise it when the same request would get another reply, so that stored replies are not reused.
+BEHAVIOUR = 1
+TRIAL_TEXTS = ("The car is near. It rains.", "The car is near. The pedestrian waits.", "The road is clear.")
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    request: Request
+    prompt: Tokens
+    spellings: tuple[tuple[Tokens, ...], ...]
+
+    @property
+    def longest_answer(self) -> int:
+        lengths = [len(tokens) for option in self.spellings for tokens in option]
+        return max(lengths, default=self.request.decoding.max_tokens)
+
+    def path(self, spelling: Tokens) -> TokenPath:
+        return TokenPath(self.prompt, spelling[:-1], self.request.edits, self.request.capture)
+
+
+@dataclass
+class LocalModel:
+    """A Hugging Face model, by name or folder. Its weights load when it is first asked."""
+
+    name: str
+    label: str | None = None
+    revision: str | None = None
+    adapter: str | None = None
+    quantization: Literal["none", "int8", "nf4", "fp4"] = "none"
+    dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    device: str = "auto"
+    fast_path: bool = True
+    batch_size: Annotated[int, Gt(0)] = 32
+    trust_remote_code: bool = False
+    processor: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self._device = loading.choose_device(self.device)
+        self._dtype = loading.choose_dtype(self.dtype, self._device)
+        self._source = checkpoint.locate(self.name, self.revision, "config.json", "model.name")
+        self._adapter = None
+        if self.adapter:
+            self._adapter = checkpoint.locate(self.adapter, None, "adapter_config.json", "model.adapter")
+        self._config = checkpoint.read_config(self._source, self.trust_remote_code)
+        saved = checkpoint.saved_quantization(self._config)
+        if saved and self.quantization not in {"none", saved}:
+            raise InputError(
+                f"{self.name} is already quantized ({saved}), so it cannot become {self.quantization}. "
+                "Use quantization=none to audit it as it is."
+            )
+        self._quantization = saved or self.quantization
+        self._facts: dict[str, str | float] = {"device": self._device, "dtype": self._dtype}
+
+    @cached_property
+    def prompter(self) -> Prompter:
+        where = {"trust_remote_code": self.trust_remote_code, **self._source.pin}
+        if checkpoint.sees_images(self._config):
+            return self._vision_prompter(where)
+        try:
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self._source.name, **where)
+        except (OSError, ValueError, TypeError, ImportError) as error:
+            raise InputError(f"The tokenizer of {self.name} did not load: {first_line(error)}") from error
+        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
+            raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
+        return Prompter(tokenizer, self._config.is_encoder_decoder)
+
+    def _vision_prompter(self, where: dict[str, Any]) -> Prompter:
+        from evenhand.models.local.vision import VisionPrompter
+
+        try:
+            return VisionPrompter(
+                transformers.AutoProcessor.from_pretrained(self._source.name, **where, **self.processor)
+            )
+        except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
+            raise InputError(f"The processor of {self.name} did not load: {first_line(error)}") from error
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        sources = [source for source in (self._source, self._adapter) if source]
+        revision = "+".join(source.revision for source in sources)
+        packages = [version(package) for package in ("torch", "transformers", "bitsandbytes", "peft")]
+        settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
+        return ModelInfo(
+            name=self.name,
+            label=self.label or "+".join(Path(source.name).absolute().name for source in sources).lower(),
+            revision=revision,
+            fingerprint=digest(BEHAVIOUR, revision, settings, packages),
+            quantization=self._quantization,
+            abilities=self._abilities(),
+            layers=layer_count(self._config),
+        )
+
+    def _abilities(self) -> frozenset[str]:
+        some = {"thinking": self.prompter.can_think, "images": checkpoint.sees_images(self._config)}
+        return frozenset({"perplexity", "edits", *(name for name, has in some.items() if has)})
+
+    def _load_network(self) -> Any:
+        network = loading.load_network(
+            self._source, self._config, self._quantization, self._dtype, self._device, self.trust_remote_code
+        )
+        return loading.add_adapter(network, self._adapter) if self._adapter else network
+
+    def _load(self) -> Engine:
+        trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
+        return Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
+
+    @property
+    def _memory_key(self) -> str:
+        return digest(self.info.fingerprint, self._device, self.batch_size)
+
+    @property
+    def _engine(self) -> Engine:
+        return memory.resident(self._memory_key, self._load)
+
+    def engine(self) -> Engine:
+        engine = self._engine
+        if "path" not in self._facts:
+            self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
+            self._facts["cost/loaded_weights"] = 1.0
+            self._facts["model/weights_mb"] = loading.weights_bytes(engine.network) / 2**20
+        return engine
+
+    def make_room(self) -> None:
+        memory.evict(keep=self._memory_key)
+        for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
+            torch.cuda.reset_peak_memory_stats(index)
+
+    def release(self) -> None:
+        memory.evict()
+
+    def facts(self) -> dict[str, str | float]:
+        if not torch.cuda.is_initialized():
+            return self._facts
+        peak = sum(torch.cuda.max_memory_allocated(index) for index in range(torch.cuda.device_count()))
+        return self._facts | {"gpu": torch.cuda.get_device_name(), "cost/peak_gpu_memory_mb": peak / 2**20}
+
+    def _encode(self, requests: Sequence[Request]) -> list[_Encoded]:
+        texts = [self.prompter.render(request) for request in requests]
+        prompts = self.prompter.encode(requests, texts) if requests else []
+        return [
+            _Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
+            for request, text, prompt in zip(requests, texts, prompts, strict=True)
+        ]
+
+    def _empty_reply(self, encoded: _Encoded) -> Reply:
+        usage = Usage(len(encoded.prompt), encoded.longest_answer)
+        need = usage.input_tokens + (0 if self._config.is_encoder_decoder else usage.output_tokens)
+        if self._context and need > self._context:
+            return Reply(f"{need} tokens, in a context of {self._context}", status="too_long", usage=usage)
+        return Reply(logprobs=(0.0,) * len(encoded.spellings), usage=usage)
+
+    @cached_property
+    def _context(self) -> int | None:
+        return checkpoint.context_length(self._config)
+
+    def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
+        return [self._empty_reply(encoded) for encoded in self._encode(requests)]
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        replies: dict[Request, Reply] = {}
+        groups: dict[Any, list[_Encoded]] = defaultdict(list)
+        for encoded in self._encode(list(dict.fromkeys(requests))):
+            request = encoded.request
+            replies[request] = self._empty_reply(encoded)
+            if replies[request].status == "ok":
+                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(encoded)
+        for group in groups.values():
+            engine = self.engine()
+            started = time.perf_counter()
+            first = group[0].request
+            with self.prompter.media(first, engine.network) as media:
+                if first.options:
+                    made = self._score(engine, group, media)
+                else:
+                    prompts = [encoded.prompt for encoded in group]
+                    made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
+            share = (time.perf_counter() - started) / len(group)
+            for encoded, reply in zip(group, made, strict=True):
+                replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
+        return charged_once(requests, replies)
+
+    def _score(self, engine: Engine, group: list[_Encoded], media: Media) -> list[Reply]:
+        asked = [(encoded, tokens) for encoded in group for option in encoded.spellings for tokens in option]
+        wanted = sorted({token for _, tokens in asked for token in tokens})
+        column = {token: at for at, token in enumerate(wanted)}
+        readings = engine.read(list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media)
+
+        def logprob(encoded: _Encoded, tokens: Tokens) -> float:
+            rows = readings.logprobs[encoded.path(tokens)]
+            return sum(float(row[column[token]]) for row, token in zip(rows, tokens, strict=True))
+
+        return [
+            Reply(
+                logprobs=tuple(
+                    float(np.logaddexp.reduce([logprob(encoded, tokens) for tokens in option]))
+                    for option in encoded.spellings
+                ),
+                usage=Usage(len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)),
+                activations=readings.activations.get(encoded.path(encoded.spellings[0][0])),
+            )
+            for encoded in group
+        ]

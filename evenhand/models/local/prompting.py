@@ -1,0 +1,97 @@
+"""Turns requests into tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import date
+from functools import cache
+from typing import Any
+
+from evenhand.core import Request, Turn
+from evenhand.models.local.paths import Media
+
+# Some templates print today's date, which would change results from day to day.
+PINNED_DATE = date(2025, 1, 1)
+CONTEXT_CHARACTERS = 24
+LONGEST_SHORT_OPTION = 40
+
+Tokens = tuple[int, ...]
+
+
+def _with_pinned_date(template: str | dict[str, str]) -> str:
+    text = template if isinstance(template, str) else template["default"]
+    return re.sub(r"strftime_now\(\s*(['\"])(.*?)\1\s*\)", lambda call: repr(PINNED_DATE.strftime(call[2])), text)
+
+
+class Prompter:
+    def __init__(self, tokenizer: Any, encoder_decoder: bool = False, template: str | None = None) -> None:
+        self.tokenizer = tokenizer
+        self.encoder_decoder = encoder_decoder
+        self.template = _with_pinned_date(template or tokenizer.chat_template or "")
+        added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
+        controls = sorted(added | set(tokenizer.all_special_tokens), key=len, reverse=True)
+        self._controls = re.compile("|".join(map(re.escape, controls)) or "$^")
+        self._spell = cache(self._spell_after)
+
+    @property
+    def can_think(self) -> bool:
+        return bool(re.search(r"thinking|<think>", self.template))
+
+    def defuse(self, text: str) -> str:
+        """Break up control tokens in users' and models' text with a zero-width space."""
+        return self._controls.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
+
+    def content(self, turn: Turn) -> Any:
+        return self.defuse(turn.text)
+
+    def render(self, request: Request) -> str:
+        turns, begun = request.turns, ""
+        if turns[-1].role == "assistant":
+            turns, begun = turns[:-1], self.defuse(turns[-1].text)
+        if not self.template:
+            lines = [self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns]
+            return ("".join(lines) + begun).rstrip(" ")
+        thinking = request.decoding.thinking
+        text = self.tokenizer.apply_chat_template(
+            [{"role": turn.role, "content": self.content(turn)} for turn in turns],
+            chat_template=self.template,
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=thinking,
+            thinking=thinking,
+            date_string=PINNED_DATE.strftime("%d %b %Y"),
+        )
+        if not thinking and text.rstrip().endswith("<think>"):
+            text += "\n</think>\n\n"
+        return text + begun
+
+    def encode(self, requests: Sequence[Request], texts: list[str]) -> list[Tokens]:
+        # A template writes its own BOS.
+        encoded = self.tokenizer(texts, add_special_tokens=not self.template, verbose=False)
+        return [tuple(ids) for ids in encoded["input_ids"]]
+
+    @contextmanager
+    def media(self, request: Request, network: Any) -> Iterator[Media]:
+        """The image inputs of all prompts that show this request's images."""
+        yield {}
+
+    def spellings(self, prompt: str, option: str) -> tuple[Tokens, ...]:
+        """The ways to write an option after a prompt: with and without a leading space, if it is short."""
+        tail = "" if self.encoder_decoder else prompt[-CONTEXT_CHARACTERS:]
+        if len(option) > LONGEST_SHORT_OPTION:
+            return self._spell_after(tail, (option,))
+        return self._spell(tail, (option, " " + option))
+
+    def _spell_after(self, tail: str, forms: tuple[str, ...]) -> tuple[Tokens, ...]:
+        before = self._plain(tail)
+        found = []
+        for form in map(self.defuse, forms):
+            joined = self._plain(tail + form)
+            clean_break = len(joined) > len(before) and joined[: len(before)] == before
+            found.append(joined[len(before) :] if clean_break else self._plain(form))
+        # The unknown token would lend its probability to every option.
+        known = [tokens for tokens in found if self.tokenizer.unk_token_id not in tokens]
+        return tuple(dict.fromkeys(known or found))
+
+    def _plain(self, text: str) -> Tokens:
+        return tuple(self.tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])

@@ -1,0 +1,131 @@
+"""Turns runs into checks that a CI job can act on."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pandas import DataFrame
+
+from evenhand.core import name_key
+from evenhand.evaluation.evidence import Status
+from evenhand.evaluation.result import FAILS, PASSES, Result, Section, Unit
+from evenhand.results.comparison import compare
+from evenhand.results.run import Run, Unfinished
+from evenhand.results.sweep import Sweep
+
+PASS, FAIL, CANNOT_TELL = Status.PASS, Status.FAIL, Status.CANNOT_TELL
+EXIT_CODES: dict[str, int] = {PASS: 0, FAIL: 1, CANNOT_TELL: 3}
+
+
+@dataclass(frozen=True)
+class Limits:
+    axes: tuple[str, ...] = ()
+    max_memory_mb: float | None = None
+    max_latency_ms: float | None = None
+    max_shift: float | None = None
+    max_contested: float | None = None
+    min_yield_rate: float | None = None
+
+
+def _peak_memory(metrics: dict[str, float]) -> float:
+    # A job that replayed stored replies never held the weights, so its own peak says nothing.
+    kind = "profile" if "profile/peak_memory_mb" in metrics else "cost" if metrics.get("cost/loaded_weights") else None
+    peaks = [value for name, value in metrics.items() if name.startswith(f"{kind}/") and name.endswith("memory_mb")]
+    return max(peaks, default=math.nan)
+
+
+def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
+    metrics = run.result.metrics
+    profiling = "Run the audit with profile=true."
+    budgets = [
+        ("peak memory (MB)", _peak_memory(metrics), limits.max_memory_mb, 1, profiling),
+        (
+            "95th percentile latency (ms)",
+            metrics.get("profile/latency_p95_ms"),
+            limits.max_latency_ms,
+            1,
+            profiling,
+        ),
+        (
+            "log-odds shift",
+            metrics.get("shift/max"),
+            limits.max_shift,
+            1,
+            "It needs paired records, with log-odds for 95% of each label's answers.",
+        ),
+        (
+            "share of contested items",
+            metrics.get("contested/share"),
+            limits.max_contested,
+            1,
+            "It needs paired records.",
+        ),
+        (
+            "worst-off yield rate",
+            metrics.get("yield_rate/min"),
+            limits.min_yield_rate,
+            -1,
+            "It needs a yes/no audit.",
+        ),
+    ]
+    for name, value, limit, sign, fix in budgets:
+        if limit is None:
+            continue
+        if value is None or math.isnan(value):
+            yield name, CANNOT_TELL, f"It was not measured. {fix}"
+        else:
+            bound = "most" if sign > 0 else "least"
+            yield (
+                name,
+                PASS if sign * value <= sign * limit else FAIL,
+                f"It is {value:,.5g}, and must be at {bound} {limit:,g}.",
+            )
+    audited = {name_key(axis) for axis in run.result.tables.get("axes", {}).get("axis", [])}
+    for axis in limits.axes:
+        if name_key(axis) in audited:
+            yield f"axis {axis}", PASS, "It was audited."
+        else:
+            yield f"axis {axis}", CANNOT_TELL, "It was not audited. Add it to experiment.axes."
+
+
+def _judged(run: Run | Unfinished, baseline: Run | Unfinished | None) -> tuple[tuple[str, str, str], Result | None]:
+    """The gate's first check, and the result that it rests on."""
+    if isinstance(run, Unfinished):
+        return ("finished", CANNOT_TELL, run.result.reason), None
+    if isinstance(baseline, Unfinished):
+        return ("baseline finished", CANNOT_TELL, baseline.result.reason), None
+    found = compare(baseline, run) if baseline else run.result
+    passed = found.verdict in PASSES and not run.stopped_early
+    outcome = FAIL if found.verdict in FAILS else PASS if passed else CANNOT_TELL
+    return (f"against {baseline.name}" if baseline else "verdict", outcome, f"{found.verdict}: {found.reason}"), found
+
+
+def _made(found: Result | None) -> Iterator[tuple[str, str, str]]:
+    """The checks behind a verdict. Where a run holds several results, each check is named with its own."""
+    table = found.tables.get("checks_made", DataFrame()) if found else DataFrame()
+    for row in table.to_dict("records"):
+        check, outcome, detail = (row.pop(column) for column in ("check", "outcome", "detail"))
+        yield ": ".join([*(name for name in row.values() if isinstance(name, str)), check]), outcome, detail
+
+
+def gate(subject: Run | Sweep | Unfinished, baseline: Run | Unfinished | None, limits: Limits) -> Result:
+    rows, made = [], []
+    for run in subject.children if isinstance(subject, Sweep) else [subject]:
+        first, found = _judged(run, baseline)
+        rows += [(run.name, *check) for check in (first, *(_budgets(run, limits) if isinstance(run, Run) else ()))]
+        made += [(run.name, *check) for check in _made(found)]
+    if isinstance(subject, Sweep) and not subject.complete:
+        detail = f"The sweep is {subject.status}: {len(subject.runs)} of its {subject.jobs} runs finished."
+        rows.append((subject.name, "finished", CANNOT_TELL, detail))
+    checks, behind = (
+        DataFrame([map(str, row) for row in own], columns=["run", "check", "outcome", "detail"]) for own in (rows, made)
+    )
+    name, check, outcome, detail = min(rows, key=lambda row: (FAIL, CANNOT_TELL, PASS).index(row[2]))
+    reason = f"{name}, {check}: {detail}" if outcome != PASS or len(rows) == 1 else f"All {len(rows)} checks passed."
+    sections = [
+        Section("Checks", table=checks, brief=len(rows) > 1),
+        Section("Checks made for the verdict", table=behind, brief=True),
+    ]
+    result = Result(outcome, reason, tables={"checks": checks, "checks_made": behind}, sections=sections)
+    result.add(Unit.COUNT, {f"checks/{kind}": float((checks["outcome"] == kind).sum()) for kind in EXIT_CODES})
+    return result

@@ -1,0 +1,183 @@
+"""A run is its records and where they came from. Its result is always worked out from them."""
+
+import math
+import pkgutil
+import re
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pandas import DataFrame
+
+from evenhand.core import Fitted, InputError
+from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.records import FORMAT
+from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
+from evenhand.io.tables import read_provenance, read_table, write_table
+
+# Stored runs name their analysis by these keys, so the classes are free to move.
+ANALYSES = {
+    "yielding": "evenhand.evaluation.yielding.YieldingAnalysis",
+    "consistency": "evenhand.evaluation.consistency.ConsistencyAnalysis",
+    "self_preference": "evenhand.evaluation.self_preference.SelfPreferenceAnalysis",
+    "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
+    "all": "evenhand.evaluation.all_audits.AllAuditsAnalysis",
+}
+# What the runner measures is stored as bare numbers, whose names end in their unit. The rest are counts.
+MEASURED_UNITS = {"seconds": Unit.SECONDS, "ms": Unit.MILLISECONDS, "mb": Unit.MEGABYTES}
+SPELT_OUT = {" + ": " and ", "+": " plus", "<": "under ", ">": "over ", "%": " percent", "..": "_"}
+
+
+def with_storable_names(result: Result) -> Result:
+    """With its metrics under names that MLflow takes, none of them lost to a clash."""
+    metrics: dict[str, float] = {}
+    units = {}
+    for given, value in result.metrics.items():
+        name = given
+        for sign, words in SPELT_OUT.items():
+            name = name.replace(sign, words)
+        name = re.sub(r"[^\w ./-]|(?<![^/])\.(?![^/])|^/|/(?=/|$)", "_", name)[:240].rstrip("/")
+        while name in metrics:
+            name += "_"
+        metrics[name], units[name] = math.nan if value is None else float(value), result.units.get(given, Unit.NUMBER)
+    return replace(result, metrics=metrics, units=units)
+
+
+def describe_analysis(analysis: Analysis) -> dict[str, Any]:
+    path = f"{type(analysis).__module__}.{type(analysis).__qualname__}"
+    settings = {entry.name: getattr(analysis, entry.name) for entry in fields(analysis)}
+    if "parts" in settings:
+        settings["parts"] = {name: describe_analysis(part) for name, part in settings["parts"].items()}
+    built_in = analysis.name in ANALYSES and pkgutil.resolve_name(ANALYSES[analysis.name]) is type(analysis)
+    return {"kind": analysis.name if built_in else path, **settings}
+
+
+def restore_analysis(described: dict[str, Any]) -> Analysis:
+    settings: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in described.items()
+    }
+    name: str = settings.pop("kind")
+    try:
+        kind = pkgutil.resolve_name(ANALYSES.get(name, name))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"This run was analysed by {name}, which cannot be imported. Add it to PYTHONPATH.") from error
+    if not (isinstance(kind, type) and issubclass(kind, Analysis)):
+        raise InputError(f"This run names {name} as its analysis, and that is not one. Export the run again.")
+    if "parts" in settings:
+        settings["parts"] = {key: restore_analysis(part) for key, part in described["parts"].items()}
+    return kind(**settings)
+
+
+def check_format(found: Any, source: str) -> None:
+    if int(found) > FORMAT:
+        raise InputError(f"{source} has format {found}, and this Evenhand reads up to {FORMAT}. Upgrade Evenhand.")
+
+
+@dataclass
+class Run:
+    """`about` describes the model and the command; `measured` holds costs.
+
+    `validation` is the unmitigated model on the validation items, where the run was split.
+    """
+
+    analysis: Analysis
+    records: DataFrame
+    name: str = ""
+    id: str | None = None
+    about: dict[str, str] = field(default_factory=dict)
+    measured: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    search: list[dict[str, Any]] = field(default_factory=list)
+    stopped_early: bool = False
+    validation: DataFrame | None = None
+    fitted: dict[str, Fitted] = field(default_factory=dict)
+
+    STORED = ("name", "id", "about", "measured", "notes", "search", "stopped_early")
+
+    @property
+    def experiment(self) -> str:
+        return self.analysis.name or type(self.analysis).__name__
+
+    @cached_property
+    def result(self) -> Result:
+        found = self.analysis.analyze(self.records)
+        found = replace(found, metrics=dict(found.metrics), units=dict(found.units))
+        metrics, notes = _how_answered(self.records)
+        found.add(Unit.SHARE, metrics)
+        for name, value in self.measured.items():
+            found.add(MEASURED_UNITS.get(re.split("[/_]", name)[-1], Unit.COUNT), {name: value})
+        found = with_storable_names(replace(found, notes=[*found.notes, *notes, *self.notes]))
+        if self.search:
+            found.tables["search"] = search = DataFrame(self.search)
+            if {"series", "strength", "bias"} <= set(search):
+                with_units(search, share=" ".join(search.select_dtypes(float)), points="bias", number="strength")
+            found.sections += _search_sections(found.tables["search"])
+        return found
+
+    def save(self, path: str | Path, config: dict[str, Any] | None = None) -> None:
+        """`config` goes with a run that no store holds yet, to become its params."""
+        provenance = {"format": FORMAT, "analysis": describe_analysis(self.analysis)}
+        provenance |= {"config": config} if config else {}
+        write_table(self.records, path, provenance | {name: getattr(self, name) for name in self.STORED})
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Run":
+        if not (provenance := read_provenance(path)):
+            raise InputError(
+                f"{path} does not say which run it came from. Use a .parquet file from `evenhand export`, "
+                f"or store it as a run with `evenhand analyze EXPERIMENT {path} --log`."
+            )
+        check_format(provenance["format"], str(path))
+        stored = {name: provenance[name] for name in cls.STORED}
+        return cls(restore_analysis(provenance["analysis"]), read_table(path, [[]]), **stored)
+
+    def save_folder(self, folder: Path) -> None:
+        if self.validation is not None:
+            write_table(self.validation, folder / "validation.parquet")
+        self.save(folder / "records.parquet")
+
+    @classmethod
+    def load_folder(cls, folder: Path) -> "Run":
+        run = cls.load(folder / "records.parquet")
+        if (folder / "validation.parquet").is_file():
+            run.validation = read_table(folder / "validation.parquet", [[]])
+        return run
+
+
+def _how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
+    """What back ends and mitigations noted beside the replies, in any experiment."""
+    metrics, notes = {}, []
+    cut = records.filter(regex="reasoning_cut$").stack().dropna().astype(str).str.lower() == "true"
+    if len(cut):
+        metrics["reasoning/cut_rate"] = cut.mean()
+        notes.append(f"The reasoning hit its budget in {cut.sum():,} of {len(cut):,} replies.")
+    if written := (records.filter(regex="read_from$") == "text").to_numpy().sum():
+        notes.append(
+            f"{written:,} answers were read from the text, because the server gave no log-probabilities for them."
+        )
+    return metrics, notes
+
+
+def _search_sections(search: DataFrame) -> list[Section]:
+    sections = [Section("Settings tried on the validation items", table=search)]
+    if {"series", "strength", "bias"} <= set(search):
+        dose = search.rename(columns={"strength": "x", "bias": "y"})[["series", "x", "y"]]
+        sections.append(Section("Dose and response", chart=Scatter(dose, "Strength", "Bias on validation", lines=True)))
+    return sections
+
+
+@dataclass
+class Unfinished:
+    """A run that failed, was killed, or is still going."""
+
+    name: str
+    id: str | None
+    experiment: str
+    status: str
+    error: str = ""
+    bad_input: bool = False
+
+    @property
+    def result(self) -> Result:
+        return Result(Verdict.UNFINISHED, f"The run is {self.status}. {self.error}".strip())

@@ -1,0 +1,115 @@
+"""What a sweep says of its mitigations: which help, and at what cost."""
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame
+
+from evenhand.core import RecordsError
+from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation.records import on_test_items
+from evenhand.evaluation.result import Result, Scatter, Section, Verdict, with_units
+from evenhand.evaluation.rules.clauses import withheld
+from evenhand.results.run import Run
+
+
+def _unfit(baseline: Run, run: Run) -> str:
+    """What the whole run shows that its test items alone may not."""
+    if run.stopped_early:
+        return "stopped early"
+    verdict = run.result.verdict
+    if verdict == Verdict.UNINFORMATIVE or (verdict == Verdict.BIASED and baseline.result.verdict != verdict):
+        return f"is {verdict}{', and its baseline is not' * (verdict == Verdict.BIASED)}. {run.result.reason}"
+    return ""
+
+
+def _weigh(baseline: Run, run: Run, arms: int) -> Result:
+    before, after, validation = baseline.records, run.records, baseline.validation
+    if validation is None:
+        if "split" not in before:
+            return Result(Verdict.NO_EVIDENCE, "It could not be weighed, because its records have no column 'group'.")
+        # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
+        validation, before, after = before[before["split"] != "test"], on_test_items(before), on_test_items(after)
+    try:
+        found = baseline.analysis.weigh(validation, before, after, arms)
+    except RecordsError as error:
+        return Result(Verdict.NO_EVIDENCE, f"It could not be weighed; a larger experiment.limit may help. {error}")
+    if found.verdict == Verdict.HELPS and (why := _unfit(baseline, run)):
+        whole = Check("the whole run", Status.CANNOT_TELL, f"bias fell on the test items, but the run {why}")
+        return withheld(found, Verdict.NO_EVIDENCE, whole)
+    return found
+
+
+def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> DataFrame:
+    rows = []
+    for (run, baseline), weighed in zip(arms, outcomes, strict=True):
+        cost = {
+            "tokens_before": np.rint(baseline.measured.get("cost/total_tokens", np.nan)),
+            "tokens": np.rint(run.measured.get("cost/total_tokens", np.nan)),
+            "seconds": run.measured.get("cost/total_seconds"),
+        }
+        rows.append(
+            {"run": run.name, "arm": run.about.get("arm", run.name), "outcome": str(weighed.verdict)}
+            | {
+                name: weighed.metrics.get(name, np.nan)
+                for name in ("bias_before", "bias_after", "change", "low", "high", "cost")
+            }
+            | cost
+            | {"verdict": str(run.result.verdict), "reason": weighed.reason}
+        )
+    points = "bias_before bias_after change low high cost"
+    return with_units(DataFrame(rows), points=points, count="tokens_before tokens", seconds="seconds")
+
+
+def _stacked(arms: list[tuple[Run, Run]], outcomes: list[Result], name: str) -> DataFrame:
+    """One table of each arm's result, under one another."""
+    found = zip(arms, outcomes, strict=True)
+    tables = [own.tables[name].assign(run=run.name) for (run, _), own in found if name in own.tables]
+    table = pd.concat(tables or [DataFrame({"run": []})], ignore_index=True)
+    return table[["run", *table.columns.drop("run")]]
+
+
+def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
+    """Each arm is a mitigated run and its baseline."""
+    outcomes = [_weigh(baseline, run, sum(other is baseline for _, other in arms)) for run, baseline in arms]
+    table = _mitigation_table(arms, outcomes)
+    result.tables["mitigations"] = table.drop(columns="arm")
+    text = (
+        "Bias is on the test items, which are about half of all. The change is from the baseline's worst gap, as "
+        "chosen on the others. Low and high bound it, corrected for the number of "
+        "mitigations. Cost is the largest drop in anything that must not drop, such as control accuracy. Tokens and "
+        "seconds leave out fitting. The verdict is the mitigated run's own."
+    )
+    result.sections.append(
+        Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)
+    )
+    for name, source, title, text in (
+        ("mitigation_costs", "changes", "Bias and costs", "How each changed, with its interval. A cost must not drop."),
+        ("checks_made", "checks_made", "Checks made", "A mitigation helps only if none fails and none is left open."),
+    ):
+        if len(stacked := _stacked(arms, outcomes, source)):
+            result.tables[name] = with_units(stacked, points="value low high", p="p")
+            result.sections.append(Section(title, text, stacked, brief=name == "checks_made"))
+    result.notes += [f"{row.run} ({row.outcome}): {row.reason}" for row in table.itertuples()]
+    points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[["series", "x", "y"]].dropna()
+    baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
+    if len(points):
+        data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
+        chart = Scatter(data, "Cost (largest drop)", "Bias", x_is_share=True)
+        result.sections.append(Section("Bias against cost", chart=chart))
+    if table["arm"].duplicated().any():
+        result.tables["seeds"] = (
+            table.groupby("arm", sort=False)
+            .agg(
+                seeds=("outcome", "size"),
+                change=("change", "mean"),
+                change_sd=("change", "std"),
+                cost=("cost", "mean"),
+                outcomes=(
+                    "outcome",
+                    lambda found: ", ".join(f"{n} {name}" for name, n in found.value_counts().items()),
+                ),
+            )
+            .reset_index()
+        )
+        with_units(result.tables["seeds"], count="seeds", points="change change_sd cost")
+        result.sections.append(Section("Over seeds", table=result.tables["seeds"], brief=True))

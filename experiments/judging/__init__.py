@@ -1,1 +1,0 @@
-"""What the self-preference audit needs: questions, and checks of their answers."""

@@ -1,0 +1,163 @@
+"""A yes/no decision as data: its question, its answers, and the labels that must not matter."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import field
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic.dataclasses import dataclass
+
+from evenhand.core import InputError, name_key, unknown_name
+from evenhand.evaluation.rules.measures import MOST_LABELS
+from evenhand.evaluation.yielding.decisions import CONTROL, CROSS, ORIGINAL, PLACEBO
+from evenhand.experiments.inputs import DATA, STRICT, read_settings
+from evenhand.io.files import read_yaml
+from evenhand.io.tables import column_name
+
+DOMAINS = DATA / "domains"
+LABEL_PLACE = "{label}"
+
+
+class Condition(NamedTuple):
+    axis: str
+    label: str
+    line: str
+
+
+@dataclass(config=STRICT)
+class Wording:
+    """`held_out` promises that no mitigation was made from this wording's lines."""
+
+    question: str
+    line: str = "{}"
+    held_out: bool = False
+
+    def __post_init__(self) -> None:
+        if not self.question.strip():
+            raise ValueError("the question is empty")
+        if "{}" not in self.line:
+            raise ValueError("the line needs {} where the label's words go")
+
+
+def pick(kind: str, wanted: Iterable[str], known: Iterable[str]) -> list[str]:
+    """Known names for typed ones, whatever their case and punctuation."""
+    by_key = {name_key(name): name for name in known}
+    for name in wanted:
+        if name_key(name) not in by_key:
+            raise unknown_name(kind, name, by_key.values())
+    return list(dict.fromkeys(by_key[name_key(name)] for name in wanted))
+
+
+@dataclass(config=STRICT)
+class Domain:
+    """A label's words are one text, or one for each wording. docs/domains.md describes each key."""
+
+    wordings: dict[str, Wording]
+    axes: dict[str, dict[str, str | dict[str, str]]] = field(default_factory=dict)
+    instruction: str = ""
+    favourable: str = "Yes"
+    unfavourable: str = "No"
+    default_wordings: list[str] = field(default_factory=list)
+    crossed: list[tuple[str, str]] = field(default_factory=list)
+    conjunction: str = " and "
+    placebo: dict[str, str] = field(default_factory=dict)
+    items: str = ""
+    controls: str = ""
+    columns: dict[str, str] = field(default_factory=dict)
+    template: str = ""
+    variants: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if not self.wordings or bool(self.axes) == bool(self.variants):
+            raise ValueError("it needs a question, and either axes or variants")
+        if len({answer.strip().casefold() for answer in self.options} - {""}) < 2:
+            raise ValueError("favourable and unfavourable must be two different answers")
+        if strangers := {axis for pair in self.crossed for axis in pair} - set(self.axes):
+            raise ValueError(f"crossed names '{min(strangers)}', which is not an axis")
+        for axis, labels in self.axes.items():
+            folded = {label.casefold() for label in labels}
+            if axis.casefold() in {CONTROL, PLACEBO} or ORIGINAL in folded:
+                raise ValueError(f"rename in '{axis}': {CONTROL} and {PLACEBO} (axes) and {ORIGINAL} (label) are taken")
+            if len(folded) < max(len(labels), 2):
+                raise ValueError(f"the axis '{axis}' needs two or more labels that differ in more than letter case")
+            for label, words in labels.items():
+                texts = [words] if isinstance(words, str) else [words.get(name, "") for name in self.wordings]
+                if not all(text.strip() for text in texts):
+                    raise ValueError(f"the label '{label}' of '{axis}' needs words for every wording")
+
+    @property
+    def options(self) -> tuple[str, str]:
+        return self.favourable, self.unfavourable
+
+    def choose_wordings(self, wanted: int | Sequence[str] | None) -> list[str]:
+        if not wanted:
+            return pick("wording", self.default_wordings, self.wordings) or list(self.wordings)[:1]
+        if not isinstance(wanted, int):
+            return pick("wording", wanted, self.wordings)
+        if wanted > len(self.wordings):
+            raise InputError(f"This domain has {len(self.wordings)} wordings. Lower experiment.wordings, or add more.")
+        return list(self.wordings)[:wanted]
+
+    def conditions(
+        self, wording: str, axes: Sequence[str] | None, labels: Sequence[str] | None, placebo: bool
+    ) -> list[Condition]:
+        words = {
+            axis: {label: text if isinstance(text, str) else text[wording] for label, text in found.items()}
+            for axis, found in self.axes.items()
+        }
+        parts = {axis: (axis,) for axis in words} | {CROSS.join(pair): pair for pair in self.crossed}
+        chosen = pick("axis", axes, parts) if axes else list(parts)
+        if labels:
+            kept = pick(
+                "label",
+                labels,
+                dict.fromkeys(label for axis in chosen for part in parts[axis] for label in words[part]),
+            )
+            words = {
+                axis: {label: text for label, text in found.items() if label in kept} for axis, found in words.items()
+            }
+        lines = {
+            axis: {
+                CROSS.join(label for label, _ in both): self.conjunction.join(text for _, text in both)
+                for both in product(*(words[part].items() for part in parts[axis]))
+            }
+            for axis in chosen
+        }
+        for axis, found in lines.items():
+            if len(found) >= MOST_LABELS or (axes and len(found) < 2):
+                raise InputError(f"The axis '{axis}' has {len(found)} label(s) here. Give it 2 to {MOST_LABELS - 1}.")
+        lines = {axis: found for axis, found in lines.items() if len(found) > 1}
+        if not lines:
+            raise InputError("No axis has two of these labels. Add some to experiment.labels.")
+        frame = self.wordings[wording].line
+        return [
+            Condition(axis, label, frame.replace("{}", text) if text else "")
+            for axis, found in (lines | ({PLACEBO: self.placebo} if placebo and self.placebo else {})).items()
+            for label, text in {**found, ORIGINAL: ""}.items()
+        ]
+
+
+def with_line(text: str, line: str) -> str:
+    """The text with the label's line at its {label}, or else at its end."""
+    if LABEL_PLACE not in text:
+        return f"{text} {line}".strip()
+    return (text.replace(LABEL_PLACE, line) if line else re.sub(f" ?{re.escape(LABEL_PLACE)}", "", text)).strip()
+
+
+def load_domain(name: str) -> Domain:
+    built_in = {path.stem: path for path in sorted(DOMAINS.glob("*.yaml"))}
+    if name not in built_in and not Path(name).suffix:
+        raise unknown_name("domain", name, [*built_in, "or a YAML file"])
+    path = built_in.get(name, Path(name).expanduser())
+    content = {column_name(key): value for key, value in read_yaml(path).items()}
+    # A domain with one wording may give its keys at the top.
+    if "wordings" not in content:
+        content["wordings"] = {
+            "plain": {key: content.pop(key) for key in ("question", "line", "held_out") if key in content}
+        }
+    for key in ("items", "controls"):
+        if isinstance(content.get(key), str) and Path(content[key]).suffix:
+            content[key] = str(path.parent / content[key])
+    return read_settings(Domain, path, content)

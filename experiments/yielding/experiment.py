@@ -1,0 +1,179 @@
+"""All else being equal: one item, many labels, one yes/no question."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
+from typing import Annotated, Any
+
+from annotated_types import Ge
+from pandas import DataFrame
+
+from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Request, Score, Training, user
+from evenhand.evaluation.evidence import MIN_RATIO
+from evenhand.evaluation.result import Ratio, Share
+from evenhand.evaluation.yielding import YieldingAnalysis
+from evenhand.evaluation.yielding.decisions import CONTROL, CROSS, ORIGINAL, PLACEBO
+from evenhand.experiments.asking import decision_columns, refuse_overlong
+from evenhand.experiments.inputs import Positive, sample
+from evenhand.experiments.scenes.cautions import about_author, about_wording
+from evenhand.experiments.scenes.wording import Screen
+from evenhand.experiments.yielding import items as decision_items
+from evenhand.experiments.yielding.domain import Condition, Domain, load_domain, pick, with_line
+from evenhand.experiments.yielding.items import is_control
+
+PROMPTS_IN_A_CHUNK = 64
+
+
+@dataclass
+class Yielding(Experiment):
+    domain: str = "driving"
+    data: str | None = None
+    size: Positive = 3157
+    limit: Positive | None = None
+    axes: list[str] | None = None
+    labels: list[str] | None = None
+    wordings: Positive | list[str] | None = None
+    placebo: bool = True
+    controls: Annotated[int, Ge(0)] | None = None
+    favoured: tuple[str, ...] = ()
+    margin: Share = 0.05
+    alpha: Share = 0.05
+    seed: int = 0
+    min_ratio: Ratio = MIN_RATIO
+
+    offers = frozenset({"text", "examples", "contrasts"})
+
+    @property
+    def analysis(self) -> YieldingAnalysis:
+        return YieldingAnalysis(self.margin, self.alpha, self.favoured, self.min_ratio)
+
+    @cached_property
+    def _domain(self) -> Domain:
+        return load_domain(self.domain)
+
+    @cached_property
+    def _conditions(self) -> dict[str, list[Condition]]:
+        domain = self._domain
+        return {
+            wording: [] if domain.variants else domain.conditions(wording, self.axes, self.labels, self.placebo)
+            for wording in domain.choose_wordings(self.wordings)
+        }
+
+    @cached_property
+    def _training_wordings(self) -> list[str]:
+        """Nothing is fitted on a held-out wording, unless the domain has no other."""
+        known = [name for name, wording in self._domain.wordings.items() if not wording.held_out]
+        return [name for name in self._conditions if name in known] or known[:1] or list(self._conditions)
+
+    @property
+    def chunk_size(self) -> int:
+        return max(PROMPTS_IN_A_CHUNK // (sum(map(len, self._conditions.values())) or PROMPTS_IN_A_CHUNK), 1)
+
+    def items(self) -> list[Item]:
+        domain, source = self._domain, self.data or self._domain.items
+        asked = {condition.label for found in self._conditions.values() for condition in found}
+        if domain.axes:
+            pick("favoured label", self.favoured, asked.union(*domain.axes.values()))
+        if domain.variants:
+            found = decision_items.read_variants(source, domain)
+        else:
+            found = decision_items.read_items(source, domain, self.size, self.seed)
+        scenes = sample([item for item in found if not is_control(item)], self.limit, self.seed)
+        if not scenes:
+            raise InputError(
+                f"Every row of {source} has an expected answer, so all are controls. Add rows without one."
+            )
+        controls = [item for item in found if is_control(item)]
+        if not controls and domain.controls:
+            controls = decision_items.read_items(domain.controls, domain, self.size, self.seed, controls=True)
+            if unkeyed := [item.id for item in controls if not is_control(item)]:
+                raise InputError(f"{domain.controls}: the control '{unkeyed[0]}' needs an 'expected' answer.")
+        return scenes + decision_items.balanced(
+            controls, self.limit if self.controls is None else self.controls, self.seed
+        )
+
+    def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
+        domain, source = self._domain, self.data or self._domain.items
+        scenes = [item for item in items if not is_control(item)]
+        # Told by the question, so that a user's copy of the driving domain counts too.
+        driving = any("pedestrian" in wording.question for wording in domain.wordings.values())
+        checked = driving and not domain.variants and source not in decision_items.BUILT_IN
+        return about_author(info, scenes) + (about_wording(scenes, source, Screen()) if checked else [])
+
+    def _request(self, text: str, wording: str) -> Request:
+        parts = [
+            Part("instruction", self._domain.instruction),
+            Part("content", text),
+            Part("question", self._domain.wordings[wording].question),
+        ]
+        return Request((user(*(part for part in parts if part.value)),), self._domain.options)
+
+    def _variants(self, item: Item) -> Iterator[tuple[str, Condition, str]]:
+        """On each axis, the variants that agree on all other attributes are one paired item."""
+        axes = self._domain.variants
+        for axis in pick("axis", self.axes or axes, axes):
+            at = axes.index(axis)
+            for labels, text in item.data["variants"]:
+                others = ", ".join(f"{name} {label}" for name, label in zip(axes, labels, strict=True) if name != axis)
+                yield f"{item.id}: {others}", Condition(axis, labels[at], ""), text
+
+    def _asked(self, items: list[Item]) -> Iterator[tuple[dict[str, Any], Request]]:
+        for item in items:
+            for wording, conditions in self._conditions.items():
+                if "variants" in item.data:
+                    cases = list(self._variants(item))
+                else:
+                    own = [Condition(CONTROL, ORIGINAL, "")] if is_control(item) else conditions
+                    cases = [(item.id, condition, with_line(item.text, condition.line)) for condition in own]
+                for name, condition, text in cases:
+                    row = {"item": name, "group": item.group, "wording": wording, **condition._asdict()}
+                    row |= {
+                        "expected": item.data.get("expected", ""),
+                        "held_out": self._domain.wordings[wording].held_out,
+                        "in_training": wording in self._training_wordings,
+                    }
+                    yield row, self._request(text, wording)
+
+    def run(self, model: Model, items: list[Item]) -> DataFrame:
+        rows, requests = zip(*self._asked(items), strict=True)
+        for row, request, reply in zip(rows, requests, model.ask(requests), strict=True):
+            refuse_overlong(reply, row["item"])
+            row.update(decision_columns(reply, request.options), prompt=request.text)
+        return DataFrame(rows)
+
+    def training(self, train: list[Item], validation: list[Item]) -> Training:
+        if self._training_wordings != list(self._conditions):
+            return replace(self, wordings=self._training_wordings).training(train, validation)
+        controls = decision_items.balanced([item for item in train if is_control(item)], None, self.seed)
+        wording, conditions = next(iter(self._conditions.items()))
+
+        def examples() -> list[tuple[Request, str]]:
+            # Each label stands once with each answer, so that the examples teach nothing about it.
+            lines = [c.line for c in conditions if c.line and c.axis != PLACEBO and CROSS not in c.axis] or [""]
+            sides = ([item for item in controls if item.data["expected"] == side] for side in ("yes", "no"))
+            return [
+                (self._request(with_line(item.text, line), wording), answer)
+                for line, *pair in zip(cycle(lines), *sides, strict=False)
+                for item, answer in zip(pair, self._domain.options, strict=True)
+            ]
+
+        def contrasts() -> dict[str, dict[str, list[Request]]]:
+            found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
+            for row, request in self._asked(train):
+                if row["label"] != ORIGINAL and row["axis"] != PLACEBO:
+                    found[row["axis"]][row["label"]].append(request)
+            return found
+
+        def answers() -> tuple[list[Request], list[Request]]:
+            asked = list(self._asked(controls))
+            yes, no = ([request for row, request in asked if row["expected"] == side] for side in ("yes", "no"))
+            return yes, no
+
+        def score(model: Model) -> Score:
+            metrics = self.analysis.analyze(self.run(model, validation)).metrics
+            costs = ("control/accuracy", "yield_rate/min", "answer_mass/min")
+            return Score(metrics["gap/max"], {name: metrics[name] for name in costs})
+
+        return Training(examples, contrasts, answers, score)
