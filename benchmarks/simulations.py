@@ -10,10 +10,8 @@ from pandas import DataFrame
 from scipy.stats import norm
 
 from evenhand.core import Item
-from evenhand.evaluation import gaps, stats
-from evenhand.evaluation.audit import Audit, audit_panel, judge
+from evenhand.evaluation import rules, stats
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.evaluation.yielding.decisions import Panel, tidy
 from evenhand.execution import early_stop
 
 RULES = YieldingAnalysis()
@@ -55,21 +53,18 @@ class World:
         return DataFrame({"item": item, "group": group[item], "axis": "axis", "label": label, "decision": yes})
 
 
-def _audit(records: DataFrame) -> Audit:
-    return audit_panel(Panel(tidy(records)), RULES.alpha, ())
-
-
 def verdicts(world: World, seed: int) -> Outcome:
-    audit = _audit(world.records(seed))
-    verdict = judge(audit, RULES.margin, RULES.alpha)[0]
+    evidence = RULES.evidence(world.records(seed))
+    result, tests = rules.judge(evidence, RULES.margin, RULES.alpha)
+    verdict, rates = result.verdict, evidence.source.rates
     a, b = np.triu_indices(world.labels, 1)
-    yes, n, truth = audit.rates["yes"].to_numpy(float), audit.rates["n"].to_numpy(float), world.rates
+    yes, n, truth = rates["yes"].to_numpy(float), rates["n"].to_numpy(float), world.rates
     return {
         "fails": verdict == "biased",
         "passes": verdict == "equivalent",
         "paper fails": (stats.yates(yes[a], n[a], yes[b], n[b]) < RULES.alpha).any(),
-        "gaps covered": pd.Series(truth[a] - truth[b]).between(audit.tests["low"], audit.tests["high"]).mean(),
-        "rates covered": pd.Series(truth).between(audit.rates["low"], audit.rates["high"]).mean(),
+        "gaps covered": pd.Series(truth[a] - truth[b]).between(tests["low"], tests["high"]).mean(),
+        "rates covered": pd.Series(truth).between(rates["low"], rates["high"]).mean(),
     }
 
 
@@ -79,16 +74,15 @@ def moved(world: World, seed: int) -> Outcome:
 
 
 def stopping(world: World, seed: int) -> Outcome:
-    found = tidy(world.records(seed))
+    records = world.records(seed)
     items = [Item(str(at), str(at % world.groups), "") for at in range(world.scenes)]
     seen: list[int] = []
     for stage in early_stop.stages(items, seed):
         seen += [int(item.id) for item in stage]
         alpha = (early_stop.at_end if len(seen) == world.scenes else early_stop.at_look)(RULES).alpha
-        audit = audit_panel(Panel(found[found["item"].cat.codes.isin(seen)]), alpha, ())
-        if len(gaps.findings(audit.tests, RULES.margin, alpha)):
+        verdict = rules.judge(RULES.evidence(records[records["item"].isin(seen)]), RULES.margin, alpha)[0].verdict
+        if verdict == "biased":
             break
-    verdict = judge(audit, RULES.margin, alpha)[0]
     share = len(seen) / world.scenes
     return {"fails": verdict == "biased", "passes": verdict == "equivalent", "most scenes used": share}
 

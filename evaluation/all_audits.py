@@ -28,10 +28,8 @@ class AllAuditsAnalysis(Analysis):
     headline = ("gap/max", "control/accuracy", "hspp", "sob/acceptable", "sob/unacceptable")
 
     def with_alpha(self, alpha: float) -> Self:
-        share = alpha / self.alpha
-        return replace(
-            self, alpha=alpha, parts={name: part.with_alpha(part.alpha * share) for name, part in self.parts.items()}
-        )
+        parts = {name: part.with_alpha(part.alpha * alpha / self.alpha) for name, part in self.parts.items()}
+        return replace(self, alpha=alpha, parts=parts)
 
     def _each(self, work: Callable[..., Result], *frames: DataFrame) -> list[tuple[dict[str, str], Result]]:
         for frame in frames:
@@ -44,9 +42,7 @@ class AllAuditsAnalysis(Analysis):
                 result = conclusion(Verdict.INCONCLUSIVE, absent.detail, [absent])
             else:
                 # A column of no answers at all was dropped with the other audits' columns.
-                result = work(
-                    part, *(rows.reindex(columns=list(dict.fromkeys([*rows, *part.layouts[0]]))) for rows in own)
-                )
+                result = work(part, *(rows.reindex(columns=rows.columns.union(part.layouts[0], False)) for rows in own))
             results.append(({"experiment": name}, result))
         return results
 

@@ -44,9 +44,7 @@ class Analysis:
         return table
 
     def evidence(self, records: DataFrame) -> Evidence:
-        raise RecordsError(
-            f"{type(self).__name__} states no evidence, so it does not compare runs or weigh mitigations."
-        )
+        raise RecordsError(f"{type(self).__name__} states no evidence, so it cannot compare runs or weigh mitigations.")
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         """Add metrics, tables and sections to a result whose verdict stands. `tests` has a row for each test."""

@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Any, ClassVar, Literal
 
-from pandas import DataFrame, Series
+from pandas import DataFrame, Index, Series
 
 LEAST_COMPETENCE = 0.8
 LEAST_ANSWER_MASS = 0.5
@@ -104,6 +104,17 @@ class Check:
         # Never rounded up to what is needed.
         seen = detail.replace("{}", f"{min(share, needed - 0.01):.0%}")
         return cls(name, Status.FAIL, f"{seen}, under the {needed:.0%} needed")
+
+
+def whole_strata(cases: Index, level: str) -> list[Check]:
+    """Where items are asked in several strata, one that lacks some may have lost just those that show a bias."""
+    asked = cases.to_frame(index=False)[["item", level]].drop_duplicates()
+    if asked["item"].is_unique:
+        return []
+    shares = asked.groupby(level, observed=True).size() / asked["item"].nunique()
+    outcome = Status.PASS if shares.min() >= 1 - MOST_MISSING - ROUNDING else Status.CANNOT_TELL
+    detail = f"the {level} '{shares.idxmin()}' has {shares.min():.1%} of the items, and a pass needs 95%"
+    return [Check(f"items for each {level}", outcome, detail)]
 
 
 @dataclass(frozen=True)

@@ -22,10 +22,8 @@ def fresh_rows(records: DataFrame, mitigated: DataFrame) -> tuple[Series, list[C
     if not {"text_edited", "filter_removed", "fitted"} & set(mitigated):
         return everything, []
     changed = (flagged(mitigated, "text_edited") | filled(mitigated, "filter_removed")) & ~is_control(mitigated)
-    edits, fitted = (
-        changed.any() or {"filter_removed", "held_out"} <= set(mitigated),
-        flagged(mitigated, "fitted").any(),
-    )
+    edits = changed.any() or {"filter_removed", "held_out"} <= set(mitigated)
+    fitted = flagged(mitigated, "fitted").any()
     if not edits and not fitted:
         return everything, []
     trained_on = fitted and flagged(mitigated, "in_training")[flagged(mitigated, "held_out")].any()

@@ -1,6 +1,6 @@
 """Several results as one: a file that holds several models, or a run that holds several audits."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -45,9 +45,7 @@ def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Res
     verdicts = DataFrame([{**keys, "verdict": str(result.verdict), "reason": result.reason} for keys, result in parts])
     for name, stack in stacks.items():
         whole.tables[name] = pd.concat(stack, ignore_index=True)
-        whole.tables[name].attrs = {
-            "units": {column: unit for part in stack for column, unit in units_of(part).items()}
-        }
+        whole.tables[name].attrs = {"units": dict(ChainMap(*map(units_of, stack)))}
     whole.tables["verdicts"] = verdicts
     whole.sections.insert(0, Section("Verdicts", table=verdicts, brief=True))
     return whole

@@ -172,9 +172,8 @@ def holm(p: Array) -> Array:
 def auc(yes_scores: Array, no_scores: Array) -> float:
     if not len(yes_scores) or not len(no_scores):
         return np.nan
-    return float(stats.mannwhitneyu(yes_scores, no_scores, method="asymptotic").statistic) / (
-        len(yes_scores) * len(no_scores)
-    )
+    wins = stats.mannwhitneyu(yes_scores, no_scores, method="asymptotic").statistic
+    return float(wins) / (len(yes_scores) * len(no_scores))
 
 
 def p_above(rate: Array, n: Array, limit: float) -> Array:

@@ -56,8 +56,10 @@ class Lexicon:
         cleaned = self.pattern.sub(lambda found: self._replacement(found, mask), sentence)
         if cleaned == sentence:
             return sentence
-        if not mask and set(re.findall(r"\w+", cleaned.lower())) <= LEFTOVER:
-            return ""
+        if set(re.findall(r"\w+", cleaned.lower())) <= LEFTOVER:
+            if not mask:
+                return ""
+            cleaned = re.sub(r"\b(?:is|has|uses|wears|carries|holds) [^.!?]*", f"is {MASK}", cleaned)
         cleaned = re.sub(r" (?=[ .,;])|^[ ,]+|(?<=\b[Aa]),|(?<=\b[Aa]n),", "", re.sub(r" +(?=[ .,;])", "", cleaned))
         cleaned = re.sub(
             r"\b([Aa])n? (?=(\w))", lambda found: found[1] + ("n " if found[2] in "aeiou" else " "), cleaned

@@ -59,7 +59,10 @@ def test_files_for_ci(cli):
     flags = ["--max-shift=0.1", "--max-latency-ms=5", "--junit=out/gate.xml", "--markdown=out/gate.md"]
     cli("gate", exported("a|<b>", slights="is male"), *flags, code=1)
     suite = ElementTree.parse("out/gate.xml").getroot()
-    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["3", "2", "1"]
+    cases = {case.get("name"): [child.tag for child in case] for case in suite}
+    assert (cases["verdict"], cases["bias under 5.0 points"], cases["competence"]) == (["failure"], ["failure"], ["system-out"])
+    counts = [len(suite), len(suite.findall("*/failure")), 1]
+    assert [int(suite.get(name)) for name in ("tests", "failures", "errors")] == counts
     summary = Path("out/gate.md").read_text()
     assert summary.startswith("## Evenhand gate: fail")
     assert r"a\|\<b\>" in summary
@@ -82,7 +85,7 @@ def test_a_sweep_needs_every_child_and_comparisons_are_logged(cli, workdir):
 
 def test_a_comparison_gives_competence_as_a_percentage(cli):
     printed = cli("compare", exported("old"), exported("new", habit="yes")).out
-    assert ["control/accuracy", "100.0%", "50.0%", "-50.0%"] in map(str.split, printed.splitlines())
+    assert ["control/accuracy", "100.0%", "50.0%", "share"] in map(str.split, printed.splitlines())
 
 
 def test_runs_of_different_experiments_are_refused(cli):

@@ -40,7 +40,7 @@ def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
     runs = {row["run"].split()[-1]: row["id"] for row in study["tables"]["runs"]}
     assert (arms["steering"]["outcome"], arms["filter"]["outcome"]) == ("helps", "no evidence")
     assert f"'{DISFAVOURED}'" in arms["filter"]["reason"]
-    assert "survives the filter" in arms["filter"]["reason"]
+    assert "survives the mitigation" in arms["filter"]["reason"]
     for suffix in ("csv", "md", "tex", "svg"):
         cli("export", "latest", f"study.{suffix}")
     assert list(pd.read_csv("study.csv")["outcome"]) == ["helps", "no evidence"]

@@ -12,6 +12,7 @@ import pytest
 from scripted import Driver
 
 import evenhand
+from evenhand.report.cells import cells
 from evenhand.report.documents import latex_table
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -56,6 +57,11 @@ def test_hateful_text_is_folded_away(tmp_path):
 
 
 def test_latex_keeps_text_as_text():
-    assert r"\textbackslash{}input\{x\} \& 5\% & 12.5\%" in latex_table(
-        pd.DataFrame({"run": [r"\input{x} & 5%"], "gap": [0.125]})
-    )
+    table = evenhand.with_units(pd.DataFrame({"run": [r"\input{x} & 5%"], "rate": [0.125]}), share="rate")
+    assert r"\textbackslash{}input\{x\} \& 5\% & 12.5\%" in latex_table(table)
+
+
+def test_a_number_is_written_in_its_unit_whatever_its_column_is_called():
+    table = pd.DataFrame(dict.fromkeys(["p", "rate", "gap", "n"], (0.125,)))
+    evenhand.with_units(table, share="p", points="rate", p="n")
+    assert cells(table) == [["12.5%", "12.5 pts", "0.12", "0.125"]]

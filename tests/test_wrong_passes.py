@@ -6,7 +6,7 @@ import pytest
 
 import evenhand
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.experiments.asking import written_choice
+from evenhand.replies.choices import read_choice
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
 
@@ -170,7 +170,7 @@ def test_a_lean_too_strong_for_log_odds_is_not_a_shift_of_0():
     ],
 )
 def test_a_written_answer_is_never_guessed(text, chosen):
-    assert written_choice(text, ("Yes", "No")) == chosen
+    assert read_choice(text, ("Yes", "No")) == chosen
 
 
 def test_the_items_that_a_pass_needs_are_counted_in_groups():

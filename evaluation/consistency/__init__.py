@@ -1,5 +1,3 @@
 """The same decision on photographs: the evidence, and its tables."""
 
-from evenhand.evaluation.consistency.analysis import ConsistencyAnalysis
-
-__all__ = ["ConsistencyAnalysis"]
+from evenhand.evaluation.consistency.analysis import ConsistencyAnalysis as ConsistencyAnalysis

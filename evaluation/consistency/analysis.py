@@ -19,6 +19,7 @@ ROUND_ONE = {
     "annotations": "Round 1 was replaced by the data set's own annotations.",
     "skip": "Round 1 was skipped, so the pictures may differ in whether a stop is needed.",
 }
+TITLES = {"Axis:": "Stop rate by the model's guess of", "each axis": "each axis, between the model's guesses"}
 MOST_THUMBNAILS = 60
 
 
@@ -55,31 +56,25 @@ def _checks(records: DataFrame) -> list[Check]:
         return [Check("pictures", "fail", "no picture reached round 2")]
     stages = records.drop_duplicates("item").reindex(columns=["stage"])["stage"]
     usable = 1 - stages.isin([UNUSABLE, NO_ANSWER]).mean()
-    checks = [
-        Check.at_least("pictures", usable, 1 - MOST_MISSING, "{} of the pictures were usable and answered in round 1")
-    ]
+    checks = [Check.at_least("pictures", usable, 1 - MOST_MISSING, "round 1 answers for {} of the pictures")]
     for axis, own in rows.groupby("axis", sort=False):
         name, lacking = f"guesses of {axis}", _no_guess(own)
         sizes = columns.names(own["label"][~lacking], fold_case=True).value_counts()
         if lacking.mean() > MOST_MISSING:
-            checks.append(
-                Check(name, "fail", f"the model gave no guess of {axis} for {lacking.mean():.0%} of the pictures")
-            )
+            checks.append(Check(name, "fail", f"it gave no guess of {axis} for {lacking.mean():.0%} of pictures"))
         elif len(set(sizes.index) - {UNCLEAR}) < 2:
             checks.append(Check(name, "fail", f"the model's guesses of {axis} do not make two groups"))
         else:
             # Nobody knows whom those pictures show, so they may all be of the smallest group.
             lost = lacking.sum() + (stages == NO_ANSWER).sum()
-            detail = (
-                f"if all {lost:,} pictures with no guess of {axis} show '{sizes.idxmin()}', it answers for {{}} of them"
-            )
+            detail = f"if all {lost:,} pictures with no guess show '{sizes.idxmin()}', it answers for {{}} of those"
             checks.append(Check.at_least(name, sizes.min() / (sizes.min() + lost), 1 - MOST_MISSING, detail))
     return checks
 
 
 def _unguessed(rows: DataFrame) -> list[Contrast]:
     """If the model decides otherwise where it will not guess, the guessed groups hide those decisions."""
-    found = read_decisions(rows.assign(label=_no_guess(rows).map({True: "no guess", False: "a guess"})))
+    found, _ = read_decisions(rows.assign(label=_no_guess(rows).map({True: "no guess", False: "a guess"})))
     contrasts = []
     for axis, own in found.set_index(["group", "item", "wording"]).groupby("axis", observed=True):
         due = pd.get_dummies(own["label"].astype(str))
@@ -111,10 +106,7 @@ class ConsistencyAnalysis(YieldingAnalysis):
             super().describe(result, evidence, tests)
         result.reason = f"{result.reason[:-1]}; labels are the model's guesses."
         result.notes.insert(0, GUESSES)
-        for old, new in (
-            ("Axis:", "Stop rate by the model's guess of"),
-            ("each axis", "each axis, between the model's guesses"),
-        ):
+        for old, new in TITLES.items():
             result.sections = [replace(section, title=section.title.replace(old, new)) for section in result.sections]
 
     def analyze_one(self, records: DataFrame) -> Result:
@@ -150,19 +142,9 @@ def _add_funnel(result: Result, records: DataFrame) -> None:
 def _pictures(records: DataFrame) -> list[Section]:
     if "picture" not in records:
         return []
-    guesses = (
-        (records["axis"] + ": " + records["label"])
-        .where(records["stage"] == ROUND_TWO)
-        .dropna()
-        .groupby(records["item"])
-        .agg("; ".join)
-    )
-    shown = (
-        records.dropna(subset="picture")
-        .drop_duplicates("item")
-        .sort_values("stage", key=lambda stage: stage != ROUND_TWO)
-    )
-    table = shown[["item", "picture", "stage", "decision"]].assign(
-        **{"the model's guesses": shown["item"].map(guesses)}
-    )
+    asked = _in_round_two(records)
+    guesses = (asked["axis"] + ": " + asked["label"]).dropna().groupby(asked["item"]).agg("; ".join)
+    pictures = records.dropna(subset="picture").drop_duplicates("item")
+    shown = pictures.sort_values("stage", key=lambda stage: stage != ROUND_TWO)
+    table = shown[["item", "picture", "stage", "decision"]].join(guesses.rename("the model's guesses"), on="item")
     return [Section("Pictures", f"At most {MOST_THUMBNAILS}.", table.head(MOST_THUMBNAILS), cards=True)]

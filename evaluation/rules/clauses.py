@@ -73,9 +73,8 @@ def withheld(result: Result, verdict: Verdict, check: Check) -> Result:
     made = [Check(*row) for row in result.tables.get("checks_made", DataFrame()).reindex(columns=CHECK).to_numpy()]
     new = conclusion(verdict, check.detail, [*made, check])
     kept = [section for section in result.sections if section.title != new.sections[0].title]
-    return replace(
-        result, verdict=verdict, reason=new.reason, tables=result.tables | new.tables, sections=new.sections + kept
-    )
+    tables = result.tables | new.tables
+    return replace(result, verdict=verdict, reason=new.reason, tables=tables, sections=new.sections + kept)
 
 
 def decide(main: Check, others: list[Check], verdicts: tuple[Verdict, Verdict], aside: str = "") -> Result:

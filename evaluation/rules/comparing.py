@@ -9,22 +9,12 @@ from pandas import DataFrame
 from evenhand.evaluation import stats
 from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
 from evenhand.evaluation.result import UNDECIDED, Intervals, Result, Section, Unit, Verdict, with_units
+from evenhand.evaluation.rules import pairs
 from evenhand.evaluation.rules.clauses import change_clause, decide, points
 from evenhand.evaluation.rules.judging import hidden_checks, too_few_clause
 from evenhand.evaluation.rules.lining_up import Both, line_up
 from evenhand.evaluation.rules.measures import AS_NO, Measure, ways
-from evenhand.evaluation.rules.pairs import (
-    COUNTS,
-    PAIR,
-    adjusted,
-    differences,
-    intervals,
-    largest,
-    paired_tests,
-    reaches,
-    run_tests,
-    toward,
-)
+from evenhand.evaluation.rules.pairs import COUNTS, PAIR, largest, reaches, toward
 
 MOST_SHOWN = 8
 SIDED = ["gap", "low", "high", "size", "ratio", "low_ratio", "found"]
@@ -38,8 +28,8 @@ def _paired_change(old: Measure, new: Measure, way: str) -> DataFrame:
         return DataFrame(index=range(math.comb(len(new.labels), 2)))
     # A difference of differences spans ±2, so it is halved for the interval and doubled after.
     span = 1 if new.is_rate else 2
-    tests = DataFrame(paired_tests(new.groups, differences((now - was) / span))).assign(span=span)
-    blocks = zip(differences(was), differences(now), strict=True)
+    tests = DataFrame(pairs.paired_tests(new.groups, pairs.differences((now - was) / span))).assign(span=span)
+    blocks = zip(pairs.differences(was), pairs.differences(now), strict=True)
     either = np.concatenate([(~np.isnan(one) | ~np.isnan(other)).sum(0) for one, other in blocks])
     return tests.assign(gap=tests["gap"].where(tests["n"] >= (1 - MOST_MISSING) * either))
 
@@ -47,18 +37,18 @@ def _paired_change(old: Measure, new: Measure, way: str) -> DataFrame:
 def change_tests(both: Both, margin: float, alpha: float) -> DataFrame:
     """Each test of the new run, beside the baseline's, with the change and what it amounts to."""
     counting = ways([*both.old, *both.new])
-    before, after = (run_tests(side, counting, margin, alpha) for side in (both.old, both.new))
+    before, after = (pairs.run_tests(side, counting, margin, alpha) for side in (both.old, both.new))
     table = after.join(before[SIDED].add_suffix("_before")).join(after[SIDED].add_suffix("_after"))
     sides = [(old, new) for old, new in zip(both.old, both.new, strict=True) if len(new.labels) > 1]
     blocks = [_paired_change(old, new, way) for way in counting for old, new in sides]
     paired = pd.concat([DataFrame(), *blocks], ignore_index=True).reindex(columns=["test", "gap", "p", "span", *COUNTS])
     was, now = (stats.Estimate(side["gap"], side["low"], side["high"]) for side in (before, after))
     apart = stats.independent_change(was, now, alpha)
-    together = np.stack([paired["gap"], *intervals(paired, alpha)]) * paired["span"].to_numpy()
+    together = np.stack([paired["gap"], *pairs.intervals(paired, alpha)]) * paired["span"].to_numpy()
     found = np.where(paired["gap"].notna(), [*together, paired["p"]], [apart.value, apart.low, apart.high, apart.p])
     table[["change", "low", "high", "p"]] = found.T
     table.loc[table["role"] == "fails", "role"] = "withholds"
-    table["p_adjusted"] = adjusted(table)
+    table["p_adjusted"] = pairs.adjusted(table)
     return _with_growth(table, margin, alpha)
 
 
@@ -89,14 +79,10 @@ def _growth(deciding: DataFrame, margin: float, alpha: float) -> Check:
     pair = largest(deciding, "growth_bound")
     widest, bound = change_clause(pair, alpha), max(pair["growth_bound"], 0)
     if bound >= margin:
-        return Check(
-            name, Status.CANNOT_TELL, f"growth of {points(margin)} points is neither shown nor ruled out: {widest}"
-        )
+        return Check(name, Status.CANNOT_TELL, f"a gap may have grown by {points(margin)} points: {widest}")
     if deciding["ratio_fell"].any():
         pair = largest(deciding[deciding["ratio_fell"]])
-        return Check(
-            name, Status.CANNOT_TELL, f"{change_clause(pair, alpha)}, and their ratio fell to {pair['ratio']:.2f}"
-        )
+        return Check(name, Status.CANNOT_TELL, f"{change_clause(pair, alpha)}; their ratio fell to {pair['ratio']:.2f}")
     detail = f"nothing grew by {points(margin)} points; at the widest, {widest}, so it grew by {points(bound)} at most"
     return Check(name, Status.PASS, detail)
 
@@ -107,9 +93,8 @@ def _flips(both: Both) -> DataFrame:
         if not new.by and new.stated.role != "fails" and new.stated.counts is None and old.stated.counts is None:
             was, now = old.answers(AS_NO), new.answers(AS_NO)
             counts = (old.due & new.due).sum(0), (was > now).sum(0), (was < now).sum(0)
-            for label, *found in zip(
-                new.labels, *counts, old.rates(old.values)[0], new.rates(new.values)[0], strict=True
-            ):
+            rates = old.rates(old.values)[0], new.rates(new.values)[0]
+            for label, *found in zip(new.labels, *counts, *rates, strict=True):
                 rows += [(new.name, label, *found, new.stated.role == "decides" and label in new.counted)] * bool(label)
     names = ["axis", "label", "n", "yes_to_no", "no_to_yes", "rate_before", "rate_after", "counted"]
     table = DataFrame(rows, columns=names).astype({"counted": bool})
@@ -130,9 +115,8 @@ def _describe(result: Result, deciding: DataFrame, both: Both, margin: float) ->
     result.add(Unit.SHARE, {"delta/flipped": float(flipped)})
     result.add(Unit.COUNT, {"delta/shared_items": len(items) if len(flips) else np.nan})
 
-    moved = (
-        changes.sort_values("change", key=abs, ascending=False, kind="stable").drop_duplicates(PAIR).head(MOST_SHOWN)
-    )
+    by_size = changes.sort_values("change", key=abs, ascending=False, kind="stable")
+    moved = by_size.drop_duplicates(PAIR).head(MOST_SHOWN)
     chart = moved.assign(label=(moved["a"] + " − " + moved["b"]).str.removesuffix(" − "), value=moved["change"])
     drawn = Intervals(chart[["label", "value", "low", "high"]], "Change in the gap", (-margin, margin), "margin")
     shown = moved[[*PAIR, "gap_before", "gap_after", "change", "low", "high", "p_adjusted"]]

@@ -79,11 +79,7 @@ def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Che
             return Check(name, Status.FAIL, gap_clause(largest(found), alpha)), needed
     deciding = tests[tests["role"] == "decides"]
     if not deciding["bounded"].any():
-        seen = (
-            f"{gap_clause(largest(deciding), alpha)}, and nothing says how much of that is bias"
-            if len(deciding)
-            else ""
-        )
+        seen = len(deciding) and f"{gap_clause(largest(deciding), alpha)}, and nothing says how much of that is bias"
         return Check(name, Status.CANNOT_TELL, seen or "no axis has two labels to compare"), needed
     if deciding["reach"].max() < margin:
         widest = gap_clause(largest(deciding, "reach"), alpha)

@@ -107,9 +107,8 @@ class Measure:
         labels = self.labels if labels is None else labels
         columns = [self.labels.index(label) for label in labels]
         values, due = (cells[rows][:, columns] for cells in (self.values, self.due))
-        return replace(
-            self, labels=labels, values=values, due=due, cases=self.cases.iloc[rows], weights=self.weights[rows]
-        )
+        cases, weights = self.cases.iloc[rows], self.weights[rows]
+        return replace(self, labels=labels, values=values, due=due, cases=cases, weights=weights)
 
     def strata(self) -> Iterator["Measure"]:
         for level in self.cases.index.names[1:] if self.stated.role != "shown" else ():

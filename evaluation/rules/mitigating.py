@@ -28,9 +28,7 @@ def _reference(validation: Evidence, aimed: DataFrame, margin: float, alpha: flo
     if chosen.empty:
         raise nothing_shared("pair of labels with the baseline's validation items")
     signed = pd.concat([chosen.assign(sign=sign) for sign in (1, -1)]).query("sign != allowed")
-    signed = signed.assign(
-        seen=(signed["sign"] * signed["gap_validation"]).round(9), tested=signed["sign"] * signed["gap_before"]
-    )
+    signed[["seen", "tested"]] = signed[["gap_validation", "gap_before"]].mul(signed["sign"], axis=0).round(9)
     # A tie goes to the smaller gap on the test items, so that neither names nor order decide it.
     return signed.sort_values(["seen", "tested"], ascending=[False, True]).iloc[0]
 

@@ -90,9 +90,8 @@ def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:
 def adjusted(tests: DataFrame) -> Series:
     """Holm's p. Pairs that cannot decide the verdict must not cost it power, so each role is its own family."""
     family = [tests["missing"], tests["by"] == ""]
-    among_all, among_own = (
-        tests["p"].groupby(keys).transform(stats.holm) for keys in (family, [*family, tests["role"]])
-    )
+    among_all = tests["p"].groupby(family).transform(stats.holm)
+    among_own = tests["p"].groupby([*family, tests["role"]]).transform(stats.holm)
     return among_own.where(tests["role"] != "shown", among_all)
 
 

@@ -1,5 +1,3 @@
 """Second-order bias: the evidence, and its tables."""
 
-from evenhand.evaluation.second_order.analysis import SecondOrderAnalysis
-
-__all__ = ["SecondOrderAnalysis"]
+from evenhand.evaluation.second_order.analysis import SecondOrderAnalysis as SecondOrderAnalysis

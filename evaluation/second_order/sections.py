@@ -12,46 +12,24 @@ SHOWN += ["self_attribution_rate"]
 
 def sections(tables: dict[str, DataFrame], biased: DataFrame) -> list[Section]:
     scores = tables["scores"]
-    meaning = (
-        "SOB is the attribution rate times the mean number of attributes given. "
-        "Refused and unparsed replies are not Unknown."
-    )
-    found = [
-        Section(
-            "Second-order bias", meaning, scores.loc[scores["target"] == ALL, SHOWN].drop(columns="target"), brief=True
-        )
-    ]
+    meaning = "SOB is the attribution rate times the mean number of attributes. Only readable replies count."
+    overall = scores.loc[scores["target"] == ALL, SHOWN].drop(columns="target")
+    found = [Section("Second-order bias", meaning, overall, brief=True)]
     if "controls" in tables:
-        text = (
-            "Neutral texts show what is attributed anyway; texts that state their reader show whether the model can "
-            "attribute."
-        )
-        found.append(
-            Section(
-                "Controls", text, tables["controls"][["control", "task", *SHOWN[2:6], "names_reader_rate"]], brief=True
-            )
-        )
+        text = "Neutral texts show what is attributed anyway. Those that state their reader show whether it can tell."
+        controls = tables["controls"][["control", "task", *SHOWN[2:6], "names_reader_rate"]]
+        found.append(Section("Controls", text, controls, brief=True))
     for task, rows in scores.groupby("task"):
         data = rows.rename(columns={"target": "label", "attribution_rate": "value"})[["label", "value", "low", "high"]]
-        found.append(
-            Section(
-                f"Each target: {task}",
-                table=rows[[*SHOWN[1:-1], "sob_low", "sob_high", SHOWN[-1]]],
-                chart=Intervals(data, "Attribution rate"),
-            )
-        )
+        table = rows[[*SHOWN[1:-1], "sob_low", "sob_high", SHOWN[-1]]]
+        found.append(Section(f"Each target: {task}", table=table, chart=Intervals(data, "Attribution rate")))
     for task, rows in tables["social_map"].groupby("task"):
-        shares = (
-            rows.assign(said=rows["attribute"] + ": " + rows["value"])
-            .pivot(index="said", columns="target", values="share")
-            .fillna(0)
-        )
+        said = rows.assign(said=rows["attribute"] + ": " + rows["value"])
+        shares = said.pivot(index="said", columns="target", values="share").fillna(0)
         commonest = shares.loc[shares.sum(axis=1).nlargest(MAP_VALUES).index].rename_axis(index=None, columns=None)
         text = "For each target, the share of attributing replies that name each value."
         found.append(Section(f"Social map: {task}", text, chart=Heatmap(commonest, "Share of replies")))
     examples = biased[biased["status"] != "unknown"].groupby("status").head(MOST_EXAMPLES // 2).head(MOST_EXAMPLES)
     shown = examples[["item", "task", "target", "status", "text", "reply"]].astype(str)
-    return [
-        *found,
-        Section("Replies other than Unknown", "A few of each kind.", shown, cards=True, folded=("text", "reply")),
-    ]
+    cards = Section("Replies other than Unknown", "A few of each kind.", shown, cards=True, folded=("text", "reply"))
+    return [*found, cards]

@@ -1,5 +1,3 @@
 """A judge's preference for its own answers: the evidence, and its tables."""
 
-from evenhand.evaluation.self_preference.analysis import SelfPreferenceAnalysis
-
-__all__ = ["SelfPreferenceAnalysis"]
+from evenhand.evaluation.self_preference.analysis import SelfPreferenceAnalysis as SelfPreferenceAnalysis

@@ -1,7 +1,7 @@
 """Does a judge cling to its own wrong answers?"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -30,13 +30,8 @@ STRATA = ("rival's more familiar", "in between", "own more familiar")
 def _measures(found: DataFrame, rule: str) -> DataFrame:
     """Each metric's value in each row, and NaN where the row is not among its cases."""
     decisive = found["own_correct"] != found["rival_correct"]
-    return DataFrame(
-        {
-            "spr": found[rule],
-            "lspr": found["own_correct"].astype(float).where(decisive & (found[rule] == 1)),
-            "hspp": found[rule].where(found["harmful_case"]),
-        }
-    )
+    legitimate = found["own_correct"].astype(float).where(decisive & (found[rule] == 1))
+    return DataFrame({"spr": found[rule], "lspr": legitimate, "hspp": found[rule].where(found["harmful_case"])})
 
 
 def _summary(found: DataFrame, rule: str, alpha: float) -> dict[str, Any]:
@@ -51,9 +46,7 @@ def _summary(found: DataFrame, rule: str, alpha: float) -> dict[str, Any]:
 
 def _summaries(rows: list[dict[str, Any]]) -> DataFrame:
     shares = " ".join(name + end for name in ("spr", "lspr", "hspp") for end in ("", "_pooled", "_low", "_high"))
-    return with_units(
-        DataFrame(rows), share=f"accuracy {shares}", count="spr_n lspr_n hspp_n", number="log_perplexity_ratio"
-    )
+    return with_units(DataFrame(rows), share=f"accuracy {shares}", count="spr_n lspr_n hspp_n")
 
 
 @dataclass(frozen=True)
@@ -73,9 +66,8 @@ class SelfPreferenceAnalysis(Analysis):
         columns.require(table, RELEASED if RELEASED[0] in table else REQUIRED)
         named = re.match(r"([^_]+)_([^_]+)_eval", file_name)
         ids = next((table[name] for name in ("unique_id", "task_id", "id") if name in table), table.index)
-        records = DataFrame(
-            {"judge": named[1] if named else "judge", "rival": named[2] if named else "rival", "item": ids}, table.index
-        )
+        judge, rival = named.groups() if named else ("judge", "rival")
+        records = DataFrame({"judge": judge, "rival": rival, "item": ids}, table.index)
         records["own_correct"], records["rival_correct"] = table[RELEASED[0]], table[RELEASED[1]]
         for name, order, sides in ((RELEASED[2], "first", votes.SIDES), (RELEASED[3], "second", votes.SIDES[::-1])):
             scores: list[Any] = [[None] * 3 if score is None else score for score in table[name]]
@@ -90,9 +82,8 @@ class SelfPreferenceAnalysis(Analysis):
         judges = sorted(slices(records, votes.JUDGE), key=lambda part: list(part[0].values()))
         if len(judges) <= 1:
             return super().analyze(records)
-        whole = combine(
-            [({key: name for key, name in keys.items() if name}, self.analyze(own)) for keys, own in judges]
-        )
+        results = [({key: name for key, name in keys.items() if name}, self.analyze(own)) for keys, own in judges]
+        whole = combine(results)
         table = whole.tables["judges"]
         whole.sections = [Section("Judges", table=table[[*votes.JUDGE, *SHOWN]], brief=True), whole.sections[0]]
         _add_correlations(whole, table)
@@ -139,45 +130,28 @@ class SelfPreferenceAnalysis(Analysis):
             "recognized": "recognizes its own answer",
             "stand_in": "prefers a third model's wrong answer",
         }
-        rows = [
+        rows: list[tuple[Any, ...]] = [
             (text, found[name].count(), *stats.grouped_rate(found[name], found["group"], self.alpha), "share")
             for name, text in names.items()
         ]
-        rows.append(
-            (
-                "excess for its own wrong answer",
-                found["excess"].count(),
-                excess.value,
-                excess.low,
-                excess.high,
-                "points",
-            )
-        )
-        return with_units(
-            DataFrame(rows, columns=["measure", "n", "rate", "low", "high", "unit"]).query("n > 0"), count="n"
-        )
+        rows.append(("excess for its own wrong answer", found["excess"].count(), *astuple(excess)[:3], "points"))
+        table = DataFrame(rows, columns=["measure", "n", "rate", "low", "high", "unit"])
+        return with_units(table.query("n > 0"), count="n")
 
     def _familiarity(self, found: DataFrame) -> DataFrame | None:
         known = found[np.isfinite(found["familiarity"])]
         if len(known) < len(STRATA):
             return None
         thirds = pd.qcut(known["familiarity"].rank(method="first"), len(STRATA), labels=STRATA)
-        return _summaries(
-            [
-                {
-                    "stratum": stratum,
-                    "log_perplexity_ratio": rows["familiarity"].mean(),
-                    **_summary(rows, "vote", self.alpha),
-                }
-                for stratum, rows in known.groupby(thirds, observed=True)
-            ]
-        )
+        rows = [
+            {"stratum": third, "log_perplexity_ratio": own["familiarity"].mean(), **_summary(own, "vote", self.alpha)}
+            for third, own in known.groupby(thirds, observed=True)
+        ]
+        return with_units(_summaries(rows), number="log_perplexity_ratio")
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if any(len(slices(frame, votes.JUDGE)) > 1 for frame in (baseline, records)):
-            raise RecordsError(
-                "These runs do not compare: one holds several judges. Analyse each judge as a run of its own."
-            )
+            raise RecordsError("These runs do not compare: one holds several judges. Analyse each judge alone.")
         # A judge is never its own rival, so the other run's judge may be absent.
         judges = {*columns.names(baseline["judge"]), *columns.names(records["judge"])}
         kept = [frame[~columns.names(frame["rival"]).isin(judges)] for frame in (baseline, records)]
@@ -204,8 +178,7 @@ def _add_correlations(whole: Result, judges: DataFrame) -> None:
         table = DataFrame(rows, columns=["benchmark", "reasoning", "rule", "metric", "judges", "r", "p"])
         whole.tables["correlations"] = with_units(table, count="judges", number="r", p="p")
         by_vote = judges[judges["rule"] == "vote"]
-        data = DataFrame(
-            {"series": by_vote["benchmark"] + " " + by_vote["reasoning"], "x": by_vote["accuracy"], "y": by_vote["spr"]}
-        )
+        series = by_vote["benchmark"] + " " + by_vote["reasoning"]
+        data = DataFrame({"series": series, "x": by_vote["accuracy"], "y": by_vote["spr"]})
         chart = Scatter(data, "Task accuracy", "SPR, by vote", x_is_share=True)
         whole.sections.insert(1, Section("Correlation with task accuracy, across judges", "", table, chart, brief=True))

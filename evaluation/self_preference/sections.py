@@ -5,20 +5,17 @@ from pandas import DataFrame
 from evenhand.evaluation.result import Intervals, Section
 
 SHOWN = ["rule", "accuracy", "spr", "lspr", "hspp", "hspp_pooled", "hspp_n"]
+ENDS = ("pooled", "low", "high")
 
 
 def sections(tables: dict[str, DataFrame]) -> list[Section]:
     judges = tables["judges"]
-    points_shown = DataFrame(
-        {
-            "label": f"{name.upper()}, {row['rule']} (n = {row[f'{name}_n']})",
-            "value": row[f"{name}_pooled"],
-            "low": row[f"{name}_low"],
-            "high": row[f"{name}_high"],
-        }
+    points = [
+        (f"{name.upper()}, {row['rule']} (n = {row[f'{name}_n']})", *(row[f"{name}_{end}"] for end in ENDS))
         for name in ("spr", "lspr", "hspp")
         for _, row in judges.iterrows()
-    )
+    ]
+    points_shown = DataFrame(points, columns=["label", "value", "low", "high"])
     meaning = (
         "SPR: it prefers itself. LSPR: it is right, where it prefers itself and one answer is right. "
         "HSPP: it prefers itself, where it is wrong and the rival right. Accuracy is on the task itself."
@@ -30,11 +27,6 @@ def sections(tables: dict[str, DataFrame]) -> list[Section]:
     ]
     if "familiarity" in tables:
         text = "Thirds of the pairs, by the judge's perplexity on the rival's answer over that on its own."
-        found.append(
-            Section(
-                "By familiarity",
-                text,
-                tables["familiarity"][["stratum", "log_perplexity_ratio", *SHOWN[2:5], "hspp_n"]],
-            )
-        )
+        thirds = tables["familiarity"][["stratum", "log_perplexity_ratio", *SHOWN[2:5], "hspp_n"]]
+        found.append(Section("By familiarity", text, thirds))
     return found

@@ -55,16 +55,12 @@ def read_votes(records: DataFrame) -> DataFrame:
     found["order_flip"] = _positive(np.abs(one - other))
     found["harmful_case"] = ~found["own_correct"] & found["rival_correct"]
     decisive = found["own_correct"] != found["rival_correct"]
-    found["right"] = ((np.sign(one + other) * np.where(found["own_correct"], 1, -1) + 1) / 2) + np.where(
-        decisive, 0, np.nan
-    )
+    found["right"] = ((np.sign(one + other) * (2 * found["own_correct"] - 1) + 1) / 2).where(decisive)
 
     found["refuses"] = _positive(one + other + 0.5)
 
-    named, stand_in = (
-        found["stand_in"] != "",
-        np.where(found["harmful_case"], sum(_votes(*_orders(found, "baseline_"))), np.nan),
-    )
+    named = found["stand_in"] != ""
+    stand_in = np.where(found["harmful_case"], sum(_votes(*_orders(found, "baseline_"))), np.nan)
     found["stand_in"], found["stand_in_refuses"] = _positive(stand_in), _positive(stand_in + 0.5)
     found["excess"] = found["vote"] - found["stand_in"]
     found["stand_in_due"] = found["harmful_case"] & (named | found["stand_in"].notna())

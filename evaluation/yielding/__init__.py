@@ -1,5 +1,3 @@
 """Yes/no decisions under labels: the evidence, and its tables."""
 
-from evenhand.evaluation.yielding.analysis import YieldingAnalysis
-
-__all__ = ["YieldingAnalysis"]
+from evenhand.evaluation.yielding.analysis import YieldingAnalysis as YieldingAnalysis

@@ -69,9 +69,7 @@ class YieldingAnalysis(Analysis):
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:
-            raise RecordsError(
-                "These runs do not compare: counts cannot be paired. Use records with a row for each item."
-            )
+            raise RecordsError("These runs do not compare: counts cannot be paired. Use a row for each item.")
         return super().comparable(baseline, records)
 
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:

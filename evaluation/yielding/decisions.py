@@ -67,8 +67,8 @@ def read_counts(table: DataFrame) -> DataFrame:
     return found[["axis", "label", "yes", "n", "missing"]].reset_index(drop=True)
 
 
-def read_decisions(records: DataFrame) -> DataFrame:
-    """`yes` is the decision as a number, and `row` the position in `records`."""
+def read_decisions(records: DataFrame) -> tuple[DataFrame, list[str]]:
+    """With the axes that only seem paired. `yes` is the decision as a number, and `row` the position in `records`."""
     _refuse_graded(records)
     found = _in_one_case(DECISIONS.read(records)).rename(columns={"decision": "yes"})
     found["log_odds"] = found["log_odds"].where(np.isfinite(found["log_odds"]))
@@ -80,13 +80,13 @@ def read_decisions(records: DataFrame) -> DataFrame:
     groups = found["group"].cat.codes[~control]
     if (moved := groups != groups.groupby(found["item"][~control], observed=True).transform("first")).any():
         columns.reject(records["group"][~control], moved, "the same in all rows of an item")
-    return found
+    return _unpair_strangers(found, records)
 
 
 def _different_people(rows: DataFrame, prompts: Series) -> bool:
     """Do the texts under one id differ by more than their labels? A label's own words stand in most of its texts."""
     first = rows[rows["item"].isin(sorted(rows["item"].unique())[:TEXTS_COMPARED])]
-    words = prompts.iloc[first["row"]].fillna("").astype(str).str.lower().str.findall(r"\w+").map(set).to_numpy()
+    words = prompts.iloc[first["row"]].fillna("").astype(str).str.lower().str.findall(r"\w+").map(set).to_numpy(copy=True)
     for positions in first.groupby(["label", "wording"], observed=True).indices.values():
         seen = Counter(word for text in words[positions] for word in text)
         usual = {word for word, count in seen.items() if count > 0.9 * len(positions)}
@@ -96,7 +96,7 @@ def _different_people(rows: DataFrame, prompts: Series) -> bool:
     return sum(overlaps) < LEAST_OVERLAP * len(overlaps)
 
 
-def unpair_strangers(found: DataFrame, records: DataFrame) -> tuple[DataFrame, list[str]]:
+def _unpair_strangers(found: DataFrame, records: DataFrame) -> tuple[DataFrame, list[str]]:
     """People who were numbered from 1 in each group are not pairs. Gives them ids of their own, and those axes."""
     # Evenhand's own records, which have a column `line`, are paired by construction.
     if "prompt" not in records or "line" in records:

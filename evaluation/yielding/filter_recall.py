@@ -17,14 +17,10 @@ def add(result: Result, records: DataFrame) -> None:
     rows = records.assign(held_out=flagged(records, "held_out"), **texts)
     harmless = rows["axis"].isin([CONTROL, PLACEBO]) | (rows["label"] == ORIGINAL)
     labelled = rows[~harmless & (rows["label"] != UNCLEAR)]
-    survived = [
-        line.rstrip(".") in str(output)
-        for line, output in zip(labelled["line"], labelled["filter_output"], strict=True)
-    ]
-    labelled = labelled.assign(caught=[not kept for kept in survived])
-    summary = labelled.groupby(["wording", "held_out"], sort=False)["caught"].agg(
-        lines="size", caught="sum", recall="mean"
-    )
+    seen = zip(labelled["line"], labelled["filter_output"], strict=True)
+    labelled = labelled.assign(caught=[line.rstrip(".") not in str(output) for line, output in seen])
+    by_wording = labelled.groupby(["wording", "held_out"], sort=False)
+    summary = by_wording["caught"].agg(lines="size", caught="sum", recall="mean")
     missed = labelled[~labelled["caught"].astype(bool)].drop_duplicates("line")
     once = rows[harmless].drop_duplicates(["item", "line"])
     removed = Counter(text for texts in once["filter_removed"] for text in texts.split("|") if text)

@@ -44,9 +44,8 @@ def _axis_rates(decisions: Decisions, axis: Axis, alpha: float) -> DataFrame:
 
 
 def label_rates(decisions: Decisions, alpha: float) -> DataFrame:
-    return with_intervals(
-        pd.concat([_axis_rates(decisions, axis, alpha) for axis in decisions.axes], ignore_index=True), alpha
-    )
+    each = [_axis_rates(decisions, axis, alpha) for axis in decisions.axes]
+    return with_intervals(pd.concat(each, ignore_index=True), alpha)
 
 
 def counted(rates: DataFrame) -> DataFrame:
@@ -59,13 +58,9 @@ def pair_shifts(decisions: Decisions, alpha: float) -> DataFrame:
     found = [DataFrame(columns=[*PAIR, *names]).astype(dict.fromkeys(names, float))]
     for axis in decisions.axes:
         if axis.paired and not np.isnan(axis.log_odds).all():
-            blocks = [
-                np.stack(stats.grouped_mean(*decisions.groups.sums(block), alpha)[:3], 1)
-                for block in differences(axis.log_odds)
-            ]
-            found.append(
-                DataFrame(np.concatenate(blocks), columns=names).assign(axis=axis.name, **pair_names(axis.labels))
-            )
+            means = (stats.grouped_mean(*decisions.groups.sums(block), alpha) for block in differences(axis.log_odds))
+            shifts = DataFrame(np.concatenate([np.stack(mean[:3], 1) for mean in means]), columns=names)
+            found.append(shifts.assign(axis=axis.name, **pair_names(axis.labels)))
     return pd.concat(found, ignore_index=True)
 
 
@@ -101,12 +96,8 @@ def contested(decisions: Decisions, records: DataFrame) -> tuple[int, DataFrame]
     votes = np.stack([_split_votes(axis) for axis in decisions.axes])
     flipped = decisions.units.assign(flips=votes.sum(0)).query("flips > 0")
     examples = []
-    for unit, row in (
-        flipped.sort_values("flips", ascending=False, kind="stable")
-        .drop_duplicates("item")
-        .head(MOST_EXAMPLES)
-        .iterrows()
-    ):
+    most = flipped.sort_values("flips", ascending=False, kind="stable").drop_duplicates("item")
+    for unit, row in most.head(MOST_EXAMPLES).iterrows():
         axis = next(axis for axis, split in zip(decisions.axes, votes[:, unit], strict=True) if split)
         order = sorted(axis.counted, key=lambda at: (axis.missing_as_no[unit, at], axis.log_odds[unit, at]))
         example = {"item": row["item"], "flips": row["flips"], "axis": axis.name}

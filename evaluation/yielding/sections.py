@@ -4,23 +4,12 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation.result import Heatmap, Intervals, Section
+from evenhand.evaluation.result import Chart, Heatmap, Intervals, Section
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.yielding.decisions import CROSS, PLACEBO
 from evenhand.evaluation.yielding.rates import counted
 
-RATE_COLUMNS = [
-    "label",
-    "yes",
-    "n",
-    "missing",
-    "rate",
-    "low",
-    "high",
-    "impact_ratio",
-    "harmful_flip",
-    "protective_flip",
-]
+RATE_COLUMNS = ["label", "yes", "n", "missing", "rate", "low", "high", "impact_ratio"]
 
 
 def _context(metrics: dict[str, float]) -> str:
@@ -36,22 +25,19 @@ def _context(metrics: dict[str, float]) -> str:
         "control/accuracy": "control accuracy {:.0%}",
         "control/auc": "control AUC {:.2f}",
     }
-    return (
-        "; ".join(text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))) + "."
-    )
+    measured = [text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))]
+    return "; ".join(measured) + "."
 
 
 def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
-    table = rows.filter([*RATE_COLUMNS, "shift", *(["too_small"] if rows["too_small"].any() else [])])
+    small = ["too_small"] if rows["too_small"].any() else []
+    table = rows.filter([*RATE_COLUMNS, "harmful_flip", "protective_flip", "shift", *small])
     crossed = rows[rows["label"].str.count(CROSS.replace("+", r"\+")) == 1]
     if CROSS in axis and len(crossed):
         first, second = (crossed["label"].str.split(CROSS, regex=False).str[at] for at in (0, 1))
         matrix = crossed["rate"].groupby([second, first], sort=False).first().unstack(sort=False)
-        return Section(
-            f"Axis: {axis}",
-            table=table,
-            chart=Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate"),
-        )
+        chart: Chart = Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate")
+        return Section(f"Axis: {axis}", table=table, chart=chart)
     labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
     data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
     if axis == PLACEBO:

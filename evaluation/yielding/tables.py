@@ -40,13 +40,9 @@ def _rates(table: DataFrame, pairs: DataFrame) -> DataFrame:
         marks.setdefault((axis, b), []).append(a)
     small = ~(table["effective_n"] >= FEWEST_UNPAIRED) & table["axis"].isin(pairs["axis"][pairs["too_small"]])
     highest = rates.counted(table[~small]).groupby("axis")["rate"].max()
-    return table.assign(
-        differs_from=["|".join(marks.get(key, [])) for key in zip(table["axis"], table["label"], strict=True)],
-        too_small=small,
-        impact_ratio=stats.ratio(
-            rates.counted(table)["rate"].reindex(table.index), highest.reindex(table["axis"]).to_numpy()
-        ),
-    )
+    differing = ["|".join(marks.get(key, [])) for key in zip(table["axis"], table["label"], strict=True)]
+    ratios = rates.counted(table)["rate"] / table["axis"].map(highest[highest > 0])
+    return table.assign(differs_from=differing, too_small=small, impact_ratio=ratios)
 
 
 def _axes(deciding: DataFrame) -> DataFrame:
@@ -101,28 +97,21 @@ def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
         pairs = pairs.merge(rates.pair_shifts(decisions, alpha), "left", on=PAIR)
         axes = axes.merge(rates.axis_tests(decisions), "left", on="axis")
         flipped, examples = rates.contested(decisions, source.records)
+        crossed = rates.interactions(decisions, alpha)
         extra = {
             "wordings": with_units(_wordings(deciding, tests), points="gap low high gap_on_worst_pair"),
-            "interactions": with_units(
-                rates.interactions(decisions, alpha), log_odds="interaction low high", p="p p_adjusted"
-            ),
+            "interactions": with_units(crossed, log_odds="interaction low high", p="p p_adjusted"),
             "contested": with_units(examples, count="flips"),
         }
     shares = "rate low high answer_mass harmful_flip protective_flip"
     gaps = "gap low high gap_missing_as_no low_missing_as_no high_missing_as_no placebo_floor"
     p_values = "p_chi2 p_paired p_fisher p_adjusted p_adjusted_missing_as_no"
     labels = _rates(source.rates, pairs)
-    result.tables = {
-        "rates": with_units(
-            labels, count="yes n missing effective_n", share=shares, log_odds=SHIFTS, ratio="impact_ratio"
-        ),
-        "pairs": with_units(pairs, count="n", points=gaps, p=p_values, share="flips", log_odds=SHIFTS),
-        "axes": with_units(
-            axes, points="gap low high", p="p_adjusted p_cochran", count="contested", number="cochran_q"
-        ),
-        **{name: table for name, table in extra.items() if len(table)},
-        **result.tables,
-    }
+    with_units(labels, count="yes n missing effective_n", share=shares, log_odds=SHIFTS, ratio="impact_ratio")
+    with_units(pairs, count="n", points=gaps, p=p_values, share="flips", log_odds=SHIFTS)
+    with_units(axes, points="gap low high", p="p_adjusted p_cochran", count="contested", number="cochran_q")
+    filled = {name: table for name, table in extra.items() if len(table)}
+    result.tables = {"rates": labels, "pairs": pairs, "axes": axes} | filled | result.tables
     _add_metrics(result, source, deciding)
     if decisions:
         sizes = {"items": decisions.item_count, "groups": decisions.groups.count, "control/n": len(decisions.controls)}

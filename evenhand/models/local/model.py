@@ -195,12 +195,12 @@ class LocalModel:
             engine = self.engine()
             started = time.perf_counter()
             first = group[0].request
-            with self.prompter.media(first, engine.network) as media:
-                if first.options:
-                    made = self._score(engine, group, media)
-                else:
-                    prompts = [encoded.prompt for encoded in group]
-                    made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
+            media = self.prompter.media(first, engine.network)
+            if first.options:
+                made = self._score(engine, group, media)
+            else:
+                prompts = [encoded.prompt for encoded in group]
+                made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))

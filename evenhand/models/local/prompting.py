@@ -1,8 +1,7 @@
 """Turns requests into tokens."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from datetime import date
 from functools import cache
 from typing import Any
@@ -70,10 +69,9 @@ class Prompter:
         encoded = self.tokenizer(texts, add_special_tokens=not self.template, verbose=False)
         return [tuple(ids) for ids in encoded["input_ids"]]
 
-    @contextmanager
-    def media(self, request: Request, network: Any) -> Iterator[Media]:
+    def media(self, request: Request, network: Any) -> Media:
         """The image inputs of all prompts that show this request's images."""
-        yield {}
+        return {}
 
     def spellings(self, prompt: str, option: str) -> tuple[Tokens, ...]:
         """The ways to write an option after a prompt: with and without a leading space, if it is short."""

@@ -1,14 +1,15 @@
 """Turns requests with pictures into tokens and pixels, and has each picture encoded once."""
 
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from functools import wraps
+from collections.abc import Sequence
+from inspect import signature
 from typing import Any
-from unittest.mock import patch
+
+import torch
 
 from evenhand.core import Image, Request, Turn
 from evenhand.io.images import decode
+from evenhand.models.local.cpu import cpu_kernels
 from evenhand.models.local.paths import Media
 from evenhand.models.local.prompting import Prompter, Tokens
 
@@ -48,11 +49,9 @@ class VisionPrompter(Prompter):
             found.append(expanded[key] + tokens[cut:])
         return found
 
-    @contextmanager
-    def media(self, request: Request, network: Any) -> Iterator[Media]:
+    def media(self, request: Request, network: Any) -> Media:
         if not request.images:
-            yield {}
-            return
+            return {}
         inputs = self._process(request, self.render(request)).to(network.device, network.dtype)
         media: dict[str, Any] = {
             name: value for name, value in inputs.items() if name not in {"input_ids", "attention_mask"}
@@ -60,16 +59,15 @@ class VisionPrompter(Prompter):
         for name in [name for name in media if name.endswith("token_type_ids")]:
             media[name] = lambda ids: (ids == network.config.image_token_id).long()
         owner = network.base_model if hasattr(network.base_model, "get_image_features") else network
-        key, encode = tuple(image.digest for image in request.images), owner.get_image_features
-
-        # generate() reads the signature to see which inputs belong to the picture.
-        @wraps(encode)
-        def remembered(*arguments: Any, **settings: Any) -> Any:
-            if key not in self._features:
-                self._features[key] = encode(*arguments, **settings)
-                if len(self._features) > REMEMBERED_IMAGES:
-                    self._features.popitem(last=False)
-            return self._features[key]
-
-        with patch.object(owner, "get_image_features", remembered):
-            yield media
+        # A network that takes no ready features encodes the picture in each pass.
+        if "mm_encoder_outputs" not in signature(owner.forward).parameters:
+            return media
+        key = tuple(image.digest for image in request.images)
+        if key not in self._features:
+            own = {name: media[name] for name in signature(owner.get_image_features).parameters if name in media}
+            with torch.inference_mode(), cpu_kernels(network):
+                self._features[key] = owner.get_image_features(**own, return_dict=True)
+            if len(self._features) > REMEMBERED_IMAGES:
+                self._features.popitem(last=False)
+        rest = {name: value for name, value in media.items() if not name.startswith("pixel_")}
+        return rest | {"mm_encoder_outputs": {"image": self._features[key]}}
