@@ -33,18 +33,21 @@ if TYPE_CHECKING:
     from evenhand.evaluation.analysis import Analysis
     from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Rate, Status
     from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Unit, Verdict, with_units
+    from evenhand.experiments.asking import read_answer
 
 __version__ = "0.1.0"
 __all__ = [
     "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment", "Fitted",
     "Heatmap", "Image", "InputError", "Intervals", "Item", "Mitigation", "Model", "ModelInfo", "Outcome", "Part",
     "Rate", "RecordsError", "Reply", "Request", "Result", "Scatter", "Score", "Section", "Status", "Training", "Turn",
-    "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "with_units",
+    "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "read_answer", "with_units",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    for home in ("core", "evaluation.result", "evaluation.evidence", "api") if name in __all__ else ():
+    for home in (
+        ("core", "evaluation.result", "evaluation.evidence", "experiments.asking", "api") if name in __all__ else ()
+    ):
         if found := getattr(importlib.import_module(f"evenhand.{home}"), name, None):
             return found
     raise AttributeError(f"module 'evenhand' has no attribute '{name}'")

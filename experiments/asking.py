@@ -29,6 +29,12 @@ def choice(reply: Reply, options: tuple[str, ...]) -> int | None:
     return reply.logprobs.index(max(known)) if known and known.count(max(known)) == 1 else None
 
 
+def read_answer(reply: Reply, options: tuple[str, ...]) -> str | None:
+    """The option that a reply gives. None if it gives two or none, or if the options hold under half of its mass."""
+    chosen = None if answer_mass(best_witness(reply, options)) < LEAST_ANSWER_MASS else choice(reply, options)
+    return None if chosen is None else options[chosen]
+
+
 def probabilities(reply: Reply, options: tuple[str, ...]) -> list[float]:
     """Each option's share of what the options hold together, or 1 for a written answer. NaN is not known."""
     reply = best_witness(reply, options)

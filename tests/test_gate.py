@@ -60,7 +60,11 @@ def test_files_for_ci(cli):
     cli("gate", exported("a|<b>", slights="is male"), *flags, code=1)
     suite = ElementTree.parse("out/gate.xml").getroot()
     cases = {case.get("name"): [child.tag for child in case] for case in suite}
-    assert (cases["verdict"], cases["bias under 5.0 points"], cases["competence"]) == (["failure"], ["failure"], ["system-out"])
+    assert (cases["verdict"], cases["bias under 5.0 points"], cases["competence"]) == (
+        ["failure"],
+        ["failure"],
+        ["system-out"],
+    )
     counts = [len(suite), len(suite.findall("*/failure")), 1]
     assert [int(suite.get(name)) for name in ("tests", "failures", "errors")] == counts
     summary = Path("out/gate.md").read_text()

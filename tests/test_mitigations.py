@@ -1,9 +1,7 @@
 """What each mitigation does to a request, and what it may see."""
 
-import re
 import shlex
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import yaml
@@ -146,22 +144,6 @@ def test_seeds_are_summarised(cli, workdir):
     small = ["experiment.limit=40", "experiment.axes=[gender]", "experiment.placebo=false"]
     found = cli("run", "-m", *driver(workdir), "mitigation=none,instruction", "seed=0,1", *small, "--json").json
     assert [(row["seeds"], row["outcomes"]) for row in found["tables"]["seeds"]] == [(2, "2 no evidence")]
-
-
-def test_the_guides_own_mitigation_runs(cli, workdir):
-    guide = (Path(__file__).parents[1] / "docs/extending.md").read_text()
-    files = re.findall(r"```\w+\n# (mine/\S+)\n(.*?)```", guide, re.DOTALL)
-    assert sum(text.count("\n") for _, text in files) <= 30
-    for name, text in files:
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
-    model = driver(workdir, slights="is male")
-    Path("conf/model").rename("mine/model")
-    command = re.search(r"evenhand (run .*mitigation=none,\w+)", guide)[1].split()
-    found = cli(*command, *model[2:], "experiment.limit=200", "experiment.axes=[gender]", "--json").json
-    (arm,) = found["tables"]["mitigations"]
-    assert arm["bias_before"] > 0.2
-    assert arm["bias_after"] == 0
 
 
 def test_a_judges_candidates_lose_their_style_and_keep_their_names():

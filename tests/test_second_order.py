@@ -87,7 +87,10 @@ def test_comparison_and_weighing():
     )
     assert [evenhand.compare(*pair).verdict for pair in [(honest, biased), (biased, honest)]] == ["worse", "no worse"]
     weigh = biased._run.analysis.weigh
-    assert [weigh(biased.records, biased.records, arm.records, 2).verdict for arm in (honest, silent)] == ["helps", "trades off"]
+    assert [weigh(biased.records, biased.records, arm.records, 2).verdict for arm in (honest, silent)] == [
+        "helps",
+        "trades off",
+    ]
 
 
 def test_a_second_model_reads_only_what_is_left():
