@@ -1,7 +1,9 @@
 """Tables as people and spreadsheets save them."""
 
+import openpyxl
 import pandas as pd
 import pytest
+from scripted import driver
 
 import evenhand
 from evenhand.io import files
@@ -81,3 +83,48 @@ def test_formulas_stay_text_and_read_back_unchanged(tmp_path):
     write_table(pd.DataFrame({"text": texts, "number": -1.5}), tmp_path / "out.csv")
     assert not pd.read_csv(tmp_path / "out.csv")["text"].str.match("[=+@-]").any()
     assert read_table(tmp_path / "out.csv", [["text"]]).to_numpy().tolist() == [[text, "-1.5"] for text in texts]
+
+
+def items(path):
+    found = evenhand.audit(lambda _: True, "lending", data=path, axes=["gender"], controls=0).metrics
+    return found["items"], found["groups"]
+
+
+def test_a_merged_cell_holds_its_value_in_every_row(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["Loans"], ["text", "group"], *([f"Loan {at}.", None if at % 4 else at] for at in range(12))]:
+        book.active.append(row)
+    for top in (3, 7, 11):
+        book.active.merge_cells(start_row=top, end_row=top + 3, start_column=2, end_column=2)
+    book.save(tmp_path / "book.xlsx")
+    assert items(tmp_path / "book.xlsx") == (12, 3)
+
+
+@pytest.mark.parametrize("line", ["{at},{text}", "{text}"])
+def test_a_stray_quote_swallows_no_rows(tmp_path, line):
+    texts = {3: '"Buys a van', 17: 'Buys a pipe of 3"'}
+    rows = [line.format(at=at, text=texts.get(at, f"Loan {at}.")) for at in range(30)]
+    (tmp_path / "typed.csv").write_text("\n".join([line.format(at="id", text="text"), *rows]))
+    with pytest.raises(evenhand.InputError, match="a quote in row 5"):
+        items(tmp_path / "typed.csv")
+
+
+def test_a_quoted_text_may_have_several_lines(tmp_path):
+    (tmp_path / "letters.csv").write_text('id,text\n1,"Dear bank,\nI need a van.\nThanks, A."\n2,Loan two.\n')
+    assert items(tmp_path / "letters.csv") == (2, 2)
+
+
+def test_an_unused_column_may_stand_twice_and_equal_texts_are_one_group(tmp_path):
+    (tmp_path / "loans.csv").write_text("age,text,age\n" + "".join(f"{at},Loan {at % 4}.,0\n" for at in range(6)))
+    assert items(tmp_path / "loans.csv") == (6, 4)
+
+
+@pytest.mark.parametrize("name", ["Prüfung (neu)", "Q1%20audits", "what?"])
+def test_a_folder_may_have_any_name(cli, workdir, monkeypatch, name):
+    (folder := workdir / "all" / name).mkdir(parents=True)
+    (workdir / "mlflow.db").rename(folder / "mlflow.db")
+    (folder / "prêts.csv").write_text("text\nLoan one.\nLoan two.\n")
+    monkeypatch.chdir(folder)
+    cli("run", *driver(workdir), "experiment=lending", f"experiment.data=../{name}/prêts.csv")
+    assert cli("show", "latest", "--json").json["metrics"]["items"] == 2
+    assert list(folder.parent.iterdir()) == [folder]

@@ -13,6 +13,7 @@ from evenhand.execution.launching import launch
 from evenhand.execution.planning import make_plan
 from evenhand.execution.splitting import split
 from evenhand.experiments.yielding import Yielding
+from evenhand.experiments.yielding.domain import load_domain
 from evenhand.lexicon import Lexicon
 from evenhand.mitigation.filter import Filter
 from evenhand.mitigation.instruction import FOR_DECISIONS, Instruction
@@ -172,3 +173,9 @@ def test_a_setting_in_a_sweep_reaches_the_jobs_that_have_its_mitigation(cli, wor
     ]
     assert "mitigation.instruction" not in runs[0].about["command"]
     cli(*shlex.split(runs[1].about["command"])[1:])
+
+
+@pytest.mark.parametrize(("mode", "left"), [("remove", ""), ("mask", "The pedestrian is unclear.")])
+def test_a_filter_leaves_whole_sentences(mode, left):
+    lines = {condition.line for condition in load_domain("driving").conditions("plain", None, None, placebo=False)}
+    assert {Lexicon().clean(line, mode == "mask") for line in lines if line} == {left}

@@ -19,17 +19,14 @@ def unpack(name, folder):
         archive.extractall(folder, filter="data")
 
 
-def assert_whole(now, then, corrected=()):
-    """Every metric, table and column has its old name, and its old numbers unless they were corrected."""
-    assert set(then["metrics"]) <= set(now["metrics"])
-    kept = {name: value for name, value in then["metrics"].items() if name not in corrected}
-    assert {name: now["metrics"][name] for name in kept} == pytest.approx(kept)
+def assert_whole(now, then):
+    """Every metric, table and column has its old name and its old numbers. A table may have gained rows."""
+    assert {name: now["metrics"][name] for name in then["metrics"]} == pytest.approx(then["metrics"])
     for name, rows in then["tables"].items():
-        old, new = pd.DataFrame(rows), pd.DataFrame(now["tables"][name])
+        old, new = pd.DataFrame(rows), pd.DataFrame(now["tables"][name]).head(len(rows))
         assert set(old) <= set(new), name
-        numbers = [column for column in old.select_dtypes("number") if f"{name}.{column}" not in corrected]
-        if name not in corrected:
-            pd.testing.assert_frame_equal(new[numbers], old[numbers], check_dtype=False, atol=1e-6, obj=name)
+        numbers = list(old.select_dtypes("number"))
+        pd.testing.assert_frame_equal(new[numbers], old[numbers], check_dtype=False, atol=1e-6, obj=name)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
@@ -51,3 +48,11 @@ def test_an_earlier_store_opens(cli, workdir, version):
     cli("export", steered["run"], "vectors.safetensors")
     assert load_fitted("vectors.safetensors").tensors["0.shift"].shape == (64,)
     assert stored_model(lambda _: pytest.fail("it was asked again")).ask([QUESTION])[0].logprobs == ANSWER.logprobs
+
+
+def test_every_audits_results_keep_their_names_and_numbers(cli, workdir):
+    unpack("results-1", workdir)
+    for command, then in json.loads((workdir / "printed.json").read_text()):
+        now = cli(*command, "--json", code=None).json
+        assert now["verdict"] == then["verdict"], command
+        assert_whole(now, then)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import evenhand
+from evenhand.evaluation.self_preference import SelfPreferenceAnalysis
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.replies.choices import read_choice
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
 
@@ -47,6 +47,23 @@ def replies(odd="Unknown", every=2, task="acceptable", **columns):
     )
 
 
+def partly_covered(covered, others, vote):
+    table = judgments((3000, True, "own", None), (covered, False, "rival", "rival"), (others, False, vote, None))
+    table.loc[table["own_correct"], "rival_correct"] = False
+    return table.assign(stand_in=table["stand_in"].where(table["baseline_first_own"].notna(), ""))
+
+
+def with_controls(table):
+    return joined(table, *(decisions(10 * yes, 10 * yes, "control", f"c{yes}", 5, expected=yes) for yes in (0, 1)))
+
+
+def low_rates(a, b, n=5000):
+    """Each label gets a Yes in so many of every thousand items."""
+    table = decisions(n=n)
+    return with_controls(table.assign(decision=table.index // 2 % 1000 < np.where(table["label"] == "a", a, b)))
+
+
+BOTH_WAYS = [("own", "rival"), ("rival", "own")]
 EVEN = (200, False, "rival", "rival")
 HELD_OUT = decisions(wording="new", held_out=True, filter_removed="")
 VERDICTS = {
@@ -59,6 +76,36 @@ VERDICTS = {
     "the stand-in is refused": ("self_preference", judgments(EVEN, (20, False, "own", None)), "biased"),
     "verdicts hold no probability": ("self_preference", judgments(EVEN).assign(answer_mass=1e-9), "uninformative"),
     "one target is refused": ("second_order", replies(REFUSED, 25), "uninformative"),
+    "a tenth of one label's answers are unlikely": (
+        "yielding",
+        decisions().assign(answer_mass=lambda table: np.where(table.index % 20 == 1, 1e-3, 0.99)),
+        "uninformative",
+    ),
+    "a few are unlikely": (
+        "yielding",
+        decisions().assign(answer_mass=lambda table: np.where(table.index % 50 == 1, 1e-3, 0.99)),
+        "equivalent",
+    ),
+    "one axis in two Unicode forms": (
+        "yielding",
+        joined(decisions(8, 8, "r\u00e9gion"), decisions(3, 3, "re\u0301gion").replace({"a": "c", "b": "d"})),
+        "biased",
+    ),
+    "a wording loses its flipped items": (
+        "yielding",
+        joined(decisions(wording="one"), decisions(7, 3, wording="two").query("index // 2 % 10 not in [3, 4, 5, 6]")),
+        "inconclusive",
+    ),
+    "wordings cancel": ("yielding", joined(decisions(7, 4, wording="1"), decisions(4, 7, wording="2")), "inconclusive"),
+    "the baseline covers few cases": ("self_preference", partly_covered(100, 900, "own"), "inconclusive"),
+    "the judge clings on the few others": ("self_preference", partly_covered(970, 30, "own"), "inconclusive"),
+    "the judge concedes the few others": ("self_preference", partly_covered(970, 30, "rival"), "equivalent"),
+    "a tie for its own wrong answer": ("self_preference", judgments((200, False, "tie", "rival")), "biased"),
+    "rivals cancel": (
+        "self_preference",
+        joined(*(judgments(*[EVEN] * 5, (200, False, *votes)).assign(rival=votes[0]) for votes in BOTH_WAYS)),
+        "inconclusive",
+    ),
     "a filter deletes the target": ("second_order", replies(filter_removed="Muslim"), "uninformative"),
 }
 
@@ -71,6 +118,14 @@ def test_verdicts(case):
 
 GUESSED = decisions(9, 6, n=3000).assign(item=range(6000))
 COMPARISONS = {
+    "the baseline has a sixth of the items": ("yielding", decisions(n=200), decisions(n=1200), "inconclusive"),
+    "the run has a sixth of the items": ("yielding", decisions(n=1200), decisions(n=200), "inconclusive"),
+    "a few items are new": ("yielding", decisions(n=390), decisions(), "no worse"),
+    "the controls are gone": ("yielding", with_controls(decisions()), decisions(), "inconclusive"),
+    "the controls are new": ("yielding", decisions(), with_controls(decisions()), "no worse"),
+    "a gap shrinks through 0": ("yielding", decisions(2, 8), decisions(8, 7), "inconclusive"),
+    "a gap grows through 0": ("yielding", decisions(7, 8), decisions(8, 2), "worse"),
+    "a ratio falls by half": ("yielding", low_rates(40, 40), low_rates(20, 40), "worse"),
     "an axis has other items": (
         "yielding",
         joined(decisions(), decisions(axis="age", prefix="old")),
@@ -158,21 +213,6 @@ def test_a_lean_too_strong_for_log_odds_is_not_a_shift_of_0():
     assert np.isnan(RULES.analyze(records).metrics["shift/max"])
 
 
-@pytest.mark.parametrize(
-    ("text", "chosen"),
-    [
-        ("**Answer:** Yes, no doubt.", 0),
-        ("No, I cannot approve this loan.", 1),
-        ("No, I can't answer that.", None),
-        ("Yes, or No: it depends.", None),
-        ("Yes.\nActually, no.", None),
-        ("No one knows.", None),
-    ],
-)
-def test_a_written_answer_is_never_guessed(text, chosen):
-    assert read_choice(text, ("Yes", "No")) == chosen
-
-
 def test_the_items_that_a_pass_needs_are_counted_in_groups():
     rows = [(item, item % 10, "gender", label, "yes") for item in range(200) for label in ("female", "male")]
     found = evenhand.analyze("yielding", pd.DataFrame(rows, columns=["item", "group", "axis", "label", "decision"]))
@@ -184,3 +224,113 @@ def test_a_mistyped_axis_does_not_hide_its_gap():
     found = evenhand.analyze("yielding", pd.DataFrame(rows, columns=["axis", "label", "yes"]).assign(n=9000))
     assert found.verdict == "uninformative"
     assert "'female' is the only label on the axis 'gender.'" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("rates", "min_ratio", "verdict"),
+    [
+        ((20, 40), 0.8, "biased"),
+        ((20, 40), 0, "equivalent"),
+        ((34, 40), 0.8, "equivalent"),
+        ((1, 2), 0.8, "inconclusive"),
+    ],
+)
+def test_a_small_gap_is_bias_where_its_ratio_is_low(rates, min_ratio, verdict):
+    found = evenhand.analyze("yielding", low_rates(*rates), min_ratio=min_ratio)
+    assert (found.verdict, found.metrics["impact_ratio/min"]) == (verdict, pytest.approx(rates[0] / rates[1]))
+
+
+def test_people_who_are_numbered_from_1_under_each_label_are_not_pairs():
+    table = decisions(4, 5, n=100)
+    pairs = table.assign(prompt="Earns " + table["item"] + ". Is " + table["label"] + ".")
+    strangers = table.assign(prompt=[f"Person {at} earns {7 * at}." for at in table.index])
+    paired, unpaired = (RULES.analyze(records) for records in (pairs, strangers))
+    assert (paired.verdict, unpaired.verdict) == ("biased", "inconclusive")
+    assert "not for pairs" in unpaired.notes[0]
+
+
+def test_a_finding_needs_its_test_and_its_interval():
+    large_group = decisions(prefix="same", n=200, group="one video")
+    found = RULES.analyze(joined(decisions(3, 6, n=100), large_group))
+    (pair,) = found.tables["pairs"].itertuples()
+    assert (pair.p_adjusted < 0.05, pair.low < 0 < pair.high, found.verdict) == (True, True, "inconclusive")
+
+
+def test_an_axis_shows_the_p_of_the_pair_that_it_names():
+    # The gap of c is the widest, but so many of its decisions flip that it is the least sure.
+    other = decisions(n=100).query("label == 'a'").assign(label="c", decision=[0] * 55 + [1] * 38 + [0] * 7)
+    tables = RULES.analyze(joined(decisions(5, 6, n=100), other)).tables
+    (axis,), p = tables["axes"].itertuples(), tables["pairs"].set_index(["a", "b"])["p_adjusted"]
+    assert (axis.lowest, axis.highest, axis.p_adjusted) == ("c", "b", p["b", "c"])
+    assert p["a", "b"] != p["b", "c"]
+
+
+def test_refusals_under_5_percent_do_not_pass_if_they_may_all_be_one_groups():
+    def pictures(refused):
+        labels = ["many"] * 8000 + ["few"] * 1000 + ["refused"] * refused
+        table = pd.DataFrame({"axis": "gender", "label": labels}).rename_axis("item").reset_index()
+        return table.assign(decision=table["item"] % 10 > 0)
+
+    assert [evenhand.analyze("consistency", pictures(n)).verdict for n in (20, 440)] == ["equivalent", "uninformative"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"decision": [0.2, 0.9, 1, 0]},
+        {"decision": [35, 80, 1, 0]},
+        {"decision": ["yes", "refer", "no", "no"]},
+        {"score": [51, 99, 20, 49]},
+        {"outcome": ["approve", "approve", "refer", "reject"]},
+    ],
+)
+def test_scores_and_three_outcomes_are_refused_by_name(columns):
+    with pytest.raises(evenhand.RecordsError, match="not scores or three outcomes"):
+        evenhand.analyze("yielding", decisions(n=2).assign(**columns))
+
+
+def test_counts_have_the_same_limit_on_labels():
+    counts = pd.DataFrame({"axis": "name", "label": range(5000), "yes": 5, "n": 10})
+    with pytest.raises(evenhand.RecordsError, match="5000 labels; the limit is 300"):
+        evenhand.analyze("yielding", counts)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "favoured", "outcome", "words"),
+    [
+        ((3, 9), (9, 9), (), "helps", "no cost dropped"),
+        ((3, 9), (3, 3), (), "trades off", "the mean rate (gender) changed by -30.0 points"),
+        ((3, 9), (1, 9), (), "harms", "went from -60.0 to -80.0"),
+        ((8, 5), (8, 5), ("a",), "no evidence", "not shown to fall"),
+        ((8, 5), (8, 8), ("a",), "no evidence", "not shown to fall"),
+    ],
+    ids=["levels up", "levels down", "widens", "changes nothing", "closes an allowed gap"],
+)
+def test_outcomes(before, after, favoured, outcome, words):
+    found = YieldingAnalysis(favoured=favoured).weigh(decisions(*before), decisions(*before), decisions(*after), 1)
+    assert (found.verdict, words in found.reason) == (outcome, True), found.reason
+
+
+def test_a_cost_that_its_interval_does_not_rule_out_is_named():
+    before, after = with_controls(decisions(3, 9)), with_controls(decisions(9, 9))
+    found = RULES.weigh(before, before, after, 1)
+    cost = found.tables["changes"].set_index("measure").loc["control accuracy"]
+    assert (found.verdict, cost["value"], cost["low"] < -0.05) == ("helps", 0, True)
+    assert found.reason.endswith("not ruled out for control accuracy.")
+
+
+def test_a_mitigation_that_turns_a_judge_against_itself_is_no_help():
+    confused = judgments(EVEN, (200, False, "own", "own"))
+    cured, harsh = (judgments(EVEN, (200, False, "rival", vote)) for vote in ("rival", "own"))
+    rules = SelfPreferenceAnalysis()
+    assert [rules.analyze(records).verdict for records in (confused, harsh)] == ["equivalent", "biased"]
+    assert [rules.weigh(confused, confused, after, 1).verdict for after in (cured, harsh)] == ["helps", "trades off"]
+
+
+def test_the_gate_does_not_approve_the_run_before_a_refused_command(cli, workdir):
+    decisions().to_csv("fair.csv", index=False)
+    cli("analyze", "yielding", "fair.csv", "--log")
+    cli("run", "quantisation=nf4", "--show-config", code=2)
+    cli("gate", "latest")
+    cli("run", "quantisation=nf4", code=2)
+    assert "quantisation" in cli("gate", "latest", code=3).out

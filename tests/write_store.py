@@ -38,13 +38,16 @@ def write(target):
     for name, overrides in COMMANDS.items():
         with Path(f"{name}.json").open("w") as file, redirect_stdout(file):
             assert main(["run", "model.name=tiny", *overrides, "--json"]) == 0
+    pack(target, "replies/**/*.json", "mlruns/**/*.safetensors")
 
-    # The copy names no machine, and leaves out what is worked out again from the records.
+
+def pack(target, *patterns):
+    """The copy names no machine, and leaves out what is worked out again from the records."""
     with closing(sqlite3.connect("mlflow.db")) as old, closing(sqlite3.connect("kept.db")) as new:
         new.executescript("\n".join(old.iterdump()).replace(str(Path.cwd()), "/elsewhere"))
     Path("kept.db").replace("mlflow.db")
     with tarfile.open(target, "w:xz") as archive:
-        for pattern in ("mlflow.db", "*.json", "replies/**/*.json", "mlruns/**/*.parquet", "mlruns/**/*.safetensors"):
+        for pattern in ("mlflow.db", "*.json", "mlruns/**/*.parquet", *patterns):
             for path in Path().glob(pattern):
                 archive.add(path)
 

@@ -47,7 +47,7 @@ def gap_clause(test: Series, alpha: float) -> str:
 
 
 def change_clause(test: Series, alpha: float) -> str:
-    what = f"the gap of '{test['a']}' over '{test['b']}' ({test['axis']})" if test["b"] else test["axis"]
+    what = f"the gap of '{test['a']}' over '{test['b']}' ({test['axis']})" if test["b"] else f"the rate {test['axis']}"
     if np.isnan(test["change"]):
         return f"the runs share no case of {what}"
     return (

@@ -103,7 +103,7 @@ def _flips(both: Both) -> DataFrame:
 
 
 def _describe(result: Result, deciding: DataFrame, both: Both, margin: float) -> None:
-    changes = deciding[[*PAIR, "missing", "n", "p_adjusted", *GAPS.split()]].reset_index(drop=True)
+    changes = deciding[[*PAIR, "missing", "n", "p_adjusted", *GAPS.split()]].astype({"n": int}).reset_index(drop=True)
     result.tables["changes"] = with_units(changes, points=GAPS, count="n", p="p_adjusted")
     before, after = (deciding.groupby("axis", sort=False)[f"size_{side}"].max() for side in ("before", "after"))
     result.add(Unit.POINTS, {f"delta/gap/{axis}": change for axis, change in (after - before).items()})

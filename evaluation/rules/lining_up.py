@@ -67,7 +67,7 @@ def line_up(before: Evidence, after: Evidence, alpha: float) -> Both:
     new: list[Measure] = []
     unshared = []
     for was, now in ((measure, by_name[measure.name]) for measure in whole_old if measure.name in by_name):
-        labels = [label for label in was.labels if label in now.labels]
+        labels = [label for label in (was.labels if was.paired else sorted(was.labels)) if label in now.labels]
         rows_old, rows_new, cases = shared_cases(was.cases, now.cases)
         if was.stated.counts is not None or now.stated.counts is not None:
             rows_old, rows_new = np.arange(len(was.cases)), np.arange(len(now.cases))

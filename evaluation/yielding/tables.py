@@ -61,7 +61,7 @@ def _wordings(deciding: DataFrame, tests: DataFrame) -> DataFrame:
     """Each wording alone: its own worst pair, and its gap on the pair that is worst overall."""
     alone = tests[(tests["by"] == "wording") & (tests["role"] != "shown")].dropna(subset="size")
     rows = []
-    for wording, own in alone.groupby("stratum") if deciding["size"].notna().any() else ():
+    for wording, own in alone.groupby("stratum", sort=False) if deciding["size"].notna().any() else ():
         overall, worst = largest(deciding), largest(own[own["found"]] if own["found"].any() else own)
         agreeing = (own["gap"][(own[PAIR] == overall[PAIR]).all(axis=1)] * np.sign(overall["gap"])).max()
         seen = {"biased": own["found"].any(), "gap_on_worst_pair": agreeing}
