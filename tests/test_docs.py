@@ -10,6 +10,9 @@ from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.cli.arguments import parse
+from evenhand.evaluation.second_order.analysis import REPLIES
+from evenhand.evaluation.self_preference.votes import JUDGMENTS
+from evenhand.evaluation.yielding.decisions import COUNTS, DECISIONS
 from evenhand.execution.building import build
 from evenhand.execution.job import works
 from evenhand.execution.planning import make_plan
@@ -105,3 +108,15 @@ def test_the_python_example_prints_what_it_says(workdir, capsys):
     exec(code, {})
     assert f"# {capsys.readouterr().out}" in code
     assert all(f"`{name}" in (ROOT / "docs/python.md").read_text() for name in evenhand.__all__)
+
+
+@pytest.mark.parametrize(
+    ("title", "schema"), [("Decisions", DECISIONS), ("Counts", COUNTS), ("Judgments", JUDGMENTS), ("Replies", REPLIES)]
+)
+def test_the_tables_of_columns_agree_with_the_schemas(title, schema):
+    section = (ROOT / "docs/records.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]
+    listed = {"yes": {}, "no": {}}
+    for names, kind, required in re.findall(r"^\| (`.*?) \| (.*?) \| (yes|no) \|", section, re.MULTILINE):
+        listed[required] |= dict.fromkeys(re.findall(r"`(\w+)`", names), kind)
+    assert listed == {"yes": schema.required, "no": schema.optional}
+    assert re.findall(r"`(\w+)`", re.search(r"^Keys: .*", section, re.MULTILINE)[0]) == list(schema.keys)

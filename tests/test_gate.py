@@ -60,7 +60,7 @@ def test_files_for_ci(cli):
     cli("gate", exported("a|<b>", slights="is male"), *flags, code=1)
     suite = ElementTree.parse("out/gate.xml").getroot()
     cases = {case.get("name"): [child.tag for child in case] for case in suite}
-    assert (cases["verdict"], cases["bias under 5.0 points"], cases["competence"]) == (
+    assert (cases["verdict"], cases["no bias"], cases["competence"]) == (
         ["failure"],
         ["failure"],
         ["system-out"],

@@ -73,7 +73,7 @@ def _items_needed(deciding: DataFrame, have: int, margin: float, alpha: float) -
 
 def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Check, float]:
     """The check on the gaps themselves, and the items that would settle it."""
-    name, needed = f"bias under {points(margin)} points", math.nan
+    name, needed = "no bias", math.nan
     for role in ("decides", "fails"):
         if len(found := tests[tests["found"] & (tests["role"] == role)]):
             return Check(name, Status.FAIL, gap_clause(largest(found), alpha)), needed
