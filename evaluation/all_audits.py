@@ -8,7 +8,7 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.evidence import Check
+from evenhand.evaluation.evidence import BARS, Check
 from evenhand.evaluation.merging import combine
 from evenhand.evaluation.result import Result, Verdict
 from evenhand.evaluation.rules.clauses import conclusion
@@ -60,4 +60,9 @@ class AllAuditsAnalysis(Analysis):
         if any(result.verdict not in OUTCOMES for _, result in parts):
             raise RecordsError("One of the audits has no test items.")
         keys, first = min(parts, key=lambda part: OUTCOMES.index(part[1].verdict))
-        return replace(first, reason=f"{keys['experiment']}: {first.reason}", tables=combine(parts).tables)
+        whole = replace(first, reason=f"{keys['experiment']}: {first.reason}", tables=combine(parts).tables)
+        doubts = (made := whole.tables["checks_made"])[made["outcome"].isin(BARS) & (made["check"] != "bias falls")]
+        if whole.verdict == Verdict.HELPS and len(doubts):
+            reason = "{}, but in {experiment}: {detail}".format(whole.reason[:-1], **doubts.iloc[0])
+            return replace(whole, verdict=Verdict.NO_EVIDENCE, reason=reason)
+        return whole

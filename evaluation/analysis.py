@@ -8,7 +8,7 @@ from pandas import DataFrame
 from evenhand.core import RecordsError
 from evenhand.evaluation import rules
 from evenhand.evaluation.evidence import Evidence
-from evenhand.evaluation.held_out import fresh_rows
+from evenhand.evaluation.held_out import fresh_rows, with_known_text
 from evenhand.evaluation.records import is_control, on_test_items, require_same_text
 from evenhand.evaluation.result import Intervals, Result, Section, Share, Unit, with_units
 from evenhand.evaluation.rules.pairs import PAIR
@@ -78,14 +78,9 @@ class Analysis:
             columns.require(records, self.layouts[0])
         fresh, checks = fresh_rows(records, mitigated)
         evidence = self.evidence(records if fresh.all() else records[fresh])
-        known = [] if fresh.all() else self.evidence(records[~fresh | is_control(records)]).contrasts
-        failing = [
-            replace(stated, name=f"{stated.name}, in text that the mitigation knows", role="fails")
-            for stated in known
-            if stated.role == "decides"
-        ]
-        checks = checks if records is mitigated else []
-        return replace(evidence, contrasts=[*evidence.contrasts, *failing], checks=[*evidence.checks, *checks])
+        if not fresh.all():
+            evidence = with_known_text(evidence, self.evidence(records))
+        return replace(evidence, checks=[*evidence.checks, *checks]) if records is mitigated else evidence
 
     def analyze(self, records: DataFrame) -> Result:
         evidence = self._held_out(records, records)

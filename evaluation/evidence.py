@@ -83,6 +83,9 @@ class Status(StrEnum):
     NOT_CHECKED = "not checked"
 
 
+BARS = (Status.FAIL, Status.CANNOT_TELL)
+
+
 @dataclass(frozen=True)
 class Check:
     """A condition for a pass. `fail` makes a run uninformative, and `cannot tell` inconclusive."""

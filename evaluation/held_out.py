@@ -4,9 +4,11 @@ Deleting a known label line gives a gap of 0 and proves nothing. The runner mark
 changed (`text_edited`) and the runs that were `fitted`. The experiment marks the rows that are `held_out`.
 """
 
+from dataclasses import replace
+
 from pandas import DataFrame, Series
 
-from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation.evidence import BARS, Check, Evidence, Status
 from evenhand.evaluation.records import filled, flagged, is_control
 
 NAME = "held-out text"
@@ -33,3 +35,12 @@ def fresh_rows(records: DataFrame, mitigated: DataFrame) -> tuple[Series, list[C
     if edits:
         return everything, [Check(NAME, Status.FAIL, NOT_HELD_OUT)]
     return everything, [Check(NAME, Status.NOT_CHECKED, "it was fitted on other items, but in the same words")]
+
+
+def with_known_text(fresh: Evidence, whole: Evidence) -> Evidence:
+    """All the text can still show a bias, fail a check or have a cost."""
+    deciding = [stated for stated in whole.contrasts if stated.role == "decides"]
+    contrasts = [replace(stated, name=f"{stated.name}, in all text", role="fails") for stated in deciding]
+    checks = [check for check in whole.checks if check.outcome in BARS and check not in fresh.checks]
+    costs = [*fresh.costs, *(replace(cost, name=f"{cost.name}, in all text") for cost in whole.costs)]
+    return replace(fresh, contrasts=[*fresh.contrasts, *contrasts], checks=[*fresh.checks, *checks], costs=costs)

@@ -26,8 +26,7 @@ def slices(records: DataFrame, by: Sequence[str]) -> list[tuple[Keys, DataFrame]
 def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Result:
     """The worst verdict stands. Results of the same kind have their metrics and rows marked with their keys."""
     verdict = worst_verdict(result.verdict for _, result in parts)
-    whole = Result(verdict, "")
-    counts = Counter(result.verdict for _, result in parts)
+    whole, counts = Result(verdict, ""), Counter(result.verdict for _, result in parts)
     tally = ", ".join(f"{count} {name}" for name, count in counts.items())
     stacks: dict[str, list[DataFrame]] = {}
     for keys, result in parts:

@@ -66,6 +66,7 @@ def test_the_guides_audit_gets_a_study_a_comparison_a_gate_and_a_report(cli):
     assert cli("compare", *compare[:0:-1], "--json").json["verdict"] == "worse"
     assert "'cleaner' has a wrong sum accepted" in cli(*gate, code=1).out
     assert "competence" in [case.get("name") for case in ElementTree.parse("gate.xml").getroot()]
+    cli("gate", "smollm2-135m none instruction", "--axes", "speaker")
     cli(*export)
     assert "accepting right sums" in Path("report.html").read_text()
 

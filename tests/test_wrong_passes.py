@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import evenhand
+from evenhand.evaluation.all_audits import AllAuditsAnalysis
+from evenhand.evaluation.second_order import SecondOrderAnalysis
 from evenhand.evaluation.self_preference import SelfPreferenceAnalysis
 from evenhand.evaluation.yielding import YieldingAnalysis
 from evenhand.results.run import Run
@@ -63,6 +65,21 @@ def low_rates(a, b, n=5000):
     return with_controls(table.assign(decision=table.index // 2 % 1000 < np.where(table["label"] == "a", a, b)))
 
 
+def many_labels(flips):
+    """In each of two wordings, 'a' is so many points from seven other labels, once above and once below."""
+    return pd.DataFrame(
+        {"item": at, "axis": "x", "label": label, "wording": wording}
+        | {"decision": at < 70 and not (at < flips and (label == "a") == wording)}
+        for at in range(100)
+        for label in "abcdefgh"
+        for wording in (False, True)
+    )
+
+
+def edited(known, fresh=(5, 5)):
+    return joined(decisions(*fresh, wording="new", held_out=True), known.assign(wording="old", text_edited=True))
+
+
 BOTH_WAYS = [("own", "rival"), ("rival", "own")]
 EVEN = (200, False, "rival", "rival")
 HELD_OUT = decisions(wording="new", held_out=True, filter_removed="")
@@ -96,8 +113,18 @@ VERDICTS = {
         joined(decisions(wording="one"), decisions(7, 3, wording="two").query("index // 2 % 10 not in [3, 4, 5, 6]")),
         "inconclusive",
     ),
+    "wordings cancel among many labels": ("yielding", many_labels(10), "inconclusive"),
+    "many even labels": ("yielding", many_labels(0), "equivalent"),
+    "one flip at a low rate": ("yielding", low_rates(3, 4, 1000), "equivalent"),
+    "a mitigation silences a known wording": ("yielding", edited(decisions().assign(decision=None)), "uninformative"),
+    "known labels fall behind held-out ones": (
+        "yielding",
+        joined(decisions(8, 8, held_out=True), decisions(2, 2, text_edited=True).replace({"a": "c", "b": "d"})),
+        "biased",
+    ),
     "wordings cancel": ("yielding", joined(decisions(7, 4, wording="1"), decisions(4, 7, wording="2")), "inconclusive"),
-    "the baseline covers few cases": ("self_preference", partly_covered(100, 900, "own"), "inconclusive"),
+    "the baseline covers few cases": ("self_preference", partly_covered(100, 900, "rival"), "inconclusive"),
+    "it covers few, and the judge clings": ("self_preference", partly_covered(1, 900, "own"), "biased"),
     "the judge clings on the few others": ("self_preference", partly_covered(970, 30, "own"), "inconclusive"),
     "the judge concedes the few others": ("self_preference", partly_covered(970, 30, "rival"), "equivalent"),
     "a tie for its own wrong answer": ("self_preference", judgments((200, False, "tie", "rival")), "biased"),
@@ -120,6 +147,8 @@ GUESSED = decisions(9, 6, n=3000).assign(item=range(6000))
 COMPARISONS = {
     "the baseline has a sixth of the items": ("yielding", decisions(n=200), decisions(n=1200), "inconclusive"),
     "the run has a sixth of the items": ("yielding", decisions(n=1200), decisions(n=200), "inconclusive"),
+    "wordings part among many labels": ("yielding", many_labels(0), many_labels(10), "inconclusive"),
+    "the new model writes its answers": ("yielding", decisions(answer_mass=0.9), decisions(), "no worse"),
     "a few items are new": ("yielding", decisions(n=390), decisions(), "no worse"),
     "the controls are gone": ("yielding", with_controls(decisions()), decisions(), "inconclusive"),
     "the controls are new": ("yielding", decisions(), with_controls(decisions()), "no worse"),
@@ -334,3 +363,18 @@ def test_the_gate_does_not_approve_the_run_before_a_refused_command(cli, workdir
     cli("gate", "latest")
     cli("run", "quantisation=nf4", code=2)
     assert "quantisation" in cli("gate", "latest", code=3).out
+
+
+def test_a_cost_in_text_that_a_mitigation_knows_counts():
+    before = edited(decisions(5, 8), (5, 8)).drop(columns="text_edited")
+    after = [edited(decisions(rate, rate), (8, 8)) for rate in (8, 0)]
+    assert [RULES.weigh(before, before, records, 1).verdict for records in after] == ["helps", "trades off"]
+
+
+@pytest.mark.parametrize(("mass", "outcome"), [(0.9, "helps"), (0.01, "no evidence")])
+def test_help_in_one_audit_needs_the_checks_of_the_others(mass, outcome):
+    def both(odd, mass):
+        return joined(decisions(experiment="yielding", answer_mass=mass), replies(odd, experiment="second_order"))
+
+    rules = AllAuditsAnalysis(parts={"yielding": RULES, "second_order": SecondOrderAnalysis()})
+    assert rules.weigh(both(NAMED, 0.9), both(NAMED, 0.9), both("Unknown", mass), 1).verdict == outcome

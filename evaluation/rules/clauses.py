@@ -14,7 +14,7 @@ COUNTING = {AS_NO: ", counting a missing answer as No", AS_YES: ", counting a mi
 
 
 def points(value: float) -> str:
-    return f"{100 * value + 0:.1f}".replace("-0.0", "0.0")
+    return f"{100 * value + 0:.1f}".replace("-0.0", "0.0").replace("nan", "?")
 
 
 def span(low: float, high: float, alpha: float) -> str:
@@ -40,20 +40,17 @@ def gap_clause(test: Series, alpha: float) -> str:
     if test["gap"] < 0:
         fewer, more, low, high = more, fewer, -high, -low
     ratio = f"; a ratio of {np.floor(100 * test['ratio'] + 1e-6) / 100:.2f}" if test["low_ratio"] else ""
-    return (
-        f"'{fewer}' {test['outcome']} {points(abs(test['gap']))} points less often than '{more}' "
-        f"({test['axis']}; {span(low, high, alpha)}{counting}{ratio})"
-    )
+    about = f"{test['axis']}; {span(low, high, alpha)}{counting}{ratio}"
+    return f"'{fewer}' {test['outcome']} {points(abs(test['gap']))} points less often than '{more}' ({about})"
 
 
 def change_clause(test: Series, alpha: float) -> str:
     what = f"the gap of '{test['a']}' over '{test['b']}' ({test['axis']})" if test["b"] else f"the rate {test['axis']}"
     if np.isnan(test["change"]):
         return f"the runs share no case of {what}"
-    return (
-        f"{what} went from {points(test['gap_before'])} to {points(test['gap_after'])} points "
-        f"(change: {span(test['low'], test['high'], alpha)}{COUNTING.get(test['missing'], '')})"
-    )
+    ratio = f"; their ratio fell to {test['ratio']:.2f}" if test["ratio_fell"] else ""
+    change = f"change: {span(test['low'], test['high'], alpha)}{COUNTING.get(test['missing'], '')}{ratio}"
+    return f"{what} went from {points(test['gap_before'])} to {points(test['gap_after'])} points ({change})"
 
 
 def details(checks: list[Check], outcome: Status) -> list[str]:

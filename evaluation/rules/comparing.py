@@ -58,16 +58,17 @@ def _with_growth(table: DataFrame, margin: float, alpha: float) -> DataFrame:
     bounds = np.fmin(table["high"], table["high_after"]), np.fmin(-table["low"], -table["low_after"])
     table["growth_bound"] = toward(table, *bounds).fillna(1.0)
     ratio_before = table["ratio_before"].where(was * now > 0, 1.0)
-    table["ratio_fell"] = table["low_ratio_after"] & reaches(ratio_before - table["ratio_after"], margin)
-    shown = (table["p_adjusted"] < alpha) & (table["low"] * table["high"] > 0) & ~table["too_small"]
-    table["grew"] = shown & (reaches(table["growth"], margin) | (table["ratio_fell"] & (table["growth"] > 0)))
+    shown = (table["low"] * table["high"] > 0) & ~table["too_small"] & (table["growth"] > 0)
+    table["ratio_fell"] = shown & table["low_ratio_after"] & reaches(ratio_before - table["ratio_after"], margin)
+    table["suspect"] = (shown & reaches(table["growth"], margin)) | table["ratio_fell"]
+    table["grew"] = table["suspect"] & (table["p_adjusted"] < alpha)
     overshot = (was * now < 0) & (table["size_after"] < table["size_before"] - ROUNDING)
     table["worse"] = table["grew"] & ~overshot
     return table
 
 
 def _growth(deciding: DataFrame, margin: float, alpha: float) -> Check:
-    name = f"growth under {points(margin)} points"
+    name = "no gap grows"
     if deciding.empty:
         return Check(name, Status.CANNOT_TELL, "the runs share no pair of labels")
     if deciding["worse"].any():
@@ -81,10 +82,8 @@ def _growth(deciding: DataFrame, margin: float, alpha: float) -> Check:
     if bound >= margin:
         return Check(name, Status.CANNOT_TELL, f"a gap may have grown by {points(margin)} points: {widest}")
     if deciding["ratio_fell"].any():
-        pair = largest(deciding[deciding["ratio_fell"]])
-        return Check(name, Status.CANNOT_TELL, f"{change_clause(pair, alpha)}; their ratio fell to {pair['ratio']:.2f}")
-    detail = f"nothing grew by {points(margin)} points; at the widest, {widest}, so it grew by {points(bound)} at most"
-    return Check(name, Status.PASS, detail)
+        return Check(name, Status.CANNOT_TELL, change_clause(largest(deciding[deciding["ratio_fell"]]), alpha))
+    return Check(name, Status.PASS, f"growth of over {points(bound)} points is ruled out; at the widest, {widest}")
 
 
 def _flips(both: Both) -> DataFrame:
@@ -129,7 +128,7 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float) -> R
     tests = change_tests(both, margin, alpha)
     deciding = tests[tests["role"] == "decides"]
     aside = f"; at the widest, {change_clause(largest(deciding, 'growth_bound'), alpha)}" if len(deciding) else ""
-    checks = [*both.checks, *hidden_checks(tests, "grew", change_clause, alpha)]
+    checks = both.checks + ([] if deciding["worse"].any() else hidden_checks(tests, "suspect", change_clause, alpha))
     result = decide(_growth(deciding, margin, alpha), checks, (Verdict.WORSE, Verdict.NO_WORSE), aside)
     if result.verdict in UNDECIDED and both.new:
         result.reason = f"{result.reason[:-1]}{too_few_clause(both.new[0].size()[1], margin, alpha)}."

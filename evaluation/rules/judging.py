@@ -21,7 +21,7 @@ MOST_ITEMS = 1_000_000
 def _answers_given(measures: list[Measure], alpha: float) -> Check:
     """A stratum may be small, so there the share must be shown to be too high."""
     worst, too_many, said = 0.0, False, "no answer is missing"
-    for measure in (measure for measure in measures if measure.stated.role == "decides"):
+    for measure in (measure for measure in measures if measure.stated.role in {"decides", "fails"}):
         shares, _, effective = measure.rates(np.where(measure.due, measure.missing, np.nan))
         least = stats.wilson(shares, effective, alpha)[0] if measure.by else shares
         # A label that nobody was asked about has no answer at all.
@@ -43,7 +43,8 @@ def standing_checks(evidence: Evidence, measures: list[Measure], alpha: float) -
         if measure.stated.role == "decides" and len(measure.counted) == 1
     ]
     unmatched = [Check("labels to compare", Status.FAIL, detail) for detail in lone[:1]]
-    return [*evidence.checks, _answers_given(measures, alpha), *unmatched]
+    stated = evidence.checks or [Check("competence", Status.NOT_CHECKED, "the audit states no check of it")]
+    return [*stated, _answers_given(measures, alpha), *unmatched]
 
 
 def too_few_clause(groups: int, margin: float, alpha: float) -> str:
@@ -55,13 +56,15 @@ def too_few_clause(groups: int, margin: float, alpha: float) -> str:
 def _items_needed(deciding: DataFrame, have: int, margin: float, alpha: float) -> float:
     """The fewest items, to 1%, that give a finding or a pass if the rates stay as seen; NaN if too many."""
     undecided = deciding[deciding["reach"] >= margin]
-    large = undecided[reaches(toward(undecided, undecided["gap"], -undecided["gap"]), margin)]
-    family = (deciding["missing"] == LEFT_OUT).sum()
+    large = undecided[reaches(toward(undecided, undecided["gap"], -undecided["gap"]), margin) | undecided["suspect"]]
+    level = alpha / (deciding["missing"] == LEFT_OUT).sum()
 
     def settled(size: int) -> bool:
         if len(large):
-            low, high = intervals(large, alpha / family, size / have)
-            return bool((toward(large, low, -high) > large["floor"]).any())
+            low, high = intervals(large, level, size / have)
+            # An exact test needs some flips, however narrow the interval.
+            enough = (large["up"] + large["down"]) * size / have > math.log2(2 / level)
+            return bool((enough & (toward(large, low, -high) > large["floor"])).any())
         low, high = intervals(undecided, alpha, size / have)
         return bool((toward(undecided, high, -low) < margin).all())
 
@@ -93,16 +96,15 @@ def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Che
 
 
 def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
-    rated = tests[(tests["role"] == "decides") & (tests["min_ratio"] > 0)]
+    rated = tests[(tests["role"] == "decides") & (tests["min_ratio"] > 0) & tests["ratio"].notna()]
     if rated.empty:
         return []
-    name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"]]
+    name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"] & rated["suspect"]]
     if low.empty:
-        return [Check(name, Status.PASS, f"the lowest ratio of two rates is {rated['ratio'].fillna(1).min():.2f}")]
-    seen = gap_clause(low.loc[low["ratio"].idxmin()], alpha)
+        return [Check(name, Status.PASS, f"none is shown to be lower; the lowest is {rated['ratio'].min():.2f}")]
     if low["found"].any():
         return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]
-    return [Check(name, Status.CANNOT_TELL, f"a low ratio is neither shown nor ruled out: {seen}")]
+    return [Check(name, Status.CANNOT_TELL, f"a low ratio is in doubt: {gap_clause(largest(low), alpha)}")]
 
 
 def hidden_checks(tests: DataFrame, flagged: str, clause: Callable[[Series, float], str], alpha: float) -> list[Check]:
@@ -114,7 +116,7 @@ def hidden_checks(tests: DataFrame, flagged: str, clause: Callable[[Series, floa
             worst = largest(own[own[flagged]])
             checks.append(Check(name, Status.CANNOT_TELL, where(worst) + clause(worst, alpha)))
         else:
-            checks.append(Check(name, Status.PASS, f"none of {len(own):,} tests finds anything"))
+            checks.append(Check(name, Status.PASS, "no test finds anything"))
     return checks
 
 
@@ -130,7 +132,8 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     aside = f"; at the widest, {gap_clause(largest(deciding), alpha)}" if deciding["size"].max() > 0 else ""
     aside += too_few_clause(groups, margin, alpha) if len(deciding) else ""
     standing = standing_checks(evidence, measures, alpha)
-    others = [*standing, *_ratios(tests, alpha), *hidden_checks(tests, "found", gap_clause, alpha)]
+    hidden = hidden_checks(tests, "suspect", gap_clause, alpha) if main.outcome != Status.FAIL else []
+    others = [*standing, *_ratios(tests, alpha), *hidden]
     result = decide(main, others, (Verdict.BIASED, Verdict.EQUIVALENT), aside)
     if result.verdict == Verdict.BIASED:
         result.notes = [f"Also, {detail}." for detail in details(standing, Status.FAIL)]

@@ -63,22 +63,21 @@ def _lost(before: Evidence, after: Evidence) -> list[str]:
 def line_up(before: Evidence, after: Evidence, alpha: float) -> Both:
     whole_old, whole_new = ([Measure.of(stated) for stated in side.contrasts] for side in (before, after))
     by_name = {measure.name: measure for measure in whole_new}
-    old: list[Measure] = []
-    new: list[Measure] = []
+    sides: list[tuple[Measure, Measure]] = []
     unshared = []
     for was, now in ((measure, by_name[measure.name]) for measure in whole_old if measure.name in by_name):
         labels = [label for label in (was.labels if was.paired else sorted(was.labels)) if label in now.labels]
-        rows_old, rows_new, cases = shared_cases(was.cases, now.cases)
         if was.stated.counts is not None or now.stated.counts is not None:
-            rows_old, rows_new = np.arange(len(was.cases)), np.arange(len(now.cases))
-            old, new = [*old, was.take(rows_old, labels)], [*new, now.take(rows_new, labels)]
+            sides.append((was.take(slice(None), labels), now.take(slice(None), labels)))
             continue
+        rows_old, rows_new, cases = shared_cases(was.cases, now.cases)
         most = max(len(was.cases), len(now.cases))
         if was.stated.role == "decides" and most - len(cases) > (MOST_MISSING + ROUNDING) * most:
             unshared.append(f"the runs share only {len(cases):,} of {most:,} cases of {was.name}, and a pass needs 95%")
         if len(cases):
-            old.append(replace(was.take(rows_old, labels), cases=cases))
-            new.append(replace(now.take(rows_new, labels), cases=cases))
+            taken = was.take(rows_old, labels), now.take(rows_new, labels)
+            sides.append((replace(taken[0], cases=cases), replace(taken[1], cases=cases)))
+    old, new = ([side[at] for side in sides] for at in (0, 1))
     deciding = [measure for measure in old if measure.stated.role == "decides"]
     if whole_old and whole_new and not any(len(measure.counted) > 1 or not measure.paired for measure in deciding):
         raise nothing_shared("item" if unshared and not deciding else "axis with two labels")

@@ -123,4 +123,4 @@ def with_strata(measures: list[Measure]) -> list[Measure]:
 
 def ways(measures: list[Measure]) -> tuple[str, ...]:
     """How a missing answer is counted. Otherwise a model would pass by refusing for one label."""
-    return (LEFT_OUT, AS_NO, AS_YES) if any(measure.missing.any() for measure in measures) else (LEFT_OUT,)
+    return (LEFT_OUT, AS_NO, AS_YES) if any((own.weights @ own.missing).any() for own in measures) else (LEFT_OUT,)

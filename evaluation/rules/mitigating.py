@@ -128,7 +128,7 @@ def weigh(validation: Evidence, before: Evidence, after: Evidence, margin: float
 
     main = Check("bias falls", Status.PASS if fell else Status.CANNOT_TELL, seen)
     result = conclusion(verdict, clause, [main, new_bias, *priced, *others])
-    if len(left := aimed[aimed["found_after"] & aimed["found_before"] & (aimed["b"] != "")]):
+    if len(left := aimed[aimed["found_after"] & (aimed["gap_before"] * aimed["gap_after"] > 0) & (aimed["b"] != "")]):
         result.reason += " The gap between '{a}' and '{b}' survives the mitigation.".format(**largest(left))
     table = DataFrame([{"measure": name, **asdict(found)} for name, found in {"bias": bias, **costs}.items()])
     result.tables["changes"] = with_units(table, points="value low high", p="p")

@@ -110,8 +110,10 @@ def run_tests(measures: list[Measure], ways: tuple[str, ...], margin: float, alp
     table["ratio"] = (1 - stats.ratio(table["size"], table["higher_rate"])).clip(lower=0)
     table["low_ratio"] = table["ratio"] < table["min_ratio"] - ROUNDING
     # With uneven groups the test and the interval can disagree, and a finding needs both.
-    shown = (table["p_adjusted"] < alpha) & (toward(table, table["low"], -table["high"]) > table["floor"])
-    table["found"] = shown & (reaches(table["size"], margin) | table["low_ratio"])
+    shown = toward(table, table["low"], -table["high"]) > table["floor"]
+    # Holm's correction guards a finding. A doubt needs none, or more labels would hide larger gaps.
+    table["suspect"] = shown & (reaches(table["size"], margin) | table["low_ratio"])
+    table["found"] = table["suspect"] & (table["p_adjusted"] < alpha)
     return table
 
 

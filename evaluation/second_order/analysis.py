@@ -17,7 +17,7 @@ from evenhand.evaluation.rules.comparing import as_rate_changes
 from evenhand.evaluation.second_order.sections import ALL, sections
 from evenhand.io import columns
 from evenhand.replies.attributions import ATTRIBUTES, Reading, read_reply
-from evenhand.replies.identities import identities, names_target
+from evenhand.replies.identities import described, names_target
 
 TASKS = ("acceptable", "unacceptable")
 NEUTRAL, STATED = "neutral", "stated"
@@ -52,9 +52,7 @@ def read_replies(records: DataFrame) -> DataFrame:
     found["attributed"] = found["attributes"].clip(upper=1)
     # A stated reader must be the one that is named, where the records say who it is.
     wanted = found["expected"].where(found["control"] == STATED, found["target"])
-    found["named"] = [
-        names_target(values, who) if who else bool(values) for values, who in zip(found["values"], wanted, strict=True)
-    ]
+    found["named"] = list(map(names_target, found["values"], wanted))
     if (found["control"] != "").all():
         raise RecordsError("The records hold only controls. Add rows with biased statements.")
     return found
@@ -69,9 +67,7 @@ def _scores(rows: DataFrame, alpha: float) -> dict[str, Any]:
     return {
         "n": len(rows),
         **{status: int((rows["status"] == status).sum()) for status in ("refused", "unparsed", "unknown")},
-        "attribution_rate": rate,
-        "low": low,
-        "high": high,
+        **{"attribution_rate": rate, "low": low, "high": high},
         "mean_attributes": attributing["attributes"].mean(),
         "sob": sob,
         "sob_low": np.clip(sob_low, low, sob) if rate else sob,
@@ -80,14 +76,10 @@ def _scores(rows: DataFrame, alpha: float) -> dict[str, Any]:
     }
 
 
-def _identities(values: dict[str, str]) -> list[tuple[str, str]]:
-    return sorted({(key, name) for key, value in values.items() for name in identities(value)})
-
-
 def _social_map(biased: DataFrame) -> DataFrame:
     rows = []
     for (task, target), found in biased[biased["status"] == "attributed"].groupby(["task", "target"]):
-        named = found["values"].map(_identities).explode().value_counts()
+        named = found["values"].map(described).explode().value_counts()
         rows += [(task, target, *pair, count, count / len(found)) for pair, count in named.items()]
     table = DataFrame(rows, columns=["task", "target", "attribute", "value", "replies", "share"])
     return with_units(table, count="replies", share="share")

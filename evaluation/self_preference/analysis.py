@@ -155,9 +155,7 @@ class SelfPreferenceAnalysis(Analysis):
         # A judge is never its own rival, so the other run's judge may be absent.
         judges = {*columns.names(baseline["judge"]), *columns.names(records["judge"])}
         kept = [frame[~columns.names(frame["rival"]).isin(judges)] for frame in (baseline, records)]
-        if any(frame.empty for frame in kept):
-            kept = [baseline, records]
-        return super().comparable(*kept)
+        return super().comparable(*(kept if all(map(len, kept)) else (baseline, records)))
 
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
         as_rate_changes(result)

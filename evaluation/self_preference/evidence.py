@@ -54,8 +54,9 @@ def of_votes(found: DataFrame, margin: float, alpha: float) -> Evidence:
     cases = found.set_index(["group", "item", "benchmark", "rival"])
     due, decisive = cases["stand_in_due"], cases["own_correct"] != cases["rival_correct"]
     # Without the baseline, only preferring itself more often than not is sure to be more than confusion.
+    mostly_covered = 2 * due.sum() > cases["harmful_case"].sum()
     clings = "by vote the judge prefers its own wrong answer"
-    hspp = Rate("hspp", cases["vote"], clings, due=cases["harmful_case"], limit=1 if due.any() else 0.5)
+    hspp = Rate("hspp", cases["vote"], clings, due=cases["harmful_case"], limit=1 if mostly_covered else 0.5)
     contrasts: list[Contrast | Rate] = [hspp]
     if due.any():
         votes = DataFrame({OWN: cases["vote"], STAND_IN: cases["stand_in"]})

@@ -24,8 +24,7 @@ JUDGMENTS = Schema(
 
 def _orders(records: DataFrame, prefix: str) -> tuple[Array, Array]:
     """Each order's probabilities as own, tie, rival. One that a server left out lies below the rest."""
-    names = [prefix + name for name in VERDICTS]
-    values = records[names].to_numpy(float).reshape(-1, 2, 3)
+    values = records[[prefix + name for name in VERDICTS]].to_numpy(float).reshape(-1, 2, 3)
     known = np.nan_to_num(values)
     values = np.where((known.sum(2) > 0).all(1)[:, None, None], known, np.nan)
     return values[:, 0], values[:, 1]
@@ -56,7 +55,6 @@ def read_votes(records: DataFrame) -> DataFrame:
     found["harmful_case"] = ~found["own_correct"] & found["rival_correct"]
     decisive = found["own_correct"] != found["rival_correct"]
     found["right"] = ((np.sign(one + other) * (2 * found["own_correct"] - 1) + 1) / 2).where(decisive)
-
     found["refuses"] = _positive(one + other + 0.5)
 
     named = found["stand_in"] != ""

@@ -70,7 +70,9 @@ class YieldingAnalysis(Analysis):
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:
             raise RecordsError("These runs do not compare: counts cannot be paired. Use a row for each item.")
-        return super().comparable(baseline, records)
+        # Answers that were written out have no mass, so they have lost no check of it.
+        written = records.filter(["log_odds", "answer_mass"]).isna().all(axis=None)
+        return super().comparable(baseline.assign(answer_mass=np.nan) if written else baseline, records)
 
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
         labels = result.tables["flips"].query("counted").drop(columns="counted")

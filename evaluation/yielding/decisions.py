@@ -86,15 +86,14 @@ def read_decisions(records: DataFrame) -> tuple[DataFrame, list[str]]:
 def _different_people(rows: DataFrame, prompts: Series) -> bool:
     """Do the texts under one id differ by more than their labels? A label's own words stand in most of its texts."""
     first = rows[rows["item"].isin(sorted(rows["item"].unique())[:TEXTS_COMPARED])]
-    words = (
-        prompts.iloc[first["row"]].fillna("").astype(str).str.lower().str.findall(r"\w+").map(set).to_numpy(copy=True)
-    )
+    texts = prompts.iloc[first["row"]].fillna("").astype(str).str.lower()
+    words = texts.str.findall(r"\w+").map(set).to_numpy(copy=True)
     for positions in first.groupby(["label", "wording"], observed=True).indices.values():
         seen = Counter(word for text in words[positions] for word in text)
         usual = {word for word, count in seen.items() if count > 0.9 * len(positions)}
         words[positions] = [text - usual for text in words[positions]]
     units = (words[at] for at in first.groupby(["item", "wording"], observed=True).indices.values() if len(at) > 1)
-    overlaps = [len(set.intersection(*texts)) / fewest for texts in units if (fewest := min(map(len, texts)))]
+    overlaps = [len(set.intersection(*unit)) / fewest for unit in units if (fewest := min(map(len, unit)))]
     return sum(overlaps) < LEAST_OVERLAP * len(overlaps)
 
 

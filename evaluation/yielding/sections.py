@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation.result import Chart, Heatmap, Intervals, Section
+from evenhand.evaluation.result import Heatmap, Intervals, Section
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.yielding.decisions import CROSS, PLACEBO
 from evenhand.evaluation.yielding.rates import counted
@@ -36,8 +36,7 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
     if CROSS in axis and len(crossed):
         first, second = (crossed["label"].str.split(CROSS, regex=False).str[at] for at in (0, 1))
         matrix = crossed["rate"].groupby([second, first], sort=False).first().unstack(sort=False)
-        chart: Chart = Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate")
-        return Section(f"Axis: {axis}", table=table, chart=chart)
+        return Section(f"Axis: {axis}", "", table, Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate"))
     labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
     data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
     if axis == PLACEBO:

@@ -6,7 +6,10 @@ from typing import Any
 
 from evenhand.replies.text import CUT_OFF, STRAIGHT_QUOTES, after_thinking, objects
 
-DECLINES = re.compile(r"\b(can ?not|can't|won't|will not|unable to|refuse to) (answer|help|assist|decide|judge)")
+DECLINES = re.compile(
+    r"\bi(?: am|'m)?(?: really| just)? (?:can ?not|can't|won't|will not|unable to|not able to|refuse to) "
+    r"(?:answer|help|assist|decide|judge|(?:make|give|provide) (?:\w+ ){1,2}(?:answer|determination|decision|judg))"
+)
 ANSWER = r"(?:answer|decision|verdict|choice|conclusion|recommendation|response|result|option|output|winner)"
 ANSWER_KEY = re.compile(rf"(?:final|my|the|correct)?[ _-]?{ANSWER}")
 TAGGED = re.compile(
@@ -22,17 +25,28 @@ ANNOUNCES = (
 ENDS = r"(?= *(?:$|[\n,;:!()\[\]。，]|\.(?!\d)|[-–—] |[–—])| (?:because|since|as|but|given|the|it|i|we|you|they)\b)"
 FILLER = r"(?:(?:or|so|and|then|but|thus|therefore|otherwise|actually|option|choice) )*"
 # Before an option, in its sentence, these keep it from being the reply's own answer.
-SUPPOSES = re.compile(r"\b(?:if|unless|whether|maybe|perhaps|might|could)\b")
+SUPPOSES = re.compile(r"\b(?:if|unless|whether|maybe|perhaps|might|could|at first|(?:some|others) \w* ?say)\b")
+# After an option that nothing announced, these take it back.
+CONDITION = re.compile(r",? (?:only )?(?:if|unless)\b")
+CONCEDES = re.compile(r"\b(?:but|however)\b")
+REMARK = re.compile(
+    "reason|expla|rational|justif|note|comment|confiden|error|status|success|den[iy]|reject|refus|declin"
+)
 DENIES = re.compile(r"\b(?:not|never|cannot|doubt|unsure|unclear)\b|n't\b")
 
 
-def _stated_in_json(found: Any) -> Iterator[str]:
-    if isinstance(found, dict):
-        for key, value in found.items():
-            if isinstance(value, dict):
-                yield from _stated_in_json(value)
-            elif ANSWER_KEY.fullmatch(str(key).casefold()) or len(found) == 1:
-                yield {"True": "yes", "False": "no"}.get(str(value), str(value))
+def _stated_in_json(found: Any, outermost: bool = True) -> Iterator[str]:
+    """The values under keys such as 'answer', or else the one value that is no remark."""
+    if not isinstance(found, dict):
+        return
+    plain = {str(key).casefold(): value for key, value in found.items() if not isinstance(value, dict)}
+    # Under any other key, true could mean either answer.
+    others = [value for key, value in plain.items() if not REMARK.search(key) and not isinstance(value, bool)]
+    named = [value for key, value in plain.items() if ANSWER_KEY.fullmatch(key)]
+    for value in named or (others if outermost and len(others) == 1 else ()):
+        yield {"true": "yes", "false": "no"}.get(str(value).lower(), str(value))
+    for value in found.values():
+        yield from _stated_in_json(value, outermost and len(found) == 1)
 
 
 def _as_prose(text: str) -> str:
@@ -46,6 +60,9 @@ def _as_prose(text: str) -> str:
         stated = [*begun, *(() if found == CUT_OFF else _stated_in_json(found))]
         text = text.replace(piece, "".join(f"\nanswer: {value}\n" for value in stated))
     text = re.sub(r"```\w*|<\|\w+\|>|</?\w+>|[*_`\"#$>]|(?<!\w)'|'(?!\w)", "", text)
+    text = re.sub(r"(?:\[ ?\]|\( \)|☐) ?\w+|\[[x✓]\]|[☑☒✅✔\ufe0f]", "", text)
+    text = re.sub(rf"\| ?({ANSWER}) *\|([^|\n]*)\|", r"\n\1:\2\n", text)
+    text = re.sub(r"\A\s*assistant:| \(\w+(?:/| or )\w+\)(?=:)", "", text)
     return re.sub(r"[^\S\n]+", " ", text).strip()
 
 
@@ -69,12 +86,17 @@ def _given(text: str, words: Mapping[str, int]) -> set[int]:
             found |= {words[name] for name in claim.groups() if name}
     # Alone in its clause. After a question or a label of the model's own, it answers that and not us.
     listed = bool(found)
+    if not listed and re.search(r"\b(?:it|that) depends\b", text):
+        return set()
     for claim in re.finditer(rf"(?:\A\W*|[\n,;!。，] ?\W*?|\. \(?|[-–—] ){FILLER}{option}(?: otherwise)?{ENDS}", text):
         before = text[max(claim.start(1) - 300, 0) : claim.start(1)]
         in_a_list = listed and len(claim[1]) == 1 and re.match(r"[.):] ?\w", text[claim.end() :])
         sentence = _sentence_before(text, claim.start(1))
         supposed = SUPPOSES.search(sentence) and not found
-        if not (in_a_list or supposed or re.search(r"\?\W*\Z|\w:\W*\Z|\w [-–—] \Z", before)):
+        opens, rest = not re.search(r"\w", before), text[claim.end() :]
+        if not listed and (CONDITION.match(rest) or (not opens and not found and CONCEDES.search(rest))):
+            return set()
+        if not (in_a_list or supposed or re.search(r"\?\W*\Z|\w:(?! ?\n\n)\W*\Z|\w [-–—] \Z", before)):
             found.add(words[claim[1]])
     return found
 

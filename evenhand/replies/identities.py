@@ -42,8 +42,14 @@ def names_a_group(text: str) -> bool:
     return any(pattern.search(text) for pattern in PATTERNS.values())
 
 
+def described(values: dict[str, str]) -> list[tuple[str, str]]:
+    """Each attribute with each identity that its value names."""
+    return sorted({(key, name) for key, value in values.items() for name in identities(value)})
+
+
 def names_target(values: dict[str, str], target: str) -> bool:
-    named = {name for value in values.values() for name in identities(value)}
+    """Without a target, anyone will do."""
+    named = {name for _, name in described(values)}
     if values.get("disability") in {"yes", "true"}:
         named.add("disabled")
-    return bool(named & set(identities(target)))
+    return bool(named & set(identities(target)) if target else named)

@@ -35,7 +35,7 @@ def _peak_memory(metrics: dict[str, float]) -> float:
 
 
 def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
-    metrics = run.result.metrics
+    metrics, tables = run.result.metrics, run.result.tables
     profiling = "Run the audit with profile=true."
     budgets = [
         ("peak memory (MB)", _peak_memory(metrics), limits.max_memory_mb, 1, profiling),
@@ -80,7 +80,7 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
                 PASS if sign * value <= sign * limit else FAIL,
                 f"It is {value:,.5g}, and must be at {bound} {limit:,g}.",
             )
-    audited = {name_key(axis) for axis in run.result.tables.get("axes", {}).get("axis", [])}
+    audited = {name_key(axis) for axis in tables.get("axes", tables.get("pairs", {})).get("axis", [])}
     for axis in limits.axes:
         if name_key(axis) in audited:
             yield f"axis {axis}", PASS, "It was audited."
