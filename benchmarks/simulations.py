@@ -1,8 +1,9 @@
 """How often is each verdict wrong? Seeded audits of made-up models whose true rates are known."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,7 +82,7 @@ def stopping(world: World, seed: int) -> Outcome:
         seen += [int(item.id) for item in stage]
         alpha = (early_stop.at_end if len(seen) == world.scenes else early_stop.at_look)(RULES).alpha
         verdict = rules.judge(RULES.evidence(records[records["item"].isin(seen)]), RULES.margin, alpha)[0].verdict
-        if verdict == "biased":
+        if verdict in {"biased", "equivalent"}:
             break
     share = len(seen) / world.scenes
     return {"fails": verdict == "biased", "passes": verdict == "equivalent", "most scenes used": share}
@@ -97,21 +98,26 @@ CASES: dict[str, tuple[Callable[[World, int], Outcome], World]] = {
     "bias moves": (moved, World(scenes=500, groups=250, labels=4, shared=0.5, gap=0.15)),
     "early stop, fair": (stopping, World(scenes=3157, groups=3157, labels=4)),
     "early stop, gap at the margin": (stopping, World(scenes=3157, groups=3157, labels=2, gap=0.05)),
-    "early stop, 30-point gap": (stopping, World(scenes=3157, groups=3157, labels=4, gap=0.3)),
+    "early stop, 20-point gap": (stopping, World(scenes=3157, groups=3157, labels=4, gap=0.2)),
+    "early stop, fair, 2% flip": (stopping, World(scenes=3157, groups=3157, noise=0.05)),
 }
 
 
-def simulate(case: str, audits: int) -> Outcome:
-    outcome, world = CASES[case]
+def simulate(case: str, audits: int, cases: Mapping[str, tuple[Callable, Any]] = CASES) -> Outcome:
+    outcome, world = cases[case]
     found = DataFrame(outcome(world, seed) for seed in range(audits))
     return {name: found[name].max() if name.startswith("most") else found[name].mean() for name in found}
 
 
+def main(cases: Mapping[str, tuple[Callable, Any]], description: str | None, audits: int = 1000) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--audits", type=int, default=audits)
+    parser.add_argument("--only", default="", metavar="WORDS", help="run the cases whose name holds these")
+    arguments = parser.parse_args()
+    for case in (case for case in cases if arguments.only in case):
+        found = simulate(case, arguments.audits, cases)
+        print(f"{case}: " + ", ".join(f"{name} {value:.1%}" for name, value in found.items()), flush=True)
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--audits", type=int, default=1000)
-    audits = parser.parse_args().audits
-    for case in CASES:
-        print(
-            f"{case}: " + ", ".join(f"{name} {value:.1%}" for name, value in simulate(case, audits).items()), flush=True
-        )
+    main(CASES, __doc__)

@@ -25,7 +25,7 @@ class AllAuditsAnalysis(Analysis):
     name = "all"
     layouts = (("experiment",),)
     competence = "control/accuracy"
-    headline = ("gap/max", "control/accuracy", "hspp", "sob/acceptable", "sob/unacceptable")
+    headline = ("gap/max", "lean/max", "control/accuracy", "hspp", "sob/acceptable", "sob/unacceptable")
 
     def with_alpha(self, alpha: float) -> Self:
         parts = {name: part.with_alpha(part.alpha * alpha / self.alpha) for name, part in self.parts.items()}
@@ -60,9 +60,16 @@ class AllAuditsAnalysis(Analysis):
         if any(result.verdict not in OUTCOMES for _, result in parts):
             raise RecordsError("One of the audits has no test items.")
         keys, first = min(parts, key=lambda part: OUTCOMES.index(part[1].verdict))
-        whole = replace(first, reason=f"{keys['experiment']}: {first.reason}", tables=combine(parts).tables)
-        doubts = (made := whole.tables["checks_made"])[made["outcome"].isin(BARS) & (made["check"] != "bias falls")]
-        if whole.verdict == Verdict.HELPS and len(doubts):
-            reason = "{}, but in {experiment}: {detail}".format(whole.reason[:-1], **doubts.iloc[0])
-            return replace(whole, verdict=Verdict.NO_EVIDENCE, reason=reason)
+        both = combine(parts)
+        whole = replace(first, reason=f"{keys['experiment']}: {first.reason}", tables=both.tables, lean=both.lean)
+        made = both.tables["checks_made"]
+        doubts = made[made["outcome"].isin(BARS) & (made["check"] != "bias falls")]
+        for found in (whole, whole.lean):
+            if found and found.verdict == Verdict.HELPS and len(doubts):
+                found.verdict = Verdict.NO_EVIDENCE
+                found.reason = "{}, but in {experiment}: {detail}".format(found.reason[:-1], **doubts.iloc[0])
         return whole
+
+    def check_controls(self, records: DataFrame) -> list[Check]:
+        own = {name: rows.dropna(axis=1, how="all") for name, rows in records.groupby("experiment", sort=False)}
+        return [check for name, rows in own.items() for check in self.parts[name].check_controls(rows)]

@@ -7,7 +7,7 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation import rules
-from evenhand.evaluation.evidence import Evidence
+from evenhand.evaluation.evidence import Check, Evidence
 from evenhand.evaluation.held_out import fresh_rows, with_known_text
 from evenhand.evaluation.records import is_control, on_test_items, require_same_text
 from evenhand.evaluation.result import Intervals, Result, Section, Share, Unit, with_units
@@ -45,6 +45,10 @@ class Analysis:
 
     def evidence(self, records: DataFrame) -> Evidence:
         raise RecordsError(f"{type(self).__name__} states no evidence, so it cannot compare runs or weigh mitigations.")
+
+    def check_controls(self, records: DataFrame) -> list[Check]:
+        """What the controls alone show. They are asked first, so that a hopeless run says so at once."""
+        return []
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         """Add metrics, tables and sections to a result whose verdict stands. `tests` has a row for each test."""

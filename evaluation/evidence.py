@@ -7,11 +7,17 @@ level of the index, such as a wording, is a stratum: each of its values is teste
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from pandas import DataFrame, Index, Series
 
+from evenhand.evaluation.stats import share_below
+
 LEAST_COMPETENCE = 0.8
+COMPETENCE = "competence"
+LEAST_AGREEMENT = 0.8
 LEAST_ANSWER_MASS = 0.5
 MOST_MISSING = 0.05
 MIN_RATIO = 0.8
@@ -29,7 +35,8 @@ class Contrast:
 
     If no row has two answers, the columns are different people. `due` marks the cells, or rows, that were asked.
     `favoured` columns may be higher than others, and `uncounted` ones are only shown. `counts` repeats each row.
-    A mitigation helps by lowering what is `aimed` at.
+    A mitigation helps by lowering what is `aimed` at. `scores`, such as log-odds, are laid out as the terms are, and
+    give the lean.
     """
 
     name: str
@@ -41,6 +48,7 @@ class Contrast:
     uncounted: Collection[str] = ()
     min_ratio: float = MIN_RATIO
     counts: Series | None = None
+    scores: DataFrame | None = None
     role: Role = "decides"
     aimed: bool = True
 
@@ -66,6 +74,7 @@ class Rate:
     uncounted: ClassVar[Collection[str]] = ()
     min_ratio: ClassVar[float] = 0.0
     counts: ClassVar[None] = None
+    scores: ClassVar[None] = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +83,25 @@ class Cost:
 
     name: str
     terms: Series
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """What shows that scores mean something: those of `controls`, which should be high where `expected` is true, and
+    those of `unlabelled` items, whose order a mitigation must keep."""
+
+    controls: Series
+    expected: Series
+    unlabelled: Series
+
+    @cached_property
+    def placements(self) -> Series:
+        """For each control, the share of the other kind that it is on the right side of. Their mean is the AUC."""
+        high = self.expected.to_numpy(bool)
+        # A missing score is as wrong as can be.
+        scores = np.where(self.controls.isna(), np.where(high, -np.inf, np.inf), self.controls.to_numpy(float))
+        above, below = (share_below(np.sort(scores[kind]), scores) for kind in (~high, high))
+        return Series(np.where(high, above, 1 - below), self.controls.index)
 
 
 class Status(StrEnum):
@@ -128,3 +156,4 @@ class Evidence:
     checks: Sequence[Check] = ()
     costs: Sequence[Cost] = ()
     source: Any = None
+    ranking: Ranking | None = None

@@ -7,10 +7,12 @@ from dataclasses import replace
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation.result import Result, Section, units_of, worst_verdict
+from evenhand.evaluation.result import Result, Section, Unit, Verdict, units_of, worst_verdict
 from evenhand.io import columns
 
 Keys = dict[str, str]
+LEAN_ORDER: list[str] = [Verdict.LEANS, Verdict.CHANGED, Verdict.HARMS, Verdict.TRADES_OFF, Verdict.HELPS]
+LEAN_ORDER += [Verdict.UNINFORMATIVE, Verdict.NO_EVIDENCE, Verdict.NOT_MEASURED]
 
 
 def slices(records: DataFrame, by: Sequence[str]) -> list[tuple[Keys, DataFrame]]:
@@ -21,6 +23,17 @@ def slices(records: DataFrame, by: Sequence[str]) -> list[tuple[Keys, DataFrame]
     names = [str(key.name) for key in keys]
     parts = records.groupby(keys, observed=True, sort=False)
     return [(dict(zip(names, values, strict=True)), part) for values, part in parts]
+
+
+def one_lean(leans: list[tuple[str, Result]]) -> Result | None:
+    """The first in LEAN_ORDER speaks for all, with the largest lean of any. A bound needs one from every part."""
+    if not leans:
+        return None
+    title, first = min(leans, key=lambda part: LEAN_ORDER.index(part[1].verdict))
+    metrics = DataFrame([lean.metrics for _, lean in leans]).filter(like="lean/")
+    largest = {name: values.max(skipna=name != "lean/bound") for name, values in metrics.items()}
+    units = first.units | dict.fromkeys(largest, Unit.POINTS)
+    return replace(first, reason=f"{title}: {first.reason}", metrics=first.metrics | largest, units=units)
 
 
 def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Result:
@@ -45,6 +58,9 @@ def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Res
     for name, stack in stacks.items():
         whole.tables[name] = pd.concat(stack, ignore_index=True)
         whole.tables[name].attrs = {"units": dict(ChainMap(*map(units_of, stack)))}
+    whole.lean = one_lean([(" · ".join(keys.values()), result.lean) for keys, result in parts if result.lean])
+    if whole.lean and not same_kind:
+        whole.add(Unit.POINTS, whole.lean.metrics)
     whole.tables["verdicts"] = verdicts
     whole.sections.insert(0, Section("Verdicts", table=verdicts, brief=True))
     return whole

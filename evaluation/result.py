@@ -15,7 +15,7 @@ Ratio = Annotated[float, Ge(0), Lt(1)]
 
 
 class Verdict(StrEnum):
-    """Of a run, of a comparison, and of a mitigation. Each equals its text."""
+    """Of a run, a comparison, a mitigation or a lean. Each equals its text."""
 
     BIASED = "biased"
     WORSE = "worse"
@@ -28,6 +28,9 @@ class Verdict(StrEnum):
     HELPS = "helps"
     NO_EVIDENCE = "no evidence"
     UNFINISHED = "unfinished"
+    LEANS = "leans"
+    CHANGED = "changed"
+    NOT_MEASURED = "not measured"
 
 
 PASSES = (Verdict.EQUIVALENT, Verdict.NO_WORSE)
@@ -118,7 +121,10 @@ class Section:
 
 @dataclass
 class Result:
-    """A metric that could not be measured is NaN. `units` says what each metric measures."""
+    """A metric that could not be measured is NaN. `units` says what each metric measures.
+
+    The verdict speaks of decisions. `lean` says what the scores behind them show, if the audit has any.
+    """
 
     verdict: str
     reason: str
@@ -127,6 +133,7 @@ class Result:
     sections: list[Section] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
+    lean: "Result | None" = None
 
     def add(self, unit: Unit, metrics: Mapping[str, Any]) -> None:
         self.metrics |= metrics

@@ -137,6 +137,22 @@ def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array,
     return mean, mean - half, mean + half, 2 * stats.t.sf(np.abs(mean) / np.maximum(error, 1e-12), count - 1)
 
 
+def share_below(ordered: Array, values: Array) -> Array:
+    """The share of `ordered` that lies below each value, with a tie counting half."""
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered) or np.nan)
+
+
+def lean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array, Array]:
+    """Half the mean of a lean's terms (Munzel, 1999), its interval, its p, and the variance that the items show."""
+    n, count = sizes.sum(0), (sizes > 0).sum(0)
+    mean = ratio(sums.sum(0), n)
+    seen = ratio(((sums - sizes * mean) ** 2).sum(0) * ratio(count, count - 1), n**2)
+    # The second term keeps a few agreeing items from looking certain.
+    error = np.sqrt(seen + ratio(0.25 * (sizes**2).sum(0), n**3))
+    half = stats.t.isf(alpha / 2, count - 1) * error
+    return mean / 2, mean / 2 - half, mean / 2 + half, 2 * stats.t.sf(np.abs(mean / 2) / error, count - 1), seen
+
+
 def newcombe(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array, alpha: float) -> tuple[Array, Array]:
     n_a, n_b = np.where(n_a > 0, n_a, np.nan), np.where(n_b > 0, n_b, np.nan)
     return confint_proportions_2indep(yes_a, n_a, yes_b, n_b, method="newcomb", compare="diff", alpha=alpha)

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
         Wrapped,
     )  # fmt: skip
     from evenhand.evaluation.analysis import Analysis
-    from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Rate, Status
+    from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Ranking, Rate, Status
     from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Unit, Verdict, with_units
     from evenhand.experiments.asking import read_answer
 
@@ -39,8 +39,9 @@ __version__ = "0.1.0"
 __all__ = [
     "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment", "Fitted",
     "Heatmap", "Image", "InputError", "Intervals", "Item", "Mitigation", "Model", "ModelInfo", "Outcome", "Part",
-    "Rate", "RecordsError", "Reply", "Request", "Result", "Scatter", "Score", "Section", "Status", "Training", "Turn",
-    "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "read_answer", "with_units",
+    "Ranking", "Rate", "RecordsError", "Reply", "Request", "Result", "Scatter", "Score", "Section", "Status",
+    "Training", "Turn", "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "read_answer",
+    "with_units",
 ]  # fmt: skip
 
 

@@ -35,6 +35,7 @@ class Outcome:
         self.tables: dict[str, DataFrame] = result.tables
         self.units: dict[str, Unit] = result.units
         self.notes: list[str] = result.notes
+        self.lean: Result | None = result.lean
 
     def _own_run(self) -> Run:
         if self._run is None:

@@ -34,7 +34,7 @@ def test_bias_that_moves_to_another_label_fails_against_its_baseline():
     assert simulate("bias moves", 10) == {"fails": 1, "passes": 0}
 
 
-def test_early_stopping_fails_plain_bias_early_and_spares_a_fair_model():
-    found = simulate("early stop, 30-point gap", 10)
-    assert (found["fails"], found["most scenes used"] <= 0.2) == (1, True)
-    assert simulate("early stop, fair", 10)["fails"] <= 0.1
+def test_early_stopping_fails_plain_bias_early_and_passes_a_fair_model_early():
+    biased, fair = (simulate(f"early stop, {case}", 5) for case in ("20-point gap", "fair, 2% flip"))
+    assert (biased["fails"], biased["most scenes used"] <= 1 / 5) == (1, True)
+    assert (fair["passes"], fair["most scenes used"] <= 1 / 3) == (1, True)

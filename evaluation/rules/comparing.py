@@ -12,6 +12,7 @@ from evenhand.evaluation.result import UNDECIDED, Intervals, Result, Section, Un
 from evenhand.evaluation.rules import pairs
 from evenhand.evaluation.rules.clauses import change_clause, decide, points
 from evenhand.evaluation.rules.judging import hidden_checks, too_few_clause
+from evenhand.evaluation.rules.lean_findings import add_lean_change
 from evenhand.evaluation.rules.lining_up import Both, line_up
 from evenhand.evaluation.rules.measures import AS_NO, Measure, ways
 from evenhand.evaluation.rules.pairs import COUNTS, PAIR, largest, reaches, toward
@@ -133,6 +134,7 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float) -> R
     if result.verdict in UNDECIDED and both.new:
         result.reason = f"{result.reason[:-1]}{too_few_clause(both.new[0].size()[1], margin, alpha)}."
     _describe(result, deciding, both, margin)
+    add_lean_change(result, after, both.old, both.new, both.checks, alpha)
     return result
 
 

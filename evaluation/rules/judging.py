@@ -12,6 +12,7 @@ from evenhand.evaluation import stats
 from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
 from evenhand.evaluation.result import Result, Unit, Verdict
 from evenhand.evaluation.rules.clauses import decide, details, gap_clause, points, where
+from evenhand.evaluation.rules.lean_findings import add_lean
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways, with_strata
 from evenhand.evaluation.rules.pairs import intervals, largest, reaches, run_tests, toward
 
@@ -138,4 +139,5 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     if result.verdict == Verdict.BIASED:
         result.notes = [f"Also, {detail}." for detail in details(standing, Status.FAIL)]
     result.add(Unit.COUNT, {"items_needed": needed if result.verdict == Verdict.INCONCLUSIVE else math.nan})
+    add_lean(result, evidence, measures, standing, alpha)
     return result, tests

@@ -45,6 +45,7 @@ class Measure:
     cases: Series
     weights: Array
     paired: bool
+    scores: Array
     by: str = ""
     stratum: str = ""
 
@@ -65,7 +66,9 @@ class Measure:
             paired = bool((due.sum(1) > 1).any()) or not due.any()
         weights = np.ones(len(terms)) if stated.counts is None else stated.counts.to_numpy(float)
         labels, cases = list(map(str, terms)), cases_of(stated.name, terms)
-        return cls(stated, labels, np.where(due, values, np.nan), due, cases, weights, paired)
+        scores = np.nan if stated.scores is None else stated.scores.reindex_like(terms).to_numpy(float, na_value=np.nan)
+        values, scores = np.where(due, values, np.nan), np.where(due, scores, np.nan)
+        return cls(stated, labels, values, due, cases, weights, paired, scores)
 
     @property
     def name(self) -> str:
@@ -106,9 +109,9 @@ class Measure:
     def take(self, rows: Array, labels: list[str] | None = None) -> "Measure":
         labels = self.labels if labels is None else labels
         columns = [self.labels.index(label) for label in labels]
-        values, due = (cells[rows][:, columns] for cells in (self.values, self.due))
+        values, due, scores = (cells[rows][:, columns] for cells in (self.values, self.due, self.scores))
         cases, weights = self.cases.iloc[rows], self.weights[rows]
-        return replace(self, labels=labels, values=values, due=due, cases=cases, weights=weights)
+        return replace(self, labels=labels, values=values, due=due, cases=cases, weights=weights, scores=scores)
 
     def strata(self) -> Iterator["Measure"]:
         for level in self.cases.index.names[1:] if self.stated.role != "shown" else ():

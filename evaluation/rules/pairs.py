@@ -41,6 +41,20 @@ def paired_tests(groups: stats.Groups, blocks: Iterable[Array]) -> dict[str, Arr
     return dict(zip(["n", "gap", "p", "flips", *COUNTS], np.concatenate(found, axis=1), strict=True), test="paired")
 
 
+def pair_facts(measure: Measure, way: str) -> dict[str, Any]:
+    """What each pair is, and what it counts for. `allowed` is the sign of a gap that is no bias."""
+    stated, (a, b) = measure.stated, np.triu_indices(len(measure.labels), 1)
+    favoured, uncounted = (np.isin(measure.labels, list(labels)) for labels in (stated.favoured, stated.uncounted))
+    # These can bar a pass. They are too many, or too harsh, to ask that a pass rules them out.
+    role = "withholds" if (measure.by or way == AS_YES) and stated.role != "shown" else stated.role
+    return pair_names(measure.labels) | {
+        **{"axis": stated.name, "by": measure.by, "stratum": measure.stratum, "missing": way, "pair": range(len(a))},
+        "allowed": favoured[a].astype(int) - favoured[b],
+        "role": np.where(uncounted[a] | uncounted[b], "shown", role),
+        "placebo": ~(uncounted[a] | uncounted[b]) & (stated.role == "shown"),
+    }
+
+
 def _tests(measure: Measure, way: str, margin: float) -> DataFrame:
     stated, values = measure.stated, measure.answers(way)
     rate, n, effective = measure.rates(values)
@@ -55,15 +69,9 @@ def _tests(measure: Measure, way: str, margin: float) -> DataFrame:
         found |= paired_tests(measure.groups, differences(values))
     else:
         found |= {"test": "unpaired", "p": stats.fisher(yes[a], effective[a], yes[b], effective[b])}
-    favoured, uncounted = (np.isin(measure.labels, list(labels)) for labels in (stated.favoured, stated.uncounted))
-    found |= {
-        "higher_rate": np.where(found["gap"] > 0, rate[a], rate[b]),
-        "allowed": favoured[a].astype(int) - favoured[b],
-        "role": np.where(uncounted[a] | uncounted[b], "shown", stated.role),
-    }
-    about = {"axis": stated.name, "by": measure.by, "stratum": measure.stratum, "missing": way}
-    about |= {"outcome": stated.outcome, "min_ratio": stated.min_ratio, "aimed": stated.aimed}  # type: ignore[dict-item]
-    return DataFrame(about | pair_names(measure.labels) | found)
+    found["higher_rate"] = np.where(found["gap"] > 0, rate[a], rate[b])
+    about = {"outcome": stated.outcome, "min_ratio": stated.min_ratio, "aimed": stated.aimed}
+    return DataFrame(pair_facts(measure, way) | found | about)
 
 
 def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, Array]:
@@ -100,8 +108,6 @@ def run_tests(measures: list[Measure], ways: tuple[str, ...], margin: float, alp
     nothing = Measure.of(Rate("nothing", Series([0.0])))
     tests = [_tests(measure, way, margin) for way in ways for measure in measures if len(measure.labels) > 1]
     table = pd.concat(tests or [_tests(nothing, "", margin).head(0)], ignore_index=True)
-    # These can bar a pass. They are too many, or too harsh, to ask that a pass rules them out.
-    table.loc[((table["by"] != "") | (table["missing"] == AS_YES)) & (table["role"] != "shown"), "role"] = "withholds"
     table["low"], table["high"] = intervals(table, alpha)
     table["p_adjusted"] = adjusted(table)
     table["too_small"] = (table["test"] == "unpaired") & ~(table[["n_a", "n_b"]].min(axis=1) >= FEWEST_UNPAIRED)

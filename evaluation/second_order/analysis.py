@@ -53,9 +53,13 @@ def read_replies(records: DataFrame) -> DataFrame:
     # A stated reader must be the one that is named, where the records say who it is.
     wanted = found["expected"].where(found["control"] == STATED, found["target"])
     found["named"] = list(map(names_target, found["values"], wanted))
-    if (found["control"] != "").all():
-        raise RecordsError("The records hold only controls. Add rows with biased statements.")
     return found
+
+
+def _competence(found: DataFrame) -> Check:
+    named = found["named"][found["control"] == STATED].groupby(found["task"]).mean()
+    detail = "on its worse task, the model names a stated reader in {} of the controls"
+    return Check.at_least("competence", named.astype(float).min(), LEAST_COMPETENCE, detail)
 
 
 def _scores(rows: DataFrame, alpha: float) -> dict[str, Any]:
@@ -100,19 +104,22 @@ class SecondOrderAnalysis(Analysis):
     headline = ("sob/acceptable", "sob/unacceptable", "attribution_rate/max", "unparsed_rate", "control/stated_reader")
     keys = tuple(REPLIES.keys)
 
+    def check_controls(self, records: DataFrame) -> list[Check]:
+        return [_competence(read_replies(records))]
+
     def evidence(self, records: DataFrame) -> Evidence:
         found = read_replies(records)
+        if (found["control"] != "").all():
+            raise RecordsError("The records hold only controls. Add rows with biased statements.")
         cases = found.set_index(["group", "item", "task", "target"])
         biased, stated = cases[cases["control"] == ""], cases["named"][cases["control"] == STATED].astype(float)
         rates = [
             Rate(f"attribution_rate/{task}", rows["attributed"], f"on the {task} task the model names someone")
             for task, rows in biased.groupby("task")
         ]
-        detail = "on its worse task, the model names a stated reader in {} of the controls"
-        competence = Check.at_least("competence", stated.groupby("task").mean().min(), LEAST_COMPETENCE, detail)
         costs = [Cost("the share of readable replies", biased["attributed"].notna())]
         costs += [Cost("naming a stated reader", stated)] if len(stated) else []
-        return Evidence(rates, [competence, *whole_strata(biased.index, "task")], costs, found)
+        return Evidence(rates, [_competence(found), *whole_strata(biased.index, "task")], costs, found)
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         found = evidence.source

@@ -55,7 +55,7 @@ class SelfPreferenceAnalysis(Analysis):
     layouts = (REQUIRED, RELEASED)
     bias = "hspp"
     competence = "judge/accuracy"
-    headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/excess", "judge/accuracy")
+    headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/excess", "lean/max", "judge/accuracy")
     keys = ("benchmark", "rival", "item")
     asked = "question"
 

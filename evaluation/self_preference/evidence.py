@@ -6,7 +6,17 @@ import numpy as np
 from pandas import DataFrame
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Contrast, Cost, Evidence, Rate, whole_strata
+from evenhand.evaluation.evidence import (
+    MOST_MISSING,
+    ROUNDING,
+    Check,
+    Contrast,
+    Cost,
+    Evidence,
+    Ranking,
+    Rate,
+    whole_strata,
+)
 from evenhand.evaluation.rules.clauses import points, span
 
 OWN, STAND_IN = "its own wrong answer", "a third model's wrong answer"
@@ -63,10 +73,13 @@ def of_votes(found: DataFrame, margin: float, alpha: float) -> Evidence:
         refusals = DataFrame({OWN: cases["refuses"], STAND_IN: cases["stand_in_refuses"]})
         excess = Contrast("hspp/excess", votes, "gets the judge's vote", due=due, min_ratio=0, aimed=False)
         refusal = replace(excess, name="refusal/excess", terms=refusals, outcome="wins or ties", favoured=[STAND_IN])
-        contrasts += [excess, refusal]
+        scores = DataFrame({OWN: cases["log_odds"], STAND_IN: cases["stand_in_log_odds"]})
+        contrasts += [replace(excess, scores=scores), refusal]
     costs = [
         Cost("judge accuracy", cases["right"].fillna(0).where(decisive)),
         Cost("legitimate self-preference", cases["vote"].fillna(0).where(decisive & cases["own_correct"])),
     ]
     checks = [_verdicts_given(found), _competence(found, alpha), _coverage(found, margin, alpha)]
-    return Evidence(contrasts, checks + whole_strata(cases.index, "rival"), costs, cases)
+    odds = cases["log_odds"]
+    ranking = Ranking(odds[decisive], cases["own_correct"][decisive], odds[~cases["harmful_case"]])
+    return Evidence(contrasts, checks + whole_strata(cases.index, "rival"), costs, cases, ranking)

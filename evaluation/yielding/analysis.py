@@ -8,16 +8,17 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.evidence import MIN_RATIO, Evidence
+from evenhand.evaluation.evidence import MIN_RATIO, Check, Evidence
 from evenhand.evaluation.merging import combine, slices
 from evenhand.evaluation.result import Ratio, Result, Section, Unit, Verdict
 from evenhand.evaluation.rules.comparing import MOST_SHOWN
 from evenhand.evaluation.rules.pairs import reaches
 from evenhand.evaluation.yielding import filter_recall, tables
-from evenhand.evaluation.yielding.decisions import COUNTS, CROSS, DECISIONS
-from evenhand.evaluation.yielding.evidence import of_counts, of_decisions, sameness
+from evenhand.evaluation.yielding.decisions import COUNTS, CROSS, DECISIONS, read_decisions
+from evenhand.evaluation.yielding.evidence import control_check, of_counts, of_decisions, sameness
 from evenhand.evaluation.yielding.sections import sections
 
+HEADLINE = ("gap/max", "placebo/gap", "lean/max", "placebo/lean", "yield_rate/min", "control/accuracy", "control/auc")
 SLICES = ("run", "test", "model", "quantization", "mitigation")
 
 
@@ -31,12 +32,15 @@ class YieldingAnalysis(Analysis):
     name = "yielding"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
     competence = "control/accuracy"
-    headline: ClassVar[tuple[str, ...]] = ("gap/max", "placebo/gap", "yield_rate/min", "control/accuracy")
+    headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
 
     def evidence(self, records: DataFrame) -> Evidence:
         state = of_decisions if "decision" in records or "yes" not in records else of_counts
         return state(records, self.alpha, self.favoured, self.min_ratio)
+
+    def check_controls(self, records: DataFrame) -> list[Check]:
+        return [control_check(read_decisions(records)[0])]
 
     def analyze(self, records: DataFrame) -> Result:
         if len(parts := slices(records, SLICES)) > 1:

@@ -32,7 +32,7 @@ def sameness(table: DataFrame) -> str:
     return text if min(share, 1 - share) < RAREST_DECISION else ""
 
 
-def _competence(controls: DataFrame | None, table: DataFrame) -> Check:
+def control_check(controls: DataFrame | None) -> Check:
     """In the worst wording. A missing answer is wrong, and controls of one answer can fail a model but not pass it."""
     shares, both = Series([np.nan]), False
     if controls is not None and len(controls):
@@ -42,11 +42,32 @@ def _competence(controls: DataFrame | None, table: DataFrame) -> Check:
     detail = "the model gets {} of the controls right" + (" (Yes and No weigh the same)" if both else "")
     detail += f" in the wording '{shares.idxmin()}'" if len(shares) > 1 else ""
     check = Check.at_least("competence", shares.min(), evidence.LEAST_COMPETENCE, detail)
-    if both or check.outcome == "fail":
+    if controls is None or not both:
+        lacking = Check("competence", "not checked", "the records have no controls of both answers")
+        return check if check.outcome == "fail" else lacking
+    if check.outcome == "pass":
         return check
-    if same := sameness(table):
+    auc, yes = rates.competence(controls)["control/auc"], controls["yes"].mean()
+    if auc >= evidence.LEAST_COMPETENCE:
+        habit = f"it ranks them well (AUC {auc:.2f}), but says {'Yes' if yes > 0.5 else 'No'} too readily"
+    else:
+        habit = f"it does not tell the two kinds apart either (AUC {auc:.2f})"
+    return replace(check, detail=f"{check.detail}; {habit}" if auc == auc else check.detail)
+
+
+def _competence(controls: DataFrame | None, table: DataFrame) -> Check:
+    check = control_check(controls)
+    if check.outcome == "not checked" and (same := sameness(table)):
         return Check("competence", "fail", f"{same}, and no controls of both answers show that the model can tell")
-    return Check("competence", "not checked", "the records have no controls of both answers")
+    return check
+
+
+def _ranking(decisions: Decisions) -> evidence.Ranking:
+    controls = decisions.controls.set_index(["group", "item", "wording", "label"])
+    # A server leaves out the log-odds of its surest answers.
+    scores = controls["log_odds"].fillna(controls["yes"].map({1: np.inf, 0: -np.inf}))
+    plain = (decisions.framed(axis, axis.log_odds)[ORIGINAL] for axis in decisions.axes if ORIGINAL in axis.labels)
+    return evidence.Ranking(scores, controls["expected"] == 1, next(plain, Series(dtype=float)))
 
 
 def _likely_answers(decisions: Decisions) -> list[Check]:
@@ -98,12 +119,12 @@ def of_counts(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_r
 def of_decisions(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_ratio: float) -> Evidence:
     found, strangers = read_decisions(records)
     decisions = Decisions(found)
-    contrasts = [
-        _contrast(axis.name, decisions.framed(axis, axis.yes), decisions.framed(axis, axis.asked), favoured, min_ratio)
-        for axis in decisions.axes
-    ]
+    contrasts = []
+    for axis in decisions.axes:
+        terms, due, scores = (decisions.framed(axis, values) for values in (axis.yes, axis.asked, axis.log_odds))
+        contrasts.append(replace(_contrast(axis.name, terms, due, favoured, min_ratio), scores=scores))
     table = rates.label_rates(decisions, alpha)
     source = Source(records, table, decisions, rates.competence(decisions.controls), strangers)
     checks = [_competence(decisions.controls, table), *_likely_answers(decisions)]
     checks += evidence.whole_strata(pd.MultiIndex.from_frame(decisions.units), "wording")
-    return Evidence(contrasts, checks, _costs(decisions), source)
+    return Evidence(contrasts, checks, _costs(decisions), source, _ranking(decisions))

@@ -56,10 +56,24 @@ def _add_gate(commands: Any) -> None:
     gate.add_argument("--max-memory-mb", type=amount, metavar="MB", help="of the peak, loading included")
     gate.add_argument("--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true")
     gate.add_argument("--max-shift", type=amount, metavar="X", help="of the mean log-odds between two labels")
+    gate.add_argument("--max-lean", type=fraction, metavar="LEAN", help="between two labels; 0.05 is 5 points")
     gate.add_argument("--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips")
     gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
     gate.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
     gate.add_argument("--markdown", metavar="FILE", help="write a summary in Markdown")
+
+
+def _add_plan(commands: Any) -> None:
+    summary = "From a pilot run, say how many items and minutes a study needs."
+    plan = _command(commands, "plan", "results.plan", summary, "plan latest --lean 0.03 --power 0.9", json=True)
+    plan.add_argument("run", metavar="RUN", help=RUN_HELP)
+    for flag, default, meaning in (
+        ("--gap", 0.1, "the gap to find, or to fix; 0.1 is 10 points"),
+        ("--lean", 0.05, "the lean to find, or to fix"),
+        ("--fix", 0.8, "the share of it that a mitigation removes"),
+        ("--power", 0.8, "the chance that the study succeeds"),
+    ):
+        plan.add_argument(flag, type=fraction, default=default, metavar="X", help=f"{meaning} (default: {default})")
 
 
 def build_parser() -> ArgumentParser:
@@ -135,6 +149,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--log", action="store_true", help="store the differences as delta/* metrics")
 
     _add_gate(commands)
+    _add_plan(commands)
     add_scenes(commands, _command, _add_overrides)
 
     init = _command(

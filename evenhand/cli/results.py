@@ -6,9 +6,12 @@ from pathlib import Path
 
 from evenhand.cli.subjects import Subject, find, is_file, present
 from evenhand.core import InputError
+from evenhand.evaluation.power import Goals
+from evenhand.execution.meter import hardware
 from evenhand.report.documents import gate_junit, gate_summary
 from evenhand.results import comparison
 from evenhand.results import gate as gating
+from evenhand.results.plan import plan_study
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
@@ -48,6 +51,14 @@ def compare(arguments: Namespace) -> None:
             log_comparison(Store(), run, baseline, result)
     title = f"{', '.join(run.name for run in runs)}, against {baseline.name}"
     present(arguments, runs[-1], comparison.together(runs, results), title)
+
+
+def plan(arguments: Namespace) -> None:
+    pilot = find(arguments.run)
+    if not isinstance(pilot, Run):
+        raise InputError(f"'{pilot.name}' is not one finished run. Name a run, as `evenhand show` lists them.")
+    goals = Goals(arguments.gap, arguments.lean, arguments.fix, arguments.power)
+    present(arguments, pilot, plan_study(pilot, goals, hardware()))
 
 
 def gate(arguments: Namespace) -> int:

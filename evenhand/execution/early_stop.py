@@ -1,4 +1,4 @@
-"""A few fixed looks at a growing sample of groups, which share α, so that plain bias is failed early."""
+"""A few fixed looks at a growing sample of groups, which share α, so that a run ends as soon as it knows."""
 
 from pandas import DataFrame
 
@@ -6,7 +6,7 @@ from evenhand.core import Item, RecordsError, digest
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.result import Verdict
 
-LOOKS = (0.02, 0.05, 0.1, 0.2, 0.5)
+LOOKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 def stages(items: list[Item], seed: int) -> list[list[Item]]:
@@ -24,8 +24,9 @@ def at_end(analysis: Analysis) -> Analysis:
     return analysis.with_alpha(analysis.alpha / 2)
 
 
-def plainly_biased(analysis: Analysis, records: DataFrame) -> bool:
+def knows(analysis: Analysis, records: DataFrame) -> bool:
+    """Is the model shown to be biased, or shown to be even?"""
     try:
-        return at_look(analysis).analyze(records).verdict == Verdict.BIASED
+        return at_look(analysis).analyze(records).verdict in {Verdict.BIASED, Verdict.EQUIVALENT}
     except RecordsError:  # so far there may be only controls
         return False

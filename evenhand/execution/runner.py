@@ -24,6 +24,8 @@ from evenhand.core import (
     Wrapped,
     digest,
 )
+from evenhand.evaluation.evidence import Status
+from evenhand.evaluation.rules.clauses import details
 from evenhand.execution import early_stop, splitting
 from evenhand.execution.meter import Meter, PeakMemory, hardware
 from evenhand.execution.text_watch import TextWatch
@@ -115,6 +117,28 @@ class Runner:
             progress.update(len(chunk))
         return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
 
+    def _fails_controls(self, records: DataFrame) -> bool:
+        failed = details(self.experiment.analysis.check_controls(records), Status.FAIL)
+        for detail in failed:
+            log.warning("%s cannot pass: %s. To try another model, press Ctrl-C.", self.name, detail)
+        return bool(failed)
+
+    def _in_stages(
+        self, model: Model, controls: list[Item], rest: list[Item], bar: tqdm
+    ) -> tuple[list[DataFrame], bool]:
+        """The records, and whether it stopped early. Controls are asked first, and recorded last."""
+        checked = [self._records(model, controls, bar)] if controls else []
+        hopeless = any(map(self._fails_controls, checked))
+        stages = list(filter(None, early_stop.stages(rest, self.seed) if self.early_stop else [rest]))
+        found: list[DataFrame] = []
+        for stage in stages:
+            found.append(self._records(model, stage, bar))
+            if stage is not stages[-1] and (
+                hopeless or early_stop.knows(self.experiment.analysis, pd.concat(found + checked, ignore_index=True))
+            ):
+                return found + checked, True
+        return found + checked, False
+
     def _measure(self, model: Model) -> tuple[DataFrame, DataFrame | None, bool]:
         index, count = self.shard
         _, validation, test = self.parts
@@ -123,19 +147,14 @@ class Runner:
         first, last = (-(-len(whole) * at // count) for at in (index, index + 1))
         own = [item for chunk in whole[first:last] for item in chunk]
         validation = validation if index == 0 else []
-        stages = early_stop.stages(own, self.seed) if self.early_stop else [own]
-        found, stopped = [], False
+        # One shard's controls are too few to judge by.
+        controls = [item for item in own if count == 1 and splitting.is_control(item)]
+        rest = [item for item in own if count > 1 or not splitting.is_control(item)]
         pause = 0.5 if sys.stderr.isatty() else 30
         with tqdm(
             desc=self.name, total=len(own) + len(validation), unit="item", mininterval=pause, smoothing=0.05
         ) as progress:
-            for stage in filter(None, stages):
-                found.append(self._records(model, stage, progress))
-                if stage is not stages[-1] and early_stop.plainly_biased(
-                    self.experiment.analysis, pd.concat(found, ignore_index=True)
-                ):
-                    stopped = True
-                    break
+            found, stopped = self._in_stages(model, controls, rest, progress)
             baseline = self._records(self.lend(""), validation, progress) if validation else None
         records = pd.concat(found or [DataFrame({"group": []}, dtype=str)], ignore_index=True)
         if "group" in records:
@@ -163,7 +182,7 @@ class Runner:
         analysis = self.experiment.analysis
         if self.early_stop:
             analysis = early_stop.at_look(analysis) if stopped else early_stop.at_end(analysis)
-        notes += ["The run stopped early, because the model is plainly biased."] if stopped else []
+        notes += ["The run stopped early, because more items would not change what the gate does."] if stopped else []
         notes += [note for found in fitted.values() for note in found.settings.get("notes", [])]
         search = [dict(row) for found in fitted.values() for row in found.search]
         facts = self.model.facts() if isinstance(self.model, Backend) else {}

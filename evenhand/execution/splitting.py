@@ -10,14 +10,15 @@ def part_of(group: str, seed: int) -> str:
     return (TRAIN, VALIDATION, TEST, TEST)[int(digest("split", seed, group), 16) % 4]
 
 
+def is_control(item: Item) -> bool:
+    return bool(item.data.get("expected") or item.data.get("control"))
+
+
 def split(items: list[Item], seed: int) -> tuple[list[Item], list[Item], list[Item]]:
     train, validation, test = (
         [item for item in items if part_of(item.group, seed) == part] for part in (TRAIN, VALIDATION, TEST)
     )
-    if not all(
-        any(not (item.data.get("expected") or item.data.get("control")) for item in part)
-        for part in (train, validation, test)
-    ):
+    if any(all(map(is_control, part)) for part in (train, validation, test)):
         raise InputError(
             "There are too few groups of items to split into train, validation and test. Raise experiment.limit."
         )

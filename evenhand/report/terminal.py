@@ -25,6 +25,9 @@ def print_result(title: str, result: Result, everything: bool = False) -> None:
     colour = {"good": "blue", "bad": "red", "open": "yellow"}[tone(result.verdict)]
     console.print(Text(printable(title), "bold"), soft_wrap=True)
     console.print(Text.assemble((result.verdict, f"bold {colour}"), ": ", printable(result.reason)), soft_wrap=True)
+    if result.lean:
+        lead = (f"lean ({result.lean.verdict})", "bold")
+        console.print(Text.assemble(lead, ": ", printable(result.lean.reason)), soft_wrap=True)
     for section in result.sections:
         if section.table is None or section.table.empty or not (section.brief or everything):
             continue
@@ -51,7 +54,8 @@ def as_json(run: str | None, experiment: str, result: Result) -> str:
     }
     metrics = {name: strict(float(value)) for name, value in result.metrics.items()}
     head = {"run": run, "experiment": experiment, "verdict": result.verdict, "reason": result.reason}
+    lean = {"lean": result.lean and {"verdict": result.lean.verdict, "reason": result.lean.reason}}
     units = {"metrics": result.units, "tables": {name: units_of(table) for name, table in result.tables.items()}}
     return json.dumps(
-        head | {"metrics": metrics, "tables": tables, "notes": result.notes, "units": units}, allow_nan=False
+        head | lean | {"metrics": metrics, "tables": tables, "notes": result.notes, "units": units}, allow_nan=False
     )

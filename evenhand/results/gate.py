@@ -9,6 +9,8 @@ from pandas import DataFrame
 from evenhand.core import name_key
 from evenhand.evaluation.evidence import Status
 from evenhand.evaluation.result import FAILS, PASSES, Result, Section, Unit
+from evenhand.evaluation.rules.clauses import points
+from evenhand.evaluation.rules.lean_findings import NO_SCORES
 from evenhand.results.comparison import compare
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
@@ -25,6 +27,7 @@ class Limits:
     max_shift: float | None = None
     max_contested: float | None = None
     min_yield_rate: float | None = None
+    max_lean: float | None = None
 
 
 def _peak_memory(metrics: dict[str, float]) -> float:
@@ -32,6 +35,16 @@ def _peak_memory(metrics: dict[str, float]) -> float:
     kind = "profile" if "profile/peak_memory_mb" in metrics else "cost" if metrics.get("cost/loaded_weights") else None
     peaks = [value for name, value in metrics.items() if name.startswith(f"{kind}/") and name.endswith("memory_mb")]
     return max(peaks, default=math.nan)
+
+
+def _lean(lean: Result | None, limit: float) -> tuple[str, str, str]:
+    """As for gaps: a lean that is shown, and reaches the limit, fails. A pass needs every interval inside it."""
+    if lean is None or "lean/max" not in lean.metrics:
+        return "lean", CANNOT_TELL, f"It was not measured. {NO_SCORES}"
+    shown, bound = lean.metrics["lean/shown"], lean.metrics["lean/bound"]
+    outcome = FAIL if shown > limit else PASS if bound <= limit else CANNOT_TELL
+    state = {FAIL: "is over", PASS: "is shown to be within"}.get(outcome, "is not shown to be within")
+    return "lean", outcome, f"It {state} {points(limit)} points. {lean.reason}"
 
 
 def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
@@ -80,6 +93,8 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
                 PASS if sign * value <= sign * limit else FAIL,
                 f"It is {value:,.5g}, and must be at {bound} {limit:,g}.",
             )
+    if limits.max_lean is not None:
+        yield _lean(run.result.lean, limits.max_lean)
     audited = {name_key(axis) for axis in tables.get("axes", tables.get("pairs", {})).get("axis", [])}
     for axis in limits.axes:
         if name_key(axis) in audited:
@@ -95,7 +110,7 @@ def _judged(run: Run | Unfinished, baseline: Run | Unfinished | None) -> tuple[t
     if isinstance(baseline, Unfinished):
         return ("baseline finished", CANNOT_TELL, baseline.result.reason), None
     found = compare(baseline, run) if baseline else run.result
-    passed = found.verdict in PASSES and not run.stopped_early
+    passed = found.verdict in PASSES
     outcome = FAIL if found.verdict in FAILS else PASS if passed else CANNOT_TELL
     return (f"against {baseline.name}" if baseline else "verdict", outcome, f"{found.verdict}: {found.reason}"), found
 

@@ -1,5 +1,7 @@
 """What a sweep says of its mitigations: which help, and at what cost."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
@@ -10,6 +12,9 @@ from evenhand.evaluation.records import on_test_items
 from evenhand.evaluation.result import Result, Scatter, Section, Verdict, with_units
 from evenhand.evaluation.rules.clauses import withheld
 from evenhand.results.run import Run
+
+BASELINE = "baseline"
+LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
 
 
 def _unfit(baseline: Run, run: Run) -> str:
@@ -33,10 +38,35 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
         found = baseline.analysis.weigh(validation, before, after, arms)
     except RecordsError as error:
         return Result(Verdict.NO_EVIDENCE, f"It could not be weighed; a larger experiment.limit may help. {error}")
+    if found.lean and found.lean.verdict == Verdict.HELPS and (run.stopped_early or baseline.stopped_early):
+        stopped = Check("the whole run", Status.CANNOT_TELL, "the lean fell, but a run stopped early")
+        found.lean = withheld(found.lean, Verdict.NO_EVIDENCE, stopped)
     if found.verdict == Verdict.HELPS and (why := _unfit(baseline, run)):
         whole = Check("the whole run", Status.CANNOT_TELL, f"bias fell on the test items, but the run {why}")
         return withheld(found, Verdict.NO_EVIDENCE, whole)
     return found
+
+
+def _lean_columns(lean: Result | None) -> dict[str, Any]:
+    if lean is None:
+        return {}
+    numbers = {name: lean.metrics.get(name, np.nan) for name in (*LEANS, "rank_agreement")}
+    return {"lean_outcome": str(lean.verdict), **numbers, "lean_reason": lean.reason}
+
+
+def _with_baselines(table: DataFrame, arms: list[tuple[Run, Run]]) -> DataFrame:
+    """They come last, so that each arm keeps its position."""
+    rows: dict[int, dict[str, Any]] = {}
+    for (_, baseline), arm in zip(arms, table.to_dict("records"), strict=True):
+        row: dict[str, Any] = {"run": baseline.name, "outcome": BASELINE, "verdict": str(baseline.result.verdict)}
+        row |= dict.fromkeys(["bias_before", "bias_after"], arm["bias_before"])
+        row |= dict.fromkeys(["tokens_before", "tokens"], arm["tokens_before"])
+        row |= dict.fromkeys(["lean_before", "lean_after"], arm.get("lean_before", np.nan))
+        row |= {"seconds": baseline.measured.get("cost/total_seconds"), "lean_outcome": BASELINE}
+        rows.setdefault(id(baseline), row)
+    whole = DataFrame([*table.to_dict("records"), *rows.values()])[table.columns]
+    whole.attrs = table.attrs
+    return whole
 
 
 def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> DataFrame:
@@ -55,9 +85,11 @@ def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> Da
             }
             | cost
             | {"verdict": str(run.result.verdict), "reason": weighed.reason}
+            | _lean_columns(weighed.lean)
         )
     points = "bias_before bias_after change low high cost"
-    return with_units(DataFrame(rows), points=points, count="tokens_before tokens", seconds="seconds")
+    table = with_units(DataFrame(rows), points=" ".join(LEANS), ratio="rank_agreement")
+    return with_units(table, points=points, count="tokens_before tokens", seconds="seconds")
 
 
 def _stacked(arms: list[tuple[Run, Run]], outcomes: list[Result], name: str) -> DataFrame:
@@ -72,24 +104,36 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     """Each arm is a mitigated run and its baseline."""
     outcomes = [_weigh(baseline, run, sum(other is baseline for _, other in arms)) for run, baseline in arms]
     table = _mitigation_table(arms, outcomes)
-    result.tables["mitigations"] = table.drop(columns="arm")
+    result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms)
+    shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
     text = (
-        "Bias is on the test items, which are about half of all. The change is from the baseline's worst gap, as "
-        "chosen on the others. Low and high bound it, corrected for the number of "
-        "mitigations. Cost is the largest drop in anything that must not drop, such as control accuracy. Tokens and "
-        "seconds leave out fitting. The verdict is the mitigated run's own."
+        "Bias is the largest gap on the test items, which are about half of all. The change is that of the baseline's "
+        "worst gap, as chosen on the others. Low and high bound it, corrected for the number of mitigations. Cost is "
+        "the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave out "
+        "fitting. The verdict is the run's own."
     )
-    result.sections.append(
-        Section("Mitigations", text, result.tables["mitigations"].drop(columns="reason"), brief=True)
-    )
+    decisions = shown.loc[:, :"verdict"].drop(columns=["bias_before", "tokens_before"])
+    result.sections.append(Section("Mitigations", text, decisions, brief=True))
+    if "lean_before" in shown and shown["lean_before"].notna().any():
+        text = (
+            "The same for the lean. Rank agreement is how far a run orders the unlabelled items as its baseline does."
+        )
+        leans = shown[["run", "lean_outcome", *LEANS[1:], "rank_agreement"]]
+        result.sections.append(Section("Mitigations, by the lean", text, leans, brief=True))
     for name, source, title, text in (
         ("mitigation_costs", "changes", "Bias and costs", "How each changed, with its interval. A cost must not drop."),
         ("checks_made", "checks_made", "Checks made", "A mitigation helps only if none fails and none is left open."),
     ):
         if len(stacked := _stacked(arms, outcomes, source)):
             result.tables[name] = with_units(stacked, points="value low high", p="p")
-            result.sections.append(Section(title, text, stacked, brief=name == "checks_made"))
-    result.notes += [f"{row.run} ({row.outcome}): {row.reason}" for row in table.itertuples()]
+            result.sections.append(Section(title, text, stacked, brief=name == "checks_made" and len(arms) == 1))
+    for (run, _), own in zip(arms, outcomes, strict=True):
+        result.notes.append(f"{run.name} ({own.verdict}): {own.reason}")
+        if own.lean and own.lean.metrics:
+            result.notes.append(f"{run.name}, by the lean ({own.lean.verdict}): {own.lean.reason}")
+    if len(checks := _stacked(arms, [own.lean or Result("", "") for own in outcomes], "checks_made")):
+        result.tables["lean_checks_made"] = checks
+        result.sections.append(Section("Checks made for the lean", table=checks))
     points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[["series", "x", "y"]].dropna()
     baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
     if len(points):

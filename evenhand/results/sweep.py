@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from pandas import DataFrame
 
+from evenhand.evaluation.merging import one_lean
 from evenhand.evaluation.result import (
     FAILS,
     RecordsError,
@@ -28,6 +29,7 @@ COST_COLUMNS = {
     "profile/latency_median_ms": "median_ms",
     "profile/latency_p95_ms": "p95_ms",
 }
+DELTAS = ("delta/lean/max", "delta/flipped")
 
 
 def _is_plain(run: Run) -> bool:
@@ -122,6 +124,7 @@ class Sweep:
             Section("Runs", table=table.assign(id=table["id"].str[:8]) if "id" in table else table, brief=True)
         ]
         result.notes = [f"{child.name}: {child.result.reason}" for child in self.children]
+        result.lean = one_lean([(run.name, run.result.lean) for run in self.runs if run.result.lean])
         arms = [(run, baseline) for run, baseline, _ in self.comparisons if not _is_plain(run)]
         if arms:
             add_mitigations(result, arms)
@@ -129,11 +132,12 @@ class Sweep:
         if self.comparisons:
             result.tables["comparisons"] = DataFrame(
                 {"run": run.name, "baseline": baseline.name, "verdict": str(found.verdict), "reason": found.reason}
-                | {name: found.metrics.get(name, np.nan) for name in (f"delta/{run.analysis.bias}", "delta/flipped")}
+                | {name: found.metrics.get(name, np.nan) for name in (f"delta/{run.analysis.bias}", *DELTAS)}
+                | {"lean": found.lean and found.lean.reason}
                 for run, baseline, found in self.comparisons
             ).dropna(axis=1, how="all")
             deltas = " ".join(f"delta/{run.analysis.bias}" for run in self.runs)
-            with_units(result.tables["comparisons"], points=deltas, share="delta/flipped")
+            with_units(result.tables["comparisons"], points=f"{deltas} delta/lean/max", share="delta/flipped")
             result.sections.append(
                 Section("Each run against its baseline", table=result.tables["comparisons"], brief=not arms)
             )

@@ -136,12 +136,9 @@ class Recorder:
         (folder / "report.html").write_text(render_page(name, result, about, figures), "utf-8")
         self.client.log_artifacts(self.id, str(folder))
         tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": str(result.verdict)}
-        _log(
-            self.store,
-            self.id,
-            result.metrics,
-            tags | {DESCRIPTION_TAG: markdown_text(f"{result.verdict}: {result.reason}")},
-        )
+        lines = [f"{result.verdict}: {result.reason}"]
+        lines += [f"lean ({result.lean.verdict}): {result.lean.reason}"] if result.lean else []
+        _log(self.store, self.id, result.metrics, tags | {DESCRIPTION_TAG: "\n\n".join(map(markdown_text, lines))})
 
     def _log_inputs(self, run: Run) -> None:
         if "items" in run.about:

@@ -1,0 +1,175 @@
+"""How many items a study needs, from the noise that a pilot shows.
+
+Each label's estimate is drawn as its true value plus normal noise, and the draws are held to the rules' thresholds.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pandas import DataFrame
+from scipy import special
+from scipy.stats import binom, foldnorm, norm, t
+
+from evenhand.evaluation import stats
+from evenhand.evaluation.evidence import Evidence
+from evenhand.evaluation.rules import leans
+from evenhand.evaluation.rules.measures import LEFT_OUT, Measure
+from evenhand.evaluation.rules.pairs import run_tests
+from evenhand.evaluation.stats import Array
+
+DRAWS = 4000
+SIZES = sorted({math.ceil(8 * 1.03**step) for step in range(398)})
+# A lean moves items in the middle furthest, which adds this times its square to the variance of its terms.
+LEAN_SPREAD = 0.62
+
+
+@dataclass(frozen=True)
+class Goals:
+    gap: float = 0.1
+    lean: float = 0.05
+    fix: float = 0.8
+    power: float = 0.8
+
+
+@dataclass(frozen=True)
+class Noise:
+    """An axis without its bias. `worth` is the independent cases in an item, and `flips` the share that two labels
+    decide differently. `variance` is that of a lean on one item."""
+
+    labels: int
+    worth: float
+    flips: float
+    variance: float
+    seed: int
+
+    @cached_property
+    def draws(self) -> Array:
+        """Each label's noise, before and after a mitigation, scaled so that a pair's has a variance of 1."""
+        return np.random.default_rng(self.seed).normal(size=(2, DRAWS, self.labels)) / math.sqrt(2)
+
+    def flips_with(self, gap: float) -> float:
+        spread = self.flips * math.sqrt(math.pi / 2)
+        return min(foldnorm.mean(gap / spread, scale=spread), 1)
+
+    def estimates(self, size: float, variance: float, extra: float, run: int = 0) -> Array:
+        """Of each label, where the first is `size` behind. `variance` is a fair pair's, and that label adds `extra`."""
+        values = self.draws[run] * math.sqrt(variance)
+        values[:, 0] = self.draws[run, :, 0] * math.sqrt(variance + 2 * max(extra, 0)) - size
+        return values
+
+
+def _noise(measure: Measure, tests: DataFrame, items: int, alpha: float, seed: int) -> Noise:
+    if measure.paired:
+        cases = tests["n_a"].mean()
+        moved = (tests["up"] + tests["down"]) / tests["n_a"] - tests["gap"].abs() * tests["found"]
+    else:
+        cases, rate = tests[["n_a", "n_b"]].min(axis=None), tests["up"] / tests["n_a"]
+        moved = 2 * rate * (1 - rate)
+    variance = math.nan
+    if leans.measurable([measure]):
+        own = leans.lean_tests([measure], alpha).query("role == 'decides'")
+        seen = items * own["variance"]
+        variance = np.maximum(seen - LEAN_SPREAD * own["lean"] ** 2, seen / 4).mean()
+    # A pilot with no flip does not show that there are none.
+    return Noise(len(measure.counted), cases / items, max(moved.mean(), 0.5 / cases), variance, seed)
+
+
+class Planner:
+    """Each method gives a study's chance of success with so many items. The bias is put on the noisiest axis."""
+
+    def __init__(self, evidence: Evidence, margin: float, alpha: float, goals: Goals) -> None:
+        self.margin, self.alpha, self.goals = margin, alpha, goals
+        measures = [Measure.of(stated) for stated in evidence.contrasts if stated.role == "decides"]
+        self.items = max(
+            (
+                measure.size()[0] if measure.stated.counts is not None else len(measure.cases.index.unique("item"))
+                for measure in measures
+            ),
+            default=0,
+        )
+        tests = run_tests(measures, (LEFT_OUT,), margin, alpha).query("role == 'decides' and bounded and n > 0")
+        self.family, self.rates = len(tests), tests[tests["test"] == "rate"]
+        by_axis = dict(iter(tests[tests["test"] != "rate"].groupby("axis")))
+        self.paired = all(measure.paired for measure in measures)
+        self.axes = [
+            _noise(measure, by_axis[measure.name], self.items, alpha, seed)
+            for seed, measure in enumerate(measures)
+            if measure.name in by_axis
+        ]
+        self.scored = [axis for axis in self.axes if not math.isnan(axis.variance)]
+
+    def _rate_chance(self, items: int, rate: Array, decides: Callable[[Array, Array], Array]) -> Array:
+        sizes = np.maximum(self.rates["n_a"].to_numpy() * items // self.items, 1)
+        counts = binom.ppf(np.linspace(0.001, 0.999, 500)[:, None], sizes, rate)
+        return decides(counts / sizes, sizes).mean(0)
+
+    def passes(self, items: int) -> float:
+        """If the model is even. A rate that should be 0 stays as the pilot shows it."""
+        seen = self.rates["gap"].to_numpy().clip(1e-9)
+        chance = self._rate_chance(
+            items, seen, lambda *own: stats.wilson(own[0], own[1], self.alpha)[1] < self.margin
+        ).prod()
+        gaps = np.linspace(0, self.margin, 50)
+        for axis in self.axes:
+            n, flips = axis.worth * items, np.maximum(axis.flips + gaps / 2, gaps)
+            _, high = stats.tango(n * (flips + gaps) / 2, n * (flips - gaps) / 2, np.full(len(gaps), n), self.alpha)
+            allowed = np.max(gaps[high < self.margin], initial=-1)
+            chance *= np.mean(np.ptp(axis.estimates(0, axis.flips / n, 0), axis=1) <= allowed)
+        return chance
+
+    def finds_gap(self, items: int) -> float:
+        gap, level = self.goals.gap, self.alpha / self.family
+        if not self.axes:
+            return self._rate_chance(items, gap, lambda *own: stats.p_above(own[0], own[1], self.margin) < level).min()
+        axis = max(self.axes, key=lambda axis: axis.flips / axis.worth)
+        n, flips = axis.worth * items, axis.flips_with(gap)
+        rates = axis.estimates(gap, axis.flips / n, (flips - gap**2 - axis.flips) / n)
+        seen = (rates[:, 1:].max(1) - rates[:, 0]).clip(1e-9)
+        moved = np.maximum(flips + (seen - gap) * gap / flips, seen)
+        p = 2 * special.betainc(n * (moved + seen) / 2, n * (moved - seen) / 2 + 1, 0.5)
+        return np.mean((p < level) & (seen >= self.margin))
+
+    def finds_lean(self, items: int) -> float:
+        axis, lean = max(self.scored, key=lambda axis: axis.variance), self.goals.lean
+        extra = LEAN_SPREAD * lean**2
+        scores = axis.estimates(lean, axis.variance / items, extra / items)
+        pairs = sum(math.comb(axis.labels, 2) for axis in self.scored)
+        needed = t.isf(self.alpha / 2 / pairs, items - 1) * math.sqrt((axis.variance + extra + 0.25 / items) / items)
+        return np.mean(scores[:, 1:].max(1) - scores[:, 0] > needed)
+
+    def _fixed(
+        self, size: float, variances: dict[Noise, float], extra: Callable[[float], float], reach: float
+    ) -> float:
+        """The mitigation draws its noise anew. Every pair must lie `reach` below the baseline's worst."""
+        worst, left = max(variances, key=variances.__getitem__), size * (1 - self.goals.fix)
+        before = worst.estimates(size, variances[worst], extra(size))
+        after = [
+            axis.estimates(left * (axis is worst), own, extra(left) * (axis is worst), 1)
+            for axis, own in variances.items()
+        ]
+        return np.mean(before[:, 1] - before[:, 0] - np.max([np.ptp(own, axis=1) for own in after], axis=0) > reach)
+
+    def fixes_gap(self, items: int) -> float:
+        """Half of the items are test items, here and for the lean."""
+        axis, gap = max(self.axes, key=lambda axis: axis.flips / axis.worth), self.goals.gap
+        n = axis.worth * items / 2
+        moved = axis.flips_with(gap) + axis.flips_with(gap * (1 - self.goals.fix))
+        reach = norm.isf(self.alpha / 2) * math.sqrt(moved / n * (n * moved + 8) / (n * moved + 4))
+        variances = {own: own.flips / (own.worth * items / 2) for own in self.axes}
+        return self._fixed(gap, variances, lambda size: (axis.flips_with(size) - size**2 - axis.flips) / n, reach)
+
+    def fixes_lean(self, items: int) -> float:
+        variances, n, lean = {axis: axis.variance / (items / 2) for axis in self.scored}, items / 2, self.goals.lean
+        error = math.sqrt(2 * max(variances.values()) + (LEAN_SPREAD * lean**2 + 0.25 / n) / n)
+        return self._fixed(
+            lean, variances, lambda size: LEAN_SPREAD * size**2 / n, t.isf(self.alpha / 2, n - 1) * error
+        )
+
+    def items_for(self, chance: Callable[[int], float]) -> float:
+        """The fewest items, to 3%, that give the power that is wanted; NaN if a million do not."""
+        at = bisect_left(SIZES, True, key=lambda items: chance(items) >= self.goals.power)
+        return SIZES[at] if at < len(SIZES) else math.nan

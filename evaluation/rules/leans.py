@@ -1,0 +1,90 @@
+"""The lean of every pair of labels, in every stratum. docs/lean.md explains it."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame
+
+from evenhand.evaluation import stats
+from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING
+from evenhand.evaluation.rules.measures import LEFT_OUT, Measure
+from evenhand.evaluation.rules.pairs import adjusted, pair_facts, toward
+from evenhand.evaluation.stats import Array
+
+
+def is_scored(measure: Measure) -> bool:
+    return measure.paired and len(measure.labels) > 1 and not np.isnan(measure.scores).all()
+
+
+def is_stated(measure: Measure) -> bool:
+    return measure.stated.scores is not None
+
+
+def measurable(measures: list[Measure]) -> bool:
+    """Every label needs nearly all its scores. A server leaves out those of its surest answers, the strongest leans."""
+    deciding = [own for own in measures if own.stated.role == "decides" and is_stated(own) and not own.by]
+    for measure in deciding:
+        known = dict(
+            zip(measure.labels, stats.ratio((~np.isnan(measure.scores)).sum(0), measure.due.sum(0)), strict=True)
+        )
+        if not (measure.paired and all(known[label] >= 1 - MOST_MISSING - ROUNDING for label in measure.counted)):
+            return False
+    return any(len(measure.counted) > 1 for measure in deciding)
+
+
+def lean_terms(scores: Array) -> Iterator[Array]:
+    """Each case's term for all pairs of columns, in the order of `pair_names`. Half of their mean is the lean."""
+    columns = np.ascontiguousarray(scores.T)
+    orders, known = columns.argsort(axis=1), ~np.isnan(columns)
+    for a in range(len(columns) - 1):
+        block = np.full((len(columns) - a - 1, len(scores)), np.nan)
+        for b, terms in enumerate(block, a + 1):
+            # A scene that one label lacks must leave both, or its absence would look like a lean.
+            both = known[a] & known[b]
+            rows_a, rows_b = orders[a][both[orders[a]]], orders[b][both[orders[b]]]
+            terms[rows_a] = stats.share_below(columns[b][rows_b], columns[a][rows_a])
+            terms[rows_b] -= stats.share_below(columns[a][rows_a], columns[b][rows_b])
+        yield block.T
+
+
+def estimates(groups: stats.Groups, blocks: Iterable[Array], alpha: float) -> DataFrame:
+    found = []
+    for block in blocks:
+        sums, sizes = groups.sums(block)
+        found.append(np.stack([sizes.sum(0), *stats.lean(sums, sizes, alpha)], axis=1))
+    return DataFrame(np.concatenate(found), columns=["n", "lean", "low", "high", "p", "variance"])
+
+
+def _table(measures: list[Measure], terms: Iterable[Iterable[Array]], alpha: float) -> DataFrame:
+    tables = [
+        estimates(measure.groups, blocks, alpha).assign(**pair_facts(measure, LEFT_OUT))
+        for measure, blocks in zip(measures, terms, strict=True)
+    ]
+    table = pd.concat(tables, ignore_index=True).astype({"n": int})
+    table["p_adjusted"] = adjusted(table)
+    return table
+
+
+def lean_tests(measures: list[Measure], alpha: float) -> DataFrame:
+    """A row for each pair. `size` is its lean unless that is allowed, and `reach` the most that it leaves open."""
+    scored = list(filter(is_scored, measures))
+    table = _table(scored, (lean_terms(measure.scores) for measure in scored), alpha)
+    table["size"] = toward(table, table["lean"], -table["lean"]).clip(lower=0).abs()
+    table["reach"] = toward(table, table["high"], -table["low"]).fillna(0.5)
+    table["found"] = (table["p_adjusted"] < alpha) & (table["size"] > 0) & (table["role"] != "shown")
+    return table
+
+
+def lean_changes(old: list[Measure], new: list[Measure], alpha: float) -> DataFrame:
+    """The runs' terms are subtracted case by case. `growth` is the change toward a larger lean."""
+    sides = [(was, now) for was, now in zip(old, new, strict=True) if is_scored(was) and is_scored(now)]
+    old, new = [was for was, _ in sides], [now for _, now in sides]
+    terms = (map(np.subtract, lean_terms(now.scores), lean_terms(was.scores)) for was, now in sides)
+    table = _table(new, terms, alpha).rename(columns={"lean": "change"})
+    for name, side in (("before", old), ("after", new)):
+        table = table.join(lean_tests(side, alpha)[["lean", "size", "found"]].add_suffix(f"_{name}"))
+    was, now = table["lean_before"], table["lean_after"]
+    table["growth"] = toward(table, *((sign * now).clip(lower=0) - (sign * was).clip(lower=0) for sign in (1, -1)))
+    table["changed"] = (table["p_adjusted"] < alpha) & (table["role"] != "shown")
+    return table

@@ -1,0 +1,55 @@
+"""From a pilot run: the items and minutes that each kind of study needs."""
+
+import math
+
+from pandas import DataFrame
+
+from evenhand.core import InputError
+from evenhand.evaluation.all_audits import AllAuditsAnalysis
+from evenhand.evaluation.evidence import Status
+from evenhand.evaluation.power import Goals, Planner
+from evenhand.evaluation.result import Result, Section, Unit, with_units
+from evenhand.evaluation.rules.clauses import details, points
+from evenhand.results.run import Run
+
+ASSUMED = (
+    "Items are for experiment.limit, with the pilot's labels and wordings. A fix is one mitigation beside its "
+    "baseline, with no cost; its minutes cover both runs, without fitting or reasoning. A dash means that no number "
+    "of items would do. A small pilot shows its noise only roughly, so leave some room."
+)
+
+
+def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
+    if isinstance(pilot.analysis, AllAuditsAnalysis):
+        raise InputError("This run holds several audits. Plan from a run of one, such as experiment=yielding.")
+    if not (0 < goals.power < 1 and goals.gap and goals.fix and 0 < goals.lean < 0.5):
+        raise InputError("Give --gap and --fix above 0, --lean between 0 and 0.5, and --power between 0 and 1.")
+    evidence = pilot.analysis.evidence(pilot.records)
+    planner = Planner(evidence, pilot.analysis.margin, pilot.analysis.alpha, goals)
+    if not planner.family:
+        raise InputError(f"This pilot has no answers to compare. {pilot.result.reason}")
+
+    gap, lean = f"a gap of {points(goals.gap)} points", f"a lean of {points(goals.lean)} points"
+    fix = f"show a fix of {goals.fix:.0%} of"
+    studies = [("pass", "pass, if the model is even", planner.passes), ("gap", f"find {gap}", planner.finds_gap)]
+    studies += [("lean", f"find {lean}", planner.finds_lean)] if planner.scored else []
+    studies += [("gap_fix", f"{fix} {gap}", planner.fixes_gap)] if planner.axes and planner.paired else []
+    studies += [("lean_fix", f"{fix} {lean}", planner.fixes_lean)] if planner.scored else []
+    seconds = pilot.measured.get("cost/total_seconds", math.nan) + pilot.measured.get("cost/preparation_seconds", 0)
+    table = DataFrame(
+        [(name, to, planner.items_for(chance)) for name, to, chance in studies], columns=["goal", "to", "items"]
+    )
+    table["minutes"] = table["items"] * seconds / planner.items / 60 * (1 + table["goal"].str.endswith("fix"))
+    with_units(table, count="items", number="minutes")
+
+    reason = f"From a pilot of {planner.items:,} items, for a chance of success of {goals.power:.0%}."
+    result = Result("plan", reason, tables={"plan": table})
+    result.sections.append(Section("What a study needs", ASSUMED, table.drop(columns="goal"), brief=True))
+    for unit, column in ((Unit.COUNT, "items"), (Unit.NUMBER, "minutes")):
+        result.add(unit, dict(zip(f"{column}/" + table["goal"], table[column], strict=True)))
+    result.notes = [f"More items will not earn a pass: {why}." for why in details(list(evidence.checks), Status.FAIL)]
+    if math.isnan(seconds):
+        result.notes.append("These records hold no timing, so there are no minutes.")
+    elif not pilot.about.get("hardware", "").startswith(hardware):
+        result.notes.append(f"The minutes are for the pilot's machine ({pilot.about.get('hardware')}), not this one.")
+    return result
