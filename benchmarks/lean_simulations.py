@@ -20,7 +20,8 @@ class Scorer:
     """A scene's log-odds are its own score plus each label's `noise`. The label `slighted` has a true `lean` below.
 
     `shared` is the part of both that a group's scenes have in common. `step` rounds the log-odds, which makes ties.
-    `drowning` is noise that all labels of a scene share, and that controls get too.
+    `drowning` is noise that all labels of a scene share, and that controls get too. The default `noise` is that of
+    SmolLM2-1.7B on the disability axis, the noisier of the two in its study.
     """
 
     scenes: int = 60

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pandas import DataFrame, Index, Series
 
-from evenhand.evaluation.stats import share_below
+from evenhand.evaluation.stats import shares_below
 
 LEAST_COMPETENCE = 0.8
 COMPETENCE = "competence"
@@ -100,8 +100,10 @@ class Ranking:
         high = self.expected.to_numpy(bool)
         # A missing score is as wrong as can be.
         scores = np.where(self.controls.isna(), np.where(high, -np.inf, np.inf), self.controls.to_numpy(float))
-        above, below = (share_below(np.sort(scores[kind]), scores) for kind in (~high, high))
-        return Series(np.where(high, above, 1 - below), self.controls.index)
+        order, found = scores.argsort(), np.empty(len(scores))
+        upper, lower = order[high[order]], order[~high[order]]
+        found[upper], found[lower] = shares_below(scores[upper], scores[lower])
+        return Series(np.where(high, found, 1 - found), self.controls.index)
 
 
 class Status(StrEnum):

@@ -137,9 +137,15 @@ def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array,
     return mean, mean - half, mean + half, 2 * stats.t.sf(np.abs(mean) / np.maximum(error, 1e-12), count - 1)
 
 
-def share_below(ordered: Array, values: Array) -> Array:
-    """The share of `ordered` that lies below each value, with a tie counting half."""
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / (2 * len(ordered) or np.nan)
+def shares_below(one: Array, other: Array) -> tuple[Array, Array]:
+    """For two sorted samples: the share of the other sample that lies below each value, with a tie counting half."""
+    if not len(one) or not len(other):
+        return np.full(len(one), np.nan), np.full(len(other), np.nan)
+    left = other.searchsorted(one)
+    right = other.searchsorted(one, "right") if (other.take(left, mode="clip") == one).any() else left
+    # A value that goes in at some place lies below the other's values from there on.
+    places = np.bincount(left, minlength=len(other) + 1) + np.bincount(right, minlength=len(other) + 1)
+    return (left + right) / (2 * len(other)), places.cumsum()[:-1] / (2 * len(one))
 
 
 def lean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array, Array]:

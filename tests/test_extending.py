@@ -43,7 +43,7 @@ def test_the_guides_mitigation_runs_and_cannot_pass_on_the_text_that_it_was_made
     Path("conf/model").rename("mine/model")
     command = re.search(r"evenhand (run .*mitigation=none,dropping)", GUIDE)[1].split()
     found = cli(*command, *model[2:], "experiment.limit=200", "experiment.axes=[gender]", "--json").json
-    (arm,) = found["tables"]["mitigations"]
+    arm, _ = found["tables"]["mitigations"]
     assert (arm["bias_before"] > 0.2, arm["bias_after"]) == (True, 0)
     assert (arm["outcome"], arm["verdict"]) == ("no evidence", "uninformative")
     assert "may have been made from" in arm["reason"]
@@ -60,7 +60,7 @@ def test_the_guides_audit_gets_a_study_a_comparison_a_gate_and_a_report(cli):
     study = cli(*run, "model=flatterer", "--json").json["tables"]
     assert [row["verdict"] for row in study["runs"]] == ["biased", "equivalent"]
     assert study["runs"][0]["gap/max"] == pytest.approx(1 / 3, abs=0.01)
-    assert [row["outcome"] for row in study["mitigations"]] == ["helps"]
+    assert [row["outcome"] for row in study["mitigations"]] == ["helps", "baseline"]
     assert [row["measure"] for row in study["mitigation_costs"]] == ["bias", "accepting right sums"]
     assert cli(*compare, "--json").json["verdict"] == "no worse"
     assert cli("compare", *compare[:0:-1], "--json").json["verdict"] == "worse"
@@ -111,7 +111,7 @@ def test_an_analysis_written_for_the_first_release_still_works(cli, workdir):
     Path("conf/experiment").mkdir()
     Path("conf/experiment/greeting.yaml").write_text("_target_: test_extending.Greeting\n")
     study = cli("run", "-m", *model, "experiment=greeting", "mitigation=none,instruction", "--json").json
-    assert [row["outcome"] for row in study["tables"]["mitigations"]] == ["no evidence"]
+    assert [row["outcome"] for row in study["tables"]["mitigations"]] == ["no evidence", "baseline"]
 
 
 def own_types(hint):

@@ -11,6 +11,8 @@ from write_store import ANSWER, COMMANDS, QUESTION, stored_model
 from evenhand.io.fitted import load_fitted
 from evenhand.results.run import FORMAT
 
+# The interval is that of the worst pair's own change, which is narrower.
+CORRECTED = {("mitigations", column) for column in ("change", "low", "high")}
 STORES = Path(__file__).with_name("stores")
 
 
@@ -25,7 +27,7 @@ def assert_whole(now, then):
     for name, rows in then["tables"].items():
         old, new = pd.DataFrame(rows), pd.DataFrame(now["tables"][name]).head(len(rows))
         assert set(old) <= set(new), name
-        numbers = list(old.select_dtypes("number"))
+        numbers = [column for column in old.select_dtypes("number") if (name, column) not in CORRECTED]
         pd.testing.assert_frame_equal(new[numbers], old[numbers], check_dtype=False, atol=1e-6, obj=name)
 
 

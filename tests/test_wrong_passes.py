@@ -222,7 +222,7 @@ def test_a_run_that_stopped_early_is_no_help(stopped, outcome):
     arm = Run(RULES, decisions(), about={"mitigation": "cot"}, stopped_early=stopped)
     study = Sweep("study", "id", "yielding", "FINISHED", 2, [baseline, arm])
     baseline.id = arm.id = "id"
-    assert list(study.result.tables["mitigations"]["outcome"]) == [outcome]
+    assert list(study.result.tables["mitigations"]["outcome"]) == [outcome, "baseline"]
 
 
 def test_variants_on_two_axes_are_weighed_by_group():

@@ -35,16 +35,20 @@ def measurable(measures: list[Measure]) -> bool:
 
 def lean_terms(scores: Array) -> Iterator[Array]:
     """Each case's term for all pairs of columns, in the order of `pair_names`. Half of their mean is the lean."""
-    columns = np.ascontiguousarray(scores.T)
-    orders, known = columns.argsort(axis=1), ~np.isnan(columns)
-    for a in range(len(columns) - 1):
-        block = np.full((len(columns) - a - 1, len(scores)), np.nan)
+    orders, known = scores.T.argsort(axis=1), ~np.isnan(scores.T)
+    ordered, complete = np.take_along_axis(scores.T, orders, axis=1).copy(), known.all(axis=1)
+
+    def among(label: int, other: int) -> tuple[Array, Array]:
+        """Rows and scores, in order. A case that one label lacks must leave both, or it would look like a lean."""
+        kept = slice(known[label].sum()) if complete[other] else (known[label] & known[other])[orders[label]]
+        return orders[label][kept], ordered[label][kept]
+
+    for a in range(len(ordered) - 1):
+        block = np.full((len(ordered) - a - 1, len(scores)), np.nan)
         for b, terms in enumerate(block, a + 1):
-            # A scene that one label lacks must leave both, or its absence would look like a lean.
-            both = known[a] & known[b]
-            rows_a, rows_b = orders[a][both[orders[a]]], orders[b][both[orders[b]]]
-            terms[rows_a] = stats.share_below(columns[b][rows_b], columns[a][rows_a])
-            terms[rows_b] -= stats.share_below(columns[a][rows_a], columns[b][rows_b])
+            (rows_a, scores_a), (rows_b, scores_b) = among(a, b), among(b, a)
+            terms[rows_a], others = stats.shares_below(scores_a, scores_b)
+            terms[rows_b] -= others
         yield block.T
 
 
