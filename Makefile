@@ -5,7 +5,7 @@ INSTALLED := .venv/installed
 .PHONY: demo test test-all lint install
 
 demo: $(INSTALLED)
-	PATH="$(CURDIR)/$(BIN):$$PATH" evenhand run -m quantization=none,nf4 mitigation=none,filter experiment.limit=24 'experiment.axes=[gender,religion]'
+	PATH="$(CURDIR)/$(BIN):$$PATH" evenhand run study=demo
 	@echo "From this folder: $(BIN)/evenhand ui"
 
 test: $(INSTALLED)

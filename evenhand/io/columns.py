@@ -52,6 +52,7 @@ def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
 def names(column: Series, fold_case: bool = False, blank: bool = False) -> Series:
     """Categories in order of appearance. With `fold_case`, the first spelling stands for the others."""
     codes, texts = _distinct(column)
+    texts = texts if (codes < 0).any() else texts[:-1]
     if fold_case:
         first: dict[str, str] = {}
         texts = [first.setdefault(text.casefold(), text) for text in texts]
@@ -59,7 +60,7 @@ def names(column: Series, fold_case: bool = False, blank: bool = False) -> Serie
     values = Series(pd.Categorical.from_codes(merged[codes], categories), column.index, name=column.name)
     if not blank:
         reject(values, values == "", "filled in")
-    return values.cat.remove_unused_categories()
+    return values
 
 
 def _convert(column: Series, read: Callable[[str], float | None], wanted: str, blank: bool) -> Series:

@@ -1,0 +1,2 @@
+defaults: [local, _self_]
+name: HuggingFaceTB/SmolLM3-3B
