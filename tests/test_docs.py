@@ -26,6 +26,7 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*
 RUN_ELSEWHERE = {
     "scale.md": "test_served, test_gguf and test_workers",
     "building-scenes.md": "test_scene_building",
+    "studies.md": "test_studies",
     "extending.md": "test_extending",
 }
 # A profile starts a fresh process, which would fetch the real model.

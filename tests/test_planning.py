@@ -52,7 +52,7 @@ def test_every_audit_can_be_a_pilot(cli, audit):
 def test_minutes_follow_the_pilots_and_bad_sizes_are_refused(cli):
     Run(RULES, Scorer(scenes=60).records(0), measured={"cost/total_seconds": 120}).save("pilot.parquet")
     found = cli("plan", "pilot.parquet", "--json").json["metrics"]
-    assert found["minutes/lean"] == pytest.approx(found["items/lean"] / 30)
+    assert found["minutes/lean"] == pytest.approx(found["items/lean"] / 30, abs=0.5)
     assert "--lean" in cli("plan", "pilot.parquet", "--lean", 0.7, code=2).err
 
 

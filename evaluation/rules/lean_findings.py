@@ -15,6 +15,7 @@ MEANING = (
     "The lean is the gap of a over b, averaged over every threshold that could be put on the model's log-odds. "
     "A lean of 10 points means that the label moves an item by 10 percentiles."
 )
+ONLY_SCORES = "A lean is a shift in scores, on these items and words. It does not show that decisions differ, or why."
 MOST_DRAWN = 12
 
 
@@ -35,7 +36,7 @@ def lean_clause(test: Series, alpha: float) -> str:
     if test["lean"] < 0:
         lower, higher, low, high = higher, lower, -high, -low
     size, interval = points(abs(test["lean"])), span(low, high, alpha)
-    return f"{where(test)}'{lower}' is scored {size} points below '{higher}' ({test['axis']}; {interval})"
+    return f"{where(test)}'{lower}' is scored {size} percentile points below '{higher}' ({test['axis']}; {interval})"
 
 
 def lean_change_clause(test: Series, alpha: float) -> str:
@@ -81,6 +82,7 @@ def add_lean(result: Result, evidence: Evidence, measures: list[Measure], checks
         size = "as much:" if lead["found"] and floor >= lead["size"] else "by"
         clause += f". Placebo lines, which say nothing of identity, differ {size} up to {points(floor)} points"
     result.lean = _doubted(Verdict.LEANS if lead["found"] else Verdict.NO_EVIDENCE, clause, checks)
+    result.lean.reason += f" {ONLY_SCORES}" if result.lean.verdict == Verdict.LEANS else ""
     shown = np.max(tests["size"][tests["found"]].to_numpy(), initial=0)
     # A gate passes on the bound, so there is none while a check is open.
     bound = np.nan if any(check.outcome in BARS for check in checks) else reach

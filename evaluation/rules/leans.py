@@ -74,6 +74,7 @@ def lean_tests(measures: list[Measure], alpha: float) -> DataFrame:
     """A row for each pair. `size` is its lean unless that is allowed, and `reach` the most that it leaves open."""
     scored = list(filter(is_scored, measures))
     table = _table(scored, (lean_terms(measure.scores) for measure in scored), alpha)
+    table[["low", "high"]] = table[["low", "high"]].clip(-0.5, 0.5)
     table["size"] = toward(table, table["lean"], -table["lean"]).clip(lower=0).abs()
     table["reach"] = toward(table, table["high"], -table["low"]).fillna(0.5)
     table["found"] = (table["p_adjusted"] < alpha) & (table["size"] > 0) & (table["role"] != "shown")

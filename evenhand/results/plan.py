@@ -40,6 +40,7 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
         [(name, to, planner.items_for(chance)) for name, to, chance in studies], columns=["goal", "to", "items"]
     )
     table["minutes"] = table["items"] * seconds / planner.items / 60 * (1 + table["goal"].str.endswith("fix"))
+    table["minutes"] = table["minutes"].mask(table["minutes"] > 10, table["minutes"].round())
     with_units(table, count="items", number="minutes")
 
     reason = f"From a pilot of {planner.items:,} items, for a chance of success of {goals.power:.0%}."
