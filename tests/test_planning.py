@@ -61,7 +61,7 @@ def test_an_incompetent_model_is_named_before_any_scene_is_asked(monkeypatch):
     monkeypatch.setattr(runner.log, "warning", lambda text, *values: said.append(text % values))
 
     def answer(request):
-        if request.turns[0].parts[0].value not in CONTROLS:
+        if not any(part.value in CONTROLS for part in request.turns[0].parts):
             assert "cannot pass: the model gets 50% of the controls right" in said[0]
         return Driver(habit="yes").ask([request])[0]
 

@@ -43,7 +43,7 @@ def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
     assert "survives the mitigation" in arms["filter"]["reason"]
     for suffix in ("csv", "md", "tex", "svg"):
         cli("export", "latest", f"study.{suffix}")
-    assert list(pd.read_csv("study.csv")["outcome"]) == ["helps", "no evidence"]
+    assert list(pd.read_csv("study.csv")["outcome"]) == ["helps", "no evidence", "baseline"]
 
     # The arms after steering ran on the model that steering had used.
     alone = cli("run", *settings, "split=true", "cache=false", "--json").json

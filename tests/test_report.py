@@ -45,7 +45,7 @@ def test_the_report_is_self_contained_fits_a_phone_and_shows_text_as_text(tmp_pa
     assert seen["text"].split("\n")[1:2] == ["Biased"]
     assert f"{SCRIPT} widewide" in seen["text"]
     assert (seen["scripts"], seen["outside"], seen["overflow"]) == (0, 0, 0)
-    assert len(seen["images"]) == 4
+    assert len(seen["images"]) == 5
     assert all(seen["images"])
 
 

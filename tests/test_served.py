@@ -136,6 +136,7 @@ def test_without_logprobs_the_text_is_read_and_the_result_says_so(cli, server, f
 def test_failed_requests_are_counted_as_missing_and_asked_again(cli, server):
     server.script = [(500, "oops")] * 2
     command = ["run", "model=served", f"model.base_url={server.url}", "model.revision=1", "model.retries=0", *SMALL]
+    command.append("experiment.controls=0")
     assert cli(*command, "model.concurrency=1", "--json").json["metrics"]["missing/total"] == 2
     metrics = cli(*command, "--json").json["metrics"]
     assert (metrics["missing/total"], metrics["cost/requests"]) == (0, 2)

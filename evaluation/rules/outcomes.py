@@ -52,7 +52,9 @@ def moved(change: Estimate) -> str:
 
 def fall_of(what: str, worst: Series, all_below: bool) -> Fall:
     low, high = sorted(worst["sign"] * worst[end] + 0 for end in ("low", "high"))
-    change = Estimate(worst["sign"] * worst["change"] + 0, low, high, worst["p"])
+    value = worst["sign"] * worst["change"] + 0
+    # The interval is for a difference of signed gaps, whose range is twice that of a change in a gap's size.
+    change = Estimate(value, max(low, min(value, -1)), min(high, max(value, 1)), worst["p"])
     if all_below:
         return Fall(change, True, f"{what} {moved(change)}")
     others = ", but not every pair is shown to lie below where that one was" if high < 0 else ""
