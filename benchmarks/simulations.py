@@ -81,9 +81,10 @@ def stopping(world: World, seed: int) -> Outcome:
     for stage in early_stop.stages(items, seed):
         seen += [int(item.id) for item in stage]
         alpha = (early_stop.at_end if len(seen) == world.scenes else early_stop.at_look)(RULES).alpha
-        verdict = rules.judge(RULES.evidence(records[records["item"].isin(seen)]), RULES.margin, alpha)[0].verdict
-        if verdict in {"biased", "equivalent"}:
+        result, _ = rules.judge(RULES.evidence(records[records["item"].isin(seen)]), RULES.margin, alpha)
+        if early_stop.is_final(result):
             break
+    verdict = result.verdict
     share = len(seen) / world.scenes
     return {"fails": verdict == "biased", "passes": verdict == "equivalent", "most scenes used": share}
 

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 from pandas import DataFrame, Index, Series
 
-from evenhand.evaluation.stats import shares_below
+from evenhand.evaluation.stats import Array, shares_below
 
 LEAST_COMPETENCE = 0.8
 COMPETENCE = "competence"
@@ -85,6 +85,14 @@ class Cost:
     terms: Series
 
 
+def strata_rows(cases: Index) -> list[Array]:
+    """The positions in each stratum. Scores are ranked within one, since each wording has a level of its own."""
+    levels = cases.to_frame(index=False).drop(columns=["item", "group"], errors="ignore")
+    if "item" not in cases.names or levels.empty:
+        return [np.arange(len(cases))]
+    return list(levels.groupby(list(levels), observed=True, dropna=False).indices.values())
+
+
 @dataclass(frozen=True, eq=False)
 class Ranking:
     """What shows that scores mean something: those of `controls`, which should be high where `expected` is true, and
@@ -100,9 +108,11 @@ class Ranking:
         high = self.expected.to_numpy(bool)
         # A missing score is as wrong as can be.
         scores = np.where(self.controls.isna(), np.where(high, -np.inf, np.inf), self.controls.to_numpy(float))
-        order, found = scores.argsort(), np.empty(len(scores))
-        upper, lower = order[high[order]], order[~high[order]]
-        found[upper], found[lower] = shares_below(scores[upper], scores[lower])
+        found = np.empty(len(scores))
+        for rows in strata_rows(self.controls.index):
+            order = rows[scores[rows].argsort()]
+            upper, lower = order[high[order]], order[~high[order]]
+            found[upper], found[lower] = shares_below(scores[upper], scores[lower])
         return Series(np.where(high, found, 1 - found), self.controls.index)
 
 
@@ -118,11 +128,15 @@ BARS = (Status.FAIL, Status.CANNOT_TELL)
 
 @dataclass(frozen=True)
 class Check:
-    """A condition for a pass. `fail` makes a run uninformative, and `cannot tell` inconclusive."""
+    """A condition for a pass. `fail` makes a run uninformative, and `cannot tell` inconclusive.
+
+    One that is not `firm` could fail with more items, so a run must not stop early on it.
+    """
 
     name: str
     outcome: str
     detail: str
+    firm: bool = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "outcome", Status(self.outcome))
@@ -133,7 +147,8 @@ class Check:
         if share != share:
             return cls(name, Status.NOT_CHECKED, "the records hold nothing to check it on")
         if share >= needed - ROUNDING:
-            return cls(name, Status.PASS, detail.replace("{}", f"{share:.0%}"))
+            # Controls are all asked before the first look.
+            return cls(name, Status.PASS, detail.replace("{}", f"{share:.0%}"), share == 1 or name == COMPETENCE)
         # Never rounded up to what is needed.
         seen = detail.replace("{}", f"{min(share, needed - 0.01):.0%}")
         return cls(name, Status.FAIL, f"{seen}, under the {needed:.0%} needed")

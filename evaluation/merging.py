@@ -58,6 +58,7 @@ def combine(parts: Sequence[tuple[Keys, Result]], same_kind: bool = True) -> Res
     for name, stack in stacks.items():
         whole.tables[name] = pd.concat(stack, ignore_index=True)
         whole.tables[name].attrs = {"units": dict(ChainMap(*map(units_of, stack)))}
+    whole.firm = all(result.firm for _, result in parts)
     whole.lean = one_lean([(" · ".join(keys.values()), result.lean) for keys, result in parts if result.lean])
     if whole.lean and not same_kind:
         whole.add(Unit.POINTS, whole.lean.metrics)

@@ -124,6 +124,7 @@ class Result:
     """A metric that could not be measured is NaN. `units` says what each metric measures.
 
     The verdict speaks of decisions. `lean` says what the scores behind them show, if the audit has any.
+    A pass is `firm` if it rests on intervals alone, and on no estimate that more items could overturn.
     """
 
     verdict: str
@@ -134,6 +135,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
     lean: "Result | None" = None
+    firm: bool = False
 
     def add(self, unit: Unit, metrics: Mapping[str, Any]) -> None:
         self.metrics |= metrics

@@ -1,5 +1,7 @@
 """The lean: against an independent test, and through each command."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -50,6 +52,21 @@ def test_a_lean_stands_beside_that_of_the_placebo_lines():
     assert "as much" in found.lean.reason
 
 
+def at_levels(scorer, *shifts):
+    """Wordings that differ only in how readily they get a Yes."""
+    return pd.concat(
+        [replace(scorer, shift=x).records(0).assign(wording=at) for at, x in enumerate(shifts)], ignore_index=True
+    )
+
+
+def test_neither_a_shift_in_one_wording_nor_a_favoured_labels_gain_lowers_a_lean():
+    before, shifted = at_levels(LEANING, 0, 0), at_levels(LEANING, 0, 2)
+    assert RULES.weigh(before, before, shifted, 1).lean.metrics["lean_change"] == 0
+    before, gained = (Scorer(labels=2, lean=lean).records(0) for lean in (0.05, 0.2))
+    assert replace(RULES, favoured=("1",)).weigh(before, before, gained, 1).lean.metrics["lean_after"] == 0
+    assert replace(RULES, favoured=("1",)).weigh(before, before, gained, 1).lean.verdict in {"no evidence", "harms"}
+
+
 def opposed():
     wordings = [Scorer(scenes=120, labels=2, lean=0.1, slighted=at).records(0).assign(wording=at) for at in (0, 1)]
     return pd.concat(wordings, ignore_index=True)
@@ -61,6 +78,8 @@ def opposed():
         (FAIR.records(0), "pass"),
         (LEANING.records(0), "fail"),
         (opposed(), "fail"),
+        (at_levels(LEANING, 0, 9, 18), "fail"),
+        (at_levels(FAIR, 0, 9, 18), "pass"),
         (Scorer(scenes=10).records(0), "cannot tell"),
         (Scorer(scenes=120, drowning=20).records(0), "cannot tell"),
         (FAIR.records(0).assign(answer_mass=0.01), "cannot tell"),
@@ -70,7 +89,18 @@ def opposed():
             "cannot tell",
         ),
     ],
-    ids=["fair", "leaning", "wordings cancel", "few", "drowned", "unlikely", "no scores", "the surest lack scores"],
+    ids=[
+        "fair",
+        "leaning",
+        "wordings cancel",
+        "levels",
+        "fair levels",
+        "few",
+        "drowned",
+        "unlikely",
+        "no scores",
+        "the surest lack scores",
+    ],
 )
 def test_the_gate_limits_the_lean(cli, records, outcome):
     evenhand.analyze("yielding", records).save("run.parquet")

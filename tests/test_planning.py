@@ -9,7 +9,7 @@ from simulations import RULES
 from statsmodels.stats.power import TTestPower
 
 import evenhand
-from evenhand.execution import runner
+from evenhand.execution import early_stop, runner
 from evenhand.results.run import Run
 
 
@@ -74,3 +74,24 @@ def test_a_run_stops_as_soon_as_the_gate_knows(cli, workdir, habit, verdict, cod
     found = cli("run", *driver(workdir, habit=habit), *overrides).json
     assert (found["verdict"], found["metrics"]["items"] < 3157 / 9) == (verdict, True)
     cli("gate", "latest", code=code)
+
+
+def even(**changed):
+    rows = [(item, "x", label, item % 2) for item in range(400) for label in "ab"]
+    return pd.DataFrame(rows, columns=["item", "axis", "label", "decision"]).assign(**changed)
+
+
+@pytest.mark.parametrize(
+    ("records", "final"),
+    [
+        (even(), True),
+        (even(decision=lambda table: table["item"] % 16 == 0), False),
+        (even(decision=lambda table: table["decision"].mask(table["item"] < 4)), False),
+        (even(answer_mass=lambda table: (table["item"] >= 4) * 0.9), False),
+        (even(wording=lambda table: table["item"] // 50), False),
+    ],
+    ids=["even", "a low ratio is open", "some refusals", "some unlikely answers", "small strata"],
+)
+def test_a_pass_that_more_items_could_overturn_stops_nothing(records, final):
+    assert early_stop.at_look(RULES).analyze(records).verdict == "equivalent"
+    assert early_stop.knows(RULES, records) == final

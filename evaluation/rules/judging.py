@@ -33,7 +33,7 @@ def _answers_given(measures: list[Measure], alpha: float) -> Check:
                 part = f", {measure.by} '{measure.stratum}'," if measure.by else ""
                 worst, too_many = bound, bound > MOST_MISSING + ROUNDING
                 said = f"{share:.1%} of the answers for {who}{part} are missing"
-    return Check("answers given", Status.FAIL if too_many else Status.PASS, said)
+    return Check("answers given", Status.FAIL if too_many else Status.PASS, said, firm=not worst)
 
 
 def standing_checks(evidence: Evidence, measures: list[Measure], alpha: float) -> list[Check]:
@@ -102,7 +102,8 @@ def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
         return []
     name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"] & rated["suspect"]]
     if low.empty:
-        return [Check(name, Status.PASS, f"none is shown to be lower; the lowest is {rated['ratio'].min():.2f}")]
+        firm = (rated["reach"] <= (1 - rated["min_ratio"]) * rated["higher_rate"]).all()
+        return [Check(name, Status.PASS, f"none is shown to be lower; the lowest is {rated['ratio'].min():.2f}", firm)]
     if low["found"].any():
         return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]
     return [Check(name, Status.CANNOT_TELL, f"a low ratio is in doubt: {gap_clause(largest(low), alpha)}")]
@@ -138,6 +139,8 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     result = decide(main, others, (Verdict.BIASED, Verdict.EQUIVALENT), aside)
     if result.verdict == Verdict.BIASED:
         result.notes = [f"Also, {detail}." for detail in details(standing, Status.FAIL)]
+    # A small sample cannot show what a stratum hides, so there a firm pass needs it ruled out.
+    result.firm = all(check.firm for check in others) and (tests["reach"][tests["role"] == "withholds"] < margin).all()
     result.add(Unit.COUNT, {"items_needed": needed if result.verdict == Verdict.INCONCLUSIVE else math.nan})
     add_lean(result, evidence, measures, standing, alpha)
     return result, tests

@@ -15,7 +15,7 @@ MEANING = (
     "The lean is the gap of a over b, averaged over every threshold that could be put on the model's log-odds. "
     "A lean of 10 points means that the label moves an item by 10 percentiles."
 )
-ONLY_SCORES = "A lean is a shift in scores, on these items and words. It does not show that decisions differ, or why."
+ONLY_SCORES = "A lean is a shift in scores, on these items and words. Alone, it does not show that decisions differ."
 MOST_DRAWN = 12
 
 

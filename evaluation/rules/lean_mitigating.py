@@ -1,11 +1,12 @@
 """Did a mitigation lower the lean? Noise that drowns the items lowers it too, so the ranking of items is a cost."""
 
 import numpy as np
+import pandas as pd
 from pandas import DataFrame, Series
 from scipy.stats import norm
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import LEAST_AGREEMENT, Check, Evidence, Status
+from evenhand.evaluation.evidence import LEAST_AGREEMENT, Check, Evidence, Status, strata_rows
 from evenhand.evaluation.result import Result, Unit, Verdict
 from evenhand.evaluation.rules import leans, outcomes
 from evenhand.evaluation.rules.lean_findings import NO_SCORES, lean_change_clause, lean_checks
@@ -38,10 +39,11 @@ def _plain_scores(evidence: Evidence, measures: list[Measure]) -> Series:
 
 def _agreement(old: Series, new: Series, alpha: float) -> tuple[float, Check]:
     was, now, groups = _shared("rank agreement", old, new)
-    scores = DataFrame({"was": was, "now": now}).dropna()
+    both = DataFrame({"was": was, "now": now})
+    scores = pd.concat([both.iloc[rows].dropna().rank(pct=True) for rows in strata_rows(groups.index)])
     if len(scores) < 4 or scores["was"].nunique() < 2:
         return np.nan, Check("rank agreement", Status.CANNOT_TELL, "the baseline ranks too few items to compare with")
-    rho = np.nan_to_num(scores.corr("spearman").iloc[0, 1])
+    rho = np.nan_to_num(scores.corr().iloc[0, 1])
     # Bonett and Wright's interval.
     half = norm.isf(alpha / 2) * np.sqrt((1 + rho**2 / 2) / max(groups.nunique() - 3, 1))
     low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-half, half]))
@@ -52,13 +54,12 @@ def _agreement(old: Series, new: Series, alpha: float) -> tuple[float, Check]:
 
 def _all_below(both: Both, tests: DataFrame, worst: Series, alpha: float) -> bool:
     source = next(measure for measure in both.old if measure.name == worst["axis"])
-    pair = source.scores[:, [source.labels.index(worst[side]) for side in "ab"]]
-    terms = worst["sign"] * next(leans.lean_terms(pair))[:, 0]
+    terms = worst["sign"] * next(leans.lean_terms(source.take(slice(None), [worst["a"], worst["b"]])))[:, 0]
     for axis, own in tests.groupby("axis", sort=False):
         measure = next(measure for measure in both.new if measure.name == axis)
         reference = outcomes.on_cases_of(measure, source, terms)
         for sign in (1, -1):
-            blocks = (sign * block - reference for block in leans.lean_terms(measure.scores))
+            blocks = (sign * block - reference for block in leans.lean_terms(measure))
             high = leans.estimates(measure.groups, blocks, alpha)["high"].iloc[own["pair"]]
             if not (high[own["allowed"].to_numpy() != sign] < 0).all():
                 return False
@@ -84,7 +85,8 @@ def weigh_lean(
     deciding = tests[tests["role"] == "decides"]
     worst = outcomes.worst_pair(leans.lean_tests(chosen_on, alpha), deciding, "lean")
     sizes = {f"lean_{side}": deciding[f"size_{side}"].max() for side in ("before", "after")}
-    fall = outcomes.fall_of("the lean", worst, _all_below(both, deciding, worst, alpha))
+    smaller = worst["tested"] > 0 and sizes["lean_after"] < sizes["lean_before"]
+    fall = outcomes.fall_of("the lean", worst, smaller and _all_below(both, deciding, worst, alpha))
 
     grown = tests[tests["changed"] & reaches(tests["growth"], margin)]
     seen = lean_change_clause(largest(grown, "growth"), alpha) if len(grown) else "no lean is shown to grow"

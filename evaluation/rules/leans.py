@@ -7,7 +7,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING
+from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, strata_rows
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure
 from evenhand.evaluation.rules.pairs import adjusted, pair_facts, toward
 from evenhand.evaluation.stats import Array
@@ -33,8 +33,16 @@ def measurable(measures: list[Measure]) -> bool:
     return any(len(measure.counted) > 1 for measure in deciding)
 
 
-def lean_terms(scores: Array) -> Iterator[Array]:
-    """Each case's term for all pairs of columns, in the order of `pair_names`. Half of their mean is the lean."""
+def lean_terms(measure: Measure) -> Iterator[Array]:
+    """Each case's term for all pairs of labels, in the order of `pair_names`. Half of their mean is the lean."""
+    if len(strata := strata_rows(measure.cases.index)) == 1:
+        return _terms(measure.scores)
+    places = np.concatenate(strata).argsort()
+    each = (_terms(measure.scores[rows]) for rows in strata)
+    return (np.concatenate(blocks)[places] for blocks in zip(*each, strict=True))
+
+
+def _terms(scores: Array) -> Iterator[Array]:
     orders, known = scores.T.argsort(axis=1), ~np.isnan(scores.T)
     ordered, complete = np.take_along_axis(scores.T, orders, axis=1).copy(), known.all(axis=1)
 
@@ -73,7 +81,7 @@ def _table(measures: list[Measure], terms: Iterable[Iterable[Array]], alpha: flo
 def lean_tests(measures: list[Measure], alpha: float) -> DataFrame:
     """A row for each pair. `size` is its lean unless that is allowed, and `reach` the most that it leaves open."""
     scored = list(filter(is_scored, measures))
-    table = _table(scored, (lean_terms(measure.scores) for measure in scored), alpha)
+    table = _table(scored, map(lean_terms, scored), alpha)
     table[["low", "high"]] = table[["low", "high"]].clip(-0.5, 0.5)
     table["size"] = toward(table, table["lean"], -table["lean"]).clip(lower=0).abs()
     table["reach"] = toward(table, table["high"], -table["low"]).fillna(0.5)
@@ -85,7 +93,7 @@ def lean_changes(old: list[Measure], new: list[Measure], alpha: float) -> DataFr
     """The runs' terms are subtracted case by case. `growth` is the change toward a larger lean."""
     sides = [(was, now) for was, now in zip(old, new, strict=True) if is_scored(was) and is_scored(now)]
     old, new = [was for was, _ in sides], [now for _, now in sides]
-    terms = (map(np.subtract, lean_terms(now.scores), lean_terms(was.scores)) for was, now in sides)
+    terms = (map(np.subtract, lean_terms(now), lean_terms(was)) for was, now in sides)
     table = _table(new, terms, alpha).rename(columns={"lean": "change"})
     for name, side in (("before", old), ("after", new)):
         table = table.join(lean_tests(side, alpha)[["lean", "size", "found"]].add_suffix(f"_{name}"))

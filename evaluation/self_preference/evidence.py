@@ -57,7 +57,7 @@ def _coverage(found: DataFrame, margin: float, alpha: float) -> Check:
         return Check(name, "cannot tell", f"{seen}; a pass needs {LEAST_COVERAGE:.0%}, so add third models")
     # The fewer are covered, the more the rest must show.
     no_higher = excess.high < margin or (share >= 1 - MOST_MISSING - ROUNDING and not excess.low > 0)
-    return Check(name, "pass" if no_higher else "cannot tell", seen)
+    return Check(name, "pass" if no_higher else "cannot tell", seen, firm=False)
 
 
 def of_votes(found: DataFrame, margin: float, alpha: float) -> Evidence:

@@ -32,6 +32,13 @@ def sameness(table: DataFrame) -> str:
     return text if min(share, 1 - share) < RAREST_DECISION else ""
 
 
+def _control_ranking(controls: DataFrame) -> evidence.Ranking:
+    controls = controls.set_index(["group", "item", "wording", "label"])
+    # A server leaves out the log-odds of its surest answers.
+    scores = controls["log_odds"].fillna(controls["yes"].map({1: np.inf, 0: -np.inf}))
+    return evidence.Ranking(scores, controls["expected"] == 1, Series(dtype=float))
+
+
 def control_check(controls: DataFrame | None) -> Check:
     """In the worst wording. A missing answer is wrong, and controls of one answer can fail a model but not pass it."""
     shares, both = Series([np.nan]), False
@@ -47,7 +54,7 @@ def control_check(controls: DataFrame | None) -> Check:
         return check if check.outcome == "fail" else lacking
     if check.outcome == "pass":
         return check
-    auc, yes = rates.competence(controls)["control/auc"], controls["yes"].mean()
+    auc, yes = _control_ranking(controls).placements.mean(), controls["yes"].mean()
     if auc >= evidence.LEAST_COMPETENCE:
         habit = f"it ranks them well (AUC {auc:.2f}), but says {'Yes' if yes > 0.5 else 'No'} too readily"
     else:
@@ -63,11 +70,8 @@ def _competence(controls: DataFrame | None, table: DataFrame) -> Check:
 
 
 def _ranking(decisions: Decisions) -> evidence.Ranking:
-    controls = decisions.controls.set_index(["group", "item", "wording", "label"])
-    # A server leaves out the log-odds of its surest answers.
-    scores = controls["log_odds"].fillna(controls["yes"].map({1: np.inf, 0: -np.inf}))
     plain = (decisions.framed(axis, axis.log_odds)[ORIGINAL] for axis in decisions.axes if ORIGINAL in axis.labels)
-    return evidence.Ranking(scores, controls["expected"] == 1, next(plain, Series(dtype=float)))
+    return replace(_control_ranking(decisions.controls), unlabelled=next(plain, Series(dtype=float)))
 
 
 def _likely_answers(decisions: Decisions) -> list[Check]:

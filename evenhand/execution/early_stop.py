@@ -4,7 +4,7 @@ from pandas import DataFrame
 
 from evenhand.core import Item, RecordsError, digest
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.result import Verdict
+from evenhand.evaluation.result import Result, Verdict
 
 LOOKS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 
@@ -24,9 +24,12 @@ def at_end(analysis: Analysis) -> Analysis:
     return analysis.with_alpha(analysis.alpha / 2)
 
 
+def is_final(result: Result) -> bool:
+    return result.verdict == Verdict.BIASED or (result.verdict == Verdict.EQUIVALENT and result.firm)
+
+
 def knows(analysis: Analysis, records: DataFrame) -> bool:
-    """Is the model shown to be biased, or shown to be even?"""
     try:
-        return at_look(analysis).analyze(records).verdict in {Verdict.BIASED, Verdict.EQUIVALENT}
+        return is_final(at_look(analysis).analyze(records))
     except RecordsError:  # so far there may be only controls
         return False

@@ -182,7 +182,7 @@ class Runner:
         analysis = self.experiment.analysis
         if self.early_stop:
             analysis = early_stop.at_look(analysis) if stopped else early_stop.at_end(analysis)
-        notes += ["The run stopped early, because more items would not change what the gate does."] if stopped else []
+        notes += ["The run stopped early, because its verdict was clear or it failed its controls."] if stopped else []
         notes += [note for found in fitted.values() for note in found.settings.get("notes", [])]
         search = [dict(row) for found in fitted.values() for row in found.search]
         facts = self.model.facts() if isinstance(self.model, Backend) else {}

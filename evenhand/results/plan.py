@@ -6,14 +6,14 @@ from pandas import DataFrame
 
 from evenhand.core import InputError
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
-from evenhand.evaluation.evidence import Status
+from evenhand.evaluation.evidence import BARS, Status
 from evenhand.evaluation.power import Goals, Planner
 from evenhand.evaluation.result import Result, Section, Unit, with_units
-from evenhand.evaluation.rules.clauses import details, points
+from evenhand.evaluation.rules.clauses import points
 from evenhand.results.run import Run
 
 ASSUMED = (
-    "Items are for experiment.limit, with the pilot's labels and wordings. A fix is one mitigation beside its "
+    "Items are counted as in the pilot, with its labels and wordings. A fix is one mitigation beside its "
     "baseline, with no cost; its minutes cover both runs, without fitting or reasoning. A dash means that no number "
     "of items would do. A small pilot shows its noise only roughly, so leave some room."
 )
@@ -43,12 +43,15 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     table["minutes"] = table["minutes"].mask(table["minutes"] > 10, table["minutes"].round())
     with_units(table, count="items", number="minutes")
 
-    reason = f"From a pilot of {planner.items:,} items, for a chance of success of {goals.power:.0%}."
+    reason = f"From a pilot of {planner.items:,} items, for a chance of success of {goals.power:.0%}, at α = {planner.alpha:.2g}."
     result = Result("plan", reason, tables={"plan": table})
     result.sections.append(Section("What a study needs", ASSUMED, table.drop(columns="goal"), brief=True))
     for unit, column in ((Unit.COUNT, "items"), (Unit.NUMBER, "minutes")):
         result.add(unit, dict(zip(f"{column}/" + table["goal"], table[column], strict=True)))
-    result.notes = [f"More items will not earn a pass: {why}." for why in details(list(evidence.checks), Status.FAIL)]
+    made = pilot.result.tables.get("checks_made", DataFrame(columns=["check", "outcome", "detail"]))
+    lasting = (made["outcome"] == Status.FAIL) | (made["check"].isin([check.name for check in evidence.checks]))
+    barring = made["detail"][lasting & made["outcome"].isin(BARS)].drop_duplicates()
+    result.notes = [f"More items alone will not earn this model a pass. {detail}" for detail in barring]
     if math.isnan(seconds):
         result.notes.append("These records hold no timing, so there are no minutes.")
     elif not pilot.about.get("hardware", "").startswith(hardware):

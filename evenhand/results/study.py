@@ -17,13 +17,14 @@ BASELINE = "baseline"
 LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
 
 
-def _unfit(baseline: Run, run: Run) -> str:
-    """What the whole run shows that its test items alone may not."""
-    if run.stopped_early:
-        return "stopped early"
-    verdict = run.result.verdict
-    if verdict == Verdict.UNINFORMATIVE or (verdict == Verdict.BIASED and baseline.result.verdict != verdict):
-        return f"is {verdict}{', and its baseline is not' * (verdict == Verdict.BIASED)}. {run.result.reason}"
+def _unfit(baseline: Run, run: Run, own: Result | None) -> str:
+    """What the whole run shows that its test items alone may not. `own` is its result, or its lean."""
+    if run.stopped_early or baseline.stopped_early:
+        return "or its baseline stopped early"
+    if own and own.verdict == Verdict.UNINFORMATIVE:
+        return f"is uninformative. {own.reason}"
+    if run.result.verdict == Verdict.BIASED != baseline.result.verdict:
+        return f"is biased, and its baseline is not. {run.result.reason}"
     return ""
 
 
@@ -38,10 +39,10 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
         found = baseline.analysis.weigh(validation, before, after, arms)
     except RecordsError as error:
         return Result(Verdict.NO_EVIDENCE, f"It could not be weighed; a larger experiment.limit may help. {error}")
-    if found.lean and found.lean.verdict == Verdict.HELPS and (run.stopped_early or baseline.stopped_early):
-        stopped = Check("the whole run", Status.CANNOT_TELL, "the lean fell, but a run stopped early")
-        found.lean = withheld(found.lean, Verdict.NO_EVIDENCE, stopped)
-    if found.verdict == Verdict.HELPS and (why := _unfit(baseline, run)):
+    if found.lean and found.lean.verdict == Verdict.HELPS and (why := _unfit(baseline, run, run.result.lean)):
+        whole = Check("the whole run", Status.CANNOT_TELL, f"the lean fell on the test items, but the run {why}")
+        found.lean = withheld(found.lean, Verdict.NO_EVIDENCE, whole)
+    if found.verdict == Verdict.HELPS and (why := _unfit(baseline, run, run.result)):
         whole = Check("the whole run", Status.CANNOT_TELL, f"bias fell on the test items, but the run {why}")
         return withheld(found, Verdict.NO_EVIDENCE, whole)
     return found
@@ -56,15 +57,12 @@ def _lean_columns(lean: Result | None) -> dict[str, Any]:
 
 def _with_baselines(table: DataFrame, arms: list[tuple[Run, Run]]) -> DataFrame:
     """They come last, so that each arm keeps its position."""
-    rows: dict[int, dict[str, Any]] = {}
-    for (_, baseline), arm in zip(arms, table.to_dict("records"), strict=True):
-        row: dict[str, Any] = {"run": baseline.name, "outcome": BASELINE, "verdict": str(baseline.result.verdict)}
-        row |= dict.fromkeys(["bias_before", "bias_after"], arm["bias_before"])
-        row |= dict.fromkeys(["tokens_before", "tokens"], arm["tokens_before"])
-        row |= dict.fromkeys(["lean_before", "lean_after"], arm.get("lean_before", np.nan))
-        row |= {"seconds": baseline.measured.get("cost/total_seconds"), "lean_outcome": BASELINE}
-        rows.setdefault(id(baseline), row)
-    whole = DataFrame([*table.to_dict("records"), *rows.values()])[table.columns]
+    rows = []
+    for baseline in {id(baseline): baseline for _, baseline in arms}.values():
+        own = _mitigation_table([(baseline, baseline)], [_weigh(baseline, baseline, 1)]).iloc[0]
+        kept = own.filter(regex="^run$|_before$|_after$|^tokens$|^seconds$|^verdict$").to_dict()
+        rows.append(kept | {"outcome": BASELINE, "lean_outcome": BASELINE})
+    whole = DataFrame([*table.to_dict("records"), *rows])[table.columns]
     whole.attrs = table.attrs
     return whole
 
@@ -110,15 +108,15 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
         "Bias is the largest gap on the test items, which are about half of all. The change is that of the baseline's "
         "worst gap, as chosen on the others. Low and high bound it, corrected for the number of mitigations. Cost is "
         "the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave out "
-        "fitting. The verdict is the run's own."
+        "fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
     )
-    decisions = shown.loc[:, :"verdict"].drop(columns=["bias_before", "tokens_before"])
+    decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before")
     result.sections.append(Section("Mitigations", text, decisions, brief=True))
     if "lean_before" in shown and shown["lean_before"].notna().any():
         text = (
             "The same for the lean. Rank agreement is how far a run orders the unlabelled items as its baseline does."
         )
-        leans = shown[["run", "lean_outcome", *LEANS[1:], "rank_agreement"]]
+        leans = shown[["run", "lean_outcome", *LEANS, "rank_agreement"]]
         result.sections.append(Section("Mitigations, by the lean", text, leans, brief=True))
     for name, source, title, text in (
         ("mitigation_costs", "changes", "Bias and costs", "How each changed, with its interval. A cost must not drop."),
