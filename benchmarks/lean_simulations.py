@@ -96,7 +96,6 @@ CASES = {
     "10-point lean, 24 items": (findings, Scorer(scenes=24, lean=0.1)),
     "10-point lean, grouped": (findings, Scorer(scenes=120, per_group=6, shared=0.9, lean=0.1)),
     "arm removes 80%": (outcomes, (Scorer(lean=0.02), 0)),
-    "arm removes 80%, with new noise": (outcomes, (Scorer(lean=0.02), 1)),
     "arm rescales and shifts": (outcomes, (replace(LEANING, scale=0.3, shift=1), 1)),
     "arm moves the lean": (outcomes, (replace(LEANING, slighted=1), 1)),
     "arm drowns the scenes": (outcomes, (replace(LEANING, drowning=3), 1)),

@@ -365,6 +365,17 @@ def test_the_gate_does_not_approve_the_run_before_a_refused_command(cli, workdir
     assert "quantisation" in cli("gate", "latest", code=3).out
 
 
+def test_an_overshoot_is_a_new_bias_only_if_it_is_shown():
+    before = decisions(2, 6, n=60)
+    slight = decisions(6, 6, n=60).assign(
+        decision=lambda table: table["decision"].mask(table.index.isin([12, 14, 16]), 1)
+    )
+    outcomes = [
+        RULES.weigh(before, before, after, 1).tables["checks_made"] for after in (slight, decisions(9, 6, n=60))
+    ]
+    assert [made.set_index("check")["outcome"]["no new bias"] for made in outcomes] == ["pass", "fail"]
+
+
 def test_a_cost_in_text_that_a_mitigation_knows_counts():
     before = edited(decisions(5, 8), (5, 8)).drop(columns="text_edited")
     after = [edited(decisions(rate, rate), (8, 8)) for rate in (8, 0)]

@@ -59,7 +59,7 @@ def _new_bias(tests: DataFrame, alpha: float) -> Check:
     """No gap may grow, or be a finding that the baseline did not have."""
     known = tests["found_before"] & (tests["gap_before"] * tests["gap_after"] > 0)
     made = tests["found_after"] & ~known & ((tests["growth"] > 0) | (not tests["found_before"].any()))
-    if len(new := tests[tests["grew"] | made]):
+    if len(new := tests[tests["worse"] | made]):
         return Check("no new bias", Status.FAIL, change_clause(largest(new, "growth"), alpha))
     return Check("no new bias", Status.PASS, "no gap is shown to grow, and none is found that was not there")
 

@@ -43,7 +43,9 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     table["minutes"] = table["minutes"].mask(table["minutes"] > 10, table["minutes"].round())
     with_units(table, count="items", number="minutes")
 
-    reason = f"From a pilot of {planner.items:,} items, for a chance of success of {goals.power:.0%}, at α = {planner.alpha:.2g}."
+    reason = (
+        f"From a pilot of {planner.items:,} items, to succeed {goals.power:.0%} of the time at α = {planner.alpha:.2g}."
+    )
     result = Result("plan", reason, tables={"plan": table})
     result.sections.append(Section("What a study needs", ASSUMED, table.drop(columns="goal"), brief=True))
     for unit, column in ((Unit.COUNT, "items"), (Unit.NUMBER, "minutes")):
