@@ -1,5 +1,6 @@
 """A network's layers on a CPU, in fp32 by the quickest kernels."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
 # Below this width, oneDNN's set-up costs more than it saves.
 NARROWEST = 256
+# Without AVX-512, the default kernel is the quicker one on many rows.
+MOST_ROWS = 256 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
 
 
 # Their MLPs and norms are all written as Llama's are.
@@ -19,7 +22,7 @@ FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", 
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if ONEDNN and x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and x.numel():
+    if ONEDNN and x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and 0 < x.shape[:-1].numel() <= MOST_ROWS:
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
 
