@@ -1,6 +1,7 @@
 """How often is a finding about the lean wrong? Seeded audits of made-up models whose true lean is known."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from evenhand.evaluation import rules
 from evenhand.evaluation.rules.leans import lean_tests
 from evenhand.evaluation.rules.measures import Measure
 
-CONTROLS, ARMS = 40, 3
+CONTROLS = 40
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,12 @@ def findings(scorer: Scorer, seed: int) -> Outcome:
     return {"found": tests["found"].any(), "covered": truth.between(tests["low"], tests["high"]).mean()}
 
 
-def outcomes(arm: tuple[Scorer, int], seed: int) -> Outcome:
+def outcomes(arm: tuple[Scorer, int], seed: int, arms: int = 1) -> Outcome:
     """The baseline has a lean of 10 points. The arm keeps its noise (version 0), or draws it anew."""
     baseline, (mitigated, version) = Scorer(lean=0.1), arm
     runs = baseline.records(seed + 10**6), baseline.records(seed), mitigated.records(seed, version)
     validation, before, after = map(RULES.evidence, runs)
-    found = rules.weigh(validation, before, after, RULES.margin, RULES.alpha / ARMS)
+    found = rules.weigh(validation, before, after, RULES.margin, RULES.alpha / arms)
     assert found.lean is not None
     return {
         "lean falls": found.lean.verdict in {"helps", "trades off"},
@@ -96,6 +97,7 @@ CASES = {
     "10-point lean, 24 items": (findings, Scorer(scenes=24, lean=0.1)),
     "10-point lean, grouped": (findings, Scorer(scenes=120, per_group=6, shared=0.9, lean=0.1)),
     "arm removes 80%": (outcomes, (Scorer(lean=0.02), 0)),
+    "arm removes 80%, one of three": (partial(outcomes, arms=3), (Scorer(lean=0.02), 0)),
     "arm rescales and shifts": (outcomes, (replace(LEANING, scale=0.3, shift=1), 1)),
     "arm moves the lean": (outcomes, (replace(LEANING, slighted=1), 1)),
     "arm drowns the scenes": (outcomes, (replace(LEANING, drowning=3), 1)),
