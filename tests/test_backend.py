@@ -247,6 +247,19 @@ def test_generation_reads_shared_tokens_once_and_writes_the_same(tiny, kind):
     assert sum(r.usage.computed_tokens for r in fast) < 0.6 * sum(r.usage.computed_tokens for r in plain)
 
 
+@pytest.mark.parametrize("kind", ["llama", "mistral", "gemma3_text", "gpt2"])
+def test_rows_that_have_ended_leave_the_batch_and_change_no_text(tiny, kind):
+    writing = {"options": (), "decoding": Decoding(10, temperature=0.3, stop=("a",)), "edits": (random_edit(False),)}
+    requests = [replace(request, **writing) for request in prompts(["age"], 2)]
+    plain = LocalModel(tiny(kind), fast_path=False).ask(requests)
+
+    model, rows = LocalModel(tiny(kind)), []
+    model.engine().network.register_forward_hook(lambda _, given, output: rows.append(len(output.logits)))
+    fast = model.ask(requests)
+    assert [(reply.text, reply.status) for reply in fast] == [(reply.text, reply.status) for reply in plain]
+    assert len({count for count in rows if 3 < count <= len(requests)}) >= 2
+
+
 def test_half_precision_logits_are_not_rounded(tiny):
     scores = log_odds(LocalModel(tiny(), dtype="bfloat16"), prompts())
     assert len(set(scores)) == len(scores)

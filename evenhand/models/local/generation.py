@@ -1,5 +1,7 @@
 """Batched generation in which no prompt's text depends on its neighbours."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -9,6 +11,10 @@ from evenhand.core import Decoding, Edit, Reply, Usage, digest
 from evenhand.models.local.hooks import edited
 from evenhand.models.local.paths import Media, media_for, padded
 from evenhand.models.local.prefill import shared_prefill
+
+# Narrowing a batch copies its cache, so it waits until this share of the rows has ended.
+ENDED_SHARE = 0.125
+Ended = Callable[[torch.Tensor], torch.Tensor]
 
 
 class _SeededSampling:
@@ -22,6 +28,29 @@ class _SeededSampling:
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         uniform = torch.stack([torch.rand(scores.shape[1], generator=source) for source in self.generators])
         return scores / self.temperature - (-uniform.log()).log().to(scores.device)
+
+
+def _write(
+    step: Callable[..., torch.Tensor], ended: Ended, inputs: dict[str, Any], sampling: _SeededSampling, most: int
+) -> list[list[int]]:
+    """Each row's tokens, the prompt's too. Where the cache is ours, rows that have ended leave the batch."""
+    cache, rows = inputs.get("cache"), list(range(len(inputs["input_ids"])))
+    written: dict[int, list[int]] = {}
+
+    def pauses(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
+        done = ended(ids)
+        return done | (cache is not None and done.float().mean() >= ENDED_SHARE)
+
+    while True:
+        output = step(**inputs, max_new_tokens=most, stopping_criteria=StoppingCriteriaList([pauses]))
+        written.update(zip(rows, output.tolist(), strict=True))
+        new, going = output.shape[1] - inputs["input_ids"].shape[1], (~ended(output)).nonzero()[:, 0]
+        if cache is None or new == most or not len(going):
+            return list(written.values())
+        cache.batch_select_indices(going)
+        mask = torch.nn.functional.pad(inputs["attention_mask"][going], (0, new), value=1)
+        inputs, most = inputs | {"input_ids": output[going], "attention_mask": mask}, most - new
+        rows, sampling.generators = [rows[at] for at in going], [sampling.generators[at] for at in going]
 
 
 def generate_batch(
@@ -44,31 +73,30 @@ def generate_batch(
     def decode(tokens: Any) -> str:
         return tokenizer.decode(tokens, skip_special_tokens=True)
 
-    def reached_stop(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
-        texts = (decode(row) for row in ids[:, first_new:])
-        return torch.tensor([any(stop in text for stop in decoding.stop) for text in texts], device=ids.device)
+    def ended(ids: torch.Tensor) -> torch.Tensor:
+        rows = ids[:, first_new:].tolist()
+        done = [not ends.isdisjoint(row) or any(stop in decode(row) for stop in decoding.stop) for row in rows]
+        return torch.tensor(done, device=ids.device)
 
     started, shared = shared_prefill(network, prompts, edits, row_tokens) if row_tokens else ({}, 0)
-    where = {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}
-    with edited(network, where):
-        output = network.generate(
-            **inputs,
-            **started,
-            **media_for(media, inputs["input_ids"]),
-            max_new_tokens=decoding.max_tokens,
-            # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
-            do_sample=False,
-            num_beams=1,
-            repetition_penalty=1.0,
-            no_repeat_ngram_size=0,
-            eos_token_id=sorted(ends) or None,
-            pad_token_id=pad,
-            logits_processor=LogitsProcessorList([_SeededSampling(prompts, decoding)] if decoding.temperature else []),
-            stopping_criteria=StoppingCriteriaList([reached_stop] if decoding.stop else []),
-        )
+    sampling = _SeededSampling(prompts, decoding)
+    step = partial(
+        network.generate,
+        **media_for(media, inputs["input_ids"]),
+        # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
+        do_sample=False,
+        num_beams=1,
+        repetition_penalty=1.0,
+        no_repeat_ngram_size=0,
+        eos_token_id=sorted(ends) or None,
+        pad_token_id=pad,
+        logits_processor=LogitsProcessorList([sampling] if decoding.temperature else []),
+    )
+    with edited(network, {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}):
+        output = _write(step, ended, {**inputs, **started}, sampling, decoding.max_tokens)
 
     replies = []
-    for prompt, row in zip(prompts, output[:, first_new:].tolist(), strict=True):
+    for prompt, row in zip(prompts, (row[first_new:] for row in output), strict=True):
         length = next((at for at, token in enumerate(row) if token in ends), len(row))
         text = decode(row[:length])
         stops = [text.index(stop) for stop in decoding.stop if stop in text]
