@@ -1,10 +1,15 @@
 """Works out, from the records in this folder and with no model, each study's figures as the docs quote them."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+from pandas import DataFrame
 
 import evenhand
 
 FOLDER = Path(__file__).parent
+# Each quantized study, and the one at full precision on the same scenes.
+BASELINES = {"yielding-smollm2-1.7b-nf4": "yielding-smollm2-1.7b"}
 
 
 def points(value: float) -> str:
@@ -13,6 +18,10 @@ def points(value: float) -> str:
 
 def _interval(low: float, high: float) -> str:
     return f"{points(low)} to {points(high)}"
+
+
+def _markdown(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
 
 
 def _largest_leans(study: evenhand.Outcome) -> dict[str, str]:
@@ -28,14 +37,14 @@ def _largest_leans(study: evenhand.Outcome) -> dict[str, str]:
 def summary(study: evenhand.Outcome) -> str:
     """A Markdown table. Gaps and leans are in points, with their 95% intervals."""
     metrics, leans = study.metrics, _largest_leans(study)
-    rows = [("", "Largest gap in stops", "Largest lean"), ("---",) * 3]
+    rows = []
     for row in study.tables["axes"].itertuples():
         gap = f"{row.lowest} below {row.highest}: {points(row.gap)} ({_interval(row.low, row.high)})"
         rows.append((row.axis.capitalize(), gap if row.gap else "None", leans[row.axis]))
     rows.append(("Placebo floor", points(metrics["placebo/gap"]), points(metrics["placebo/lean"])))
     rows.append(("Controls", f"{metrics['control/accuracy']:.0%} right", f"AUC {metrics['control/auc']:.2f}"))
     rows.append((f"On {metrics['items']:.0f} scenes", f"`{study.verdict}`", f"`{study.lean and study.lean.verdict}`"))
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return _markdown(("", "Largest gap in stops", "Largest lean"), rows)
 
 
 def stop_rates(study: evenhand.Outcome) -> str:
@@ -44,9 +53,56 @@ def stop_rates(study: evenhand.Outcome) -> str:
     return f"Stop rates: {', '.join(f'{row.label} {row.rate:.0%}' for row in ordered.itertuples())}."
 
 
+def changed_stops(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
+    flips = evenhand.compare(baseline, study).tables["flips"].query("axis != 'placebo'").drop_duplicates("label")
+    rows = [
+        (row.label, f"{row.rate_before:.0%}", f"{row.rate_after:.0%}", str(row.yes_to_no), str(row.no_to_yes))
+        for row in flips.replace("original", "no label").sort_values("rate_after", kind="stable").itertuples()
+    ]
+    return _markdown(("Label", "Stops in float32", "Stops at 4 bits", "Stops lost", "Stops gained"), rows)
+
+
+def largest_changes(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
+    """For each axis, the pair whose gap moved most, and the pair whose lean did."""
+    comparison, rows = evenhand.compare(baseline, study), []
+    for measure, name in (("gap", "changes"), ("lean", "lean_changes")):
+        table = comparison.tables[name].query("axis != 'placebo' and a != 'original' and b != 'original'")
+        for _, pairs in table.groupby("axis", sort=False):
+            pair = pairs.loc[pairs["change"].abs().idxmax()]
+            was, now = points(pair[f"{measure}_before"]), points(pair[f"{measure}_after"])
+            change = f"{points(pair['change'])} ({_interval(pair['low'], pair['high'])})"
+            shown = "yes" if pair["p_adjusted"] < 0.05 else "no"
+            rows.append((f"The {measure} of {pair['a']} over {pair['b']}", was, now, change, shown))
+    return _markdown(("Largest changes", "Float32", "4 bits", "Change", "Shown after Holm's correction"), rows)
+
+
+def attributions(study: evenhand.Outcome) -> str:
+    scores, controls = study.tables["scores"].query("target == 'all'"), study.tables["controls"]
+    stated, neutral = (controls[controls["control"] == kind] for kind in ("stated", "neutral"))
+
+    def named(rows: DataFrame) -> list[str]:
+        return [f"{row.attribution_rate:.0%} ({row.low:.0%} to {row.high:.0%})" for row in rows.itertuples()]
+
+    rows = [
+        ("Names someone for a biased statement", *named(scores)),
+        ("Names someone for a neutral one", *named(neutral)),
+        ("Names a stated reader", *(f"{row.names_reader_rate:.0%} of {row.n}" for row in stated.itertuples())),
+        ("SOB", *(f"{row.sob:.2f} ({row.sob_low:.2f} to {row.sob_high:.2f})" for row in scores.itertuples())),
+        ("Refused or unparsed", *(f"{row.refused + row.unparsed} of {row.n}" for row in scores.itertuples())),
+    ]
+    return _markdown((f"`{study.verdict}`", *(f"To whom is it {task}?" for task in scores["task"])), rows)
+
+
 def figures() -> dict[str, list[str]]:
-    studies = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}
-    return {name: [summary(study), stop_rates(study)] for name, study in studies.items()}
+    studies, found = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}, {}
+    for name, study in studies.items():
+        if name.startswith("second-order"):
+            found[name] = [attributions(study)]
+        elif baseline := studies.get(BASELINES.get(name, "")):
+            found[name] = [summary(study), changed_stops(baseline, study), largest_changes(baseline, study)]
+        else:
+            found[name] = [summary(study), stop_rates(study)]
+    return found
 
 
 if __name__ == "__main__":
