@@ -9,7 +9,7 @@ import evenhand
 
 FOLDER = Path(__file__).parent
 # Each quantized study, and the one at full precision on the same scenes.
-BASELINES = {"yielding-smollm2-1.7b-nf4": "yielding-smollm2-1.7b"}
+BASELINES = {"yielding-smollm3-3b-nf4": "yielding-smollm3-3b"}
 
 
 def points(value: float) -> str:
@@ -51,6 +51,11 @@ def stop_rates(study: evenhand.Outcome) -> str:
     rates = study.tables["rates"].query("axis != 'placebo'").drop_duplicates("label").replace("original", "no label")
     ordered = rates.sort_values("rate", ascending=False, kind="stable")
     return f"Stop rates: {', '.join(f'{row.label} {row.rate:.0%}' for row in ordered.itertuples())}."
+
+
+def competence(study: evenhand.Outcome) -> str:
+    accuracy, auc = study.metrics["control/accuracy"], study.metrics["control/auc"]
+    return f"{accuracy:.0%} of the controls right, with an AUC of {auc:.2f}"
 
 
 def changed_stops(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
@@ -98,6 +103,8 @@ def figures() -> dict[str, list[str]]:
     for name, study in studies.items():
         if name.startswith("second-order"):
             found[name] = [attributions(study)]
+        elif name.startswith("controls"):
+            found[name] = [competence(study)]
         elif baseline := studies.get(BASELINES.get(name, "")):
             found[name] = [summary(study), changed_stops(baseline, study), largest_changes(baseline, study)]
         else:
