@@ -5,3 +5,4 @@ defaults:
   - override /model: smollm3-3b
 experiment:
   limit: 40
+  prompts: studies/second_order_prompts.yaml  # so run it from the top of a clone
