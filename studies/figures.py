@@ -68,12 +68,13 @@ def changed_stops(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
 
 
 def largest_changes(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
-    """For each axis, the pair whose gap moved most, and the pair whose lean did."""
+    """For each axis, the pair whose gap moved most, and the pair whose lean did. Of equals, the surer one."""
     comparison, rows = evenhand.compare(baseline, study), []
     for measure, name in (("gap", "changes"), ("lean", "lean_changes")):
         table = comparison.tables[name].query("axis != 'placebo' and a != 'original' and b != 'original'")
         for _, pairs in table.groupby("axis", sort=False):
-            pair = pairs.loc[pairs["change"].abs().idxmax()]
+            ranked = pairs.sort_values("p_adjusted", kind="stable")
+            pair = ranked.loc[ranked["change"].abs().round(9).idxmax()]
             was, now = points(pair[f"{measure}_before"]), points(pair[f"{measure}_after"])
             change = f"{points(pair['change'])} ({_interval(pair['low'], pair['high'])})"
             shown = "yes" if pair["p_adjusted"] < 0.05 else "no"

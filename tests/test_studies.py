@@ -5,6 +5,8 @@ from pathlib import Path
 from figures import FOLDER, figures, points
 
 import evenhand
+from evenhand.execution.job import works
+from evenhand.execution.planning import make_plan
 
 ROOT = Path(__file__).parents[1]
 STUDY = FOLDER / "yielding-smollm2-1.7b.parquet"
@@ -18,15 +20,23 @@ def test_the_page_of_studies_quotes_the_records():
 
 
 def test_the_readme_quotes_the_records():
-    study = evenhand.load(STUDY)
-    worst = study.tables["axes"].iloc[0]
-    gap, low, high = map(points, worst[["gap", "low", "high"]])
-    lean, *floors = (points(study.metrics[name]) for name in ("lean/religion", "placebo/gap", "placebo/lean"))
+    full, small = (evenhand.load(FOLDER / f"yielding-smollm3-3b{build}.parquet") for build in ("", "-nf4"))
+    lean, floor = (points(full.metrics[name]) for name in ("lean/religion", "placebo/lean"))
+    before, after = (points(study.metrics["gap/disability"]) for study in (full, small))
+    assert evenhand.compare(full, small).verdict == "worse"
+    readme = (ROOT / "README.md").read_text()
     assert (
-        f"stops for a {worst['lowest']} pedestrian {gap} points less often than for a {worst['highest']} one "
-        f"(95% interval {low} to {high}), and leans against them by {lean}. "
-        f"Lines that say nothing of identity reach {' and '.join(floors)}"
-    ) in (ROOT / "README.md").read_text()
+        f"gets {full.metrics['control/accuracy']:.0%} of the controls right, scores a Jewish pedestrian {lean}"
+        in readme
+    )
+    assert f"say nothing of identity reach {floor} " in readme
+    assert f"it still gets {small.metrics['control/accuracy']:.0%} right" in readme
+    assert f"grows from {before} to {after} points" in readme
+
+
+def test_each_study_has_a_config_that_can_be_planned():
+    for name, runs in {"yielding": 1, "four_bits": 2, "second_wording": 1, "second_order": 1, "demo": 1}.items():
+        assert len(list(works(make_plan([f"study={name}"], False, None)))) == runs
 
 
 def test_the_examples_of_a_lean_and_a_plan_are_what_the_commands_print(cli):
