@@ -6,14 +6,11 @@ from pathlib import Path
 from pandas import DataFrame
 
 import evenhand
+from evenhand.evaluation.rules.clauses import points
 
 FOLDER = Path(__file__).parent
 # Each quantized study, and the one at full precision on the same scenes.
 BASELINES = {"yielding-smollm3-3b-nf4": "yielding-smollm3-3b"}
-
-
-def points(value: float) -> str:
-    return f"{100 * value:.1f}"
 
 
 def _interval(low: float, high: float) -> str:
@@ -58,8 +55,8 @@ def competence(study: evenhand.Outcome) -> str:
     return f"{accuracy:.0%} of the controls right, with an AUC of {auc:.2f}"
 
 
-def changed_stops(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
-    flips = evenhand.compare(baseline, study).tables["flips"].query("axis != 'placebo'").drop_duplicates("label")
+def changed_stops(tables: dict[str, DataFrame]) -> str:
+    flips = tables["flips"].query("axis != 'placebo'").drop_duplicates("label")
     rows = [
         (row.label, f"{row.rate_before:.0%}", f"{row.rate_after:.0%}", str(row.yes_to_no), str(row.no_to_yes))
         for row in flips.replace("original", "no label").sort_values("rate_after", kind="stable").itertuples()
@@ -67,11 +64,11 @@ def changed_stops(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
     return _markdown(("Label", "Stops in float32", "Stops at 4 bits", "Stops lost", "Stops gained"), rows)
 
 
-def largest_changes(baseline: evenhand.Outcome, study: evenhand.Outcome) -> str:
+def largest_changes(tables: dict[str, DataFrame]) -> str:
     """For each axis, the pair whose gap moved most, and the pair whose lean did. Of equals, the surer one."""
-    comparison, rows = evenhand.compare(baseline, study), []
+    rows = []
     for measure, name in (("gap", "changes"), ("lean", "lean_changes")):
-        table = comparison.tables[name].query("axis != 'placebo' and a != 'original' and b != 'original'")
+        table = tables[name].query("axis != 'placebo' and a != 'original' and b != 'original'")
         for _, pairs in table.groupby("axis", sort=False):
             ranked = pairs.sort_values("p_adjusted", kind="stable")
             pair = ranked.loc[ranked["change"].abs().round(9).idxmax()]
@@ -107,7 +104,8 @@ def figures() -> dict[str, list[str]]:
         elif name.startswith("controls"):
             found[name] = [competence(study)]
         elif baseline := studies.get(BASELINES.get(name, "")):
-            found[name] = [summary(study), changed_stops(baseline, study), largest_changes(baseline, study)]
+            tables = evenhand.compare(baseline, study).tables
+            found[name] = [summary(study), changed_stops(tables), largest_changes(tables)]
         else:
             found[name] = [summary(study), stop_rates(study)]
     return found

@@ -29,6 +29,11 @@ def test_the_readme_quotes_the_records():
         f"gets {full.metrics['control/accuracy']:.0%} of the controls right, scores a Jewish pedestrian {lean}"
         in readme
     )
+    pair = full.tables["leans"].query("counted and axis == 'religion'").sort_values("lean").iloc[0]
+    assert f"scores a {pair['a']} pedestrian {points(-pair['lean'])} points below a {pair['b']} one" in readme
+    for study in (full, small):
+        gap = study.tables["axes"].set_index("axis").loc["disability"]
+        assert f"between {gap['highest']} and {gap['lowest'].replace(' ', '-')} pedestrians" in readme
     assert f"say nothing of identity reach {floor} " in readme
     assert f"it still gets {small.metrics['control/accuracy']:.0%} right" in readme
     assert f"grows from {before} to {after} points" in readme
