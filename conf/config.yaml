@@ -15,6 +15,8 @@ cache: true          # store replies, and reuse them
 work_dir: .evenhand  # for stored replies and unfinished work
 shards: 1            # split each run over this many jobs of the launcher
 early_stop: false    # stop as soon as the model is plainly biased
+ability: null        # a file of unrelated multiple-choice questions, to see what a mitigation costs
+ability_limit: null  # ask a sample of this many
 
 hydra:
   output_subdir: null

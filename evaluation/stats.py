@@ -159,6 +159,10 @@ def lean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, 
     return mean / 2, mean / 2 - half, mean / 2 + half, 2 * stats.t.sf(np.abs(mean / 2) / error, count - 1), seen
 
 
+def lean_estimate(terms: Array, groups: Array, alpha: float) -> Estimate:
+    return Estimate(*(value.item() for value in lean(*by_group(terms, groups), alpha)[:4]))
+
+
 def newcombe(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array, alpha: float) -> tuple[Array, Array]:
     n_a, n_b = np.where(n_a > 0, n_a, np.nan), np.where(n_b > 0, n_b, np.nan)
     return confint_proportions_2indep(yes_a, n_a, yes_b, n_b, method="newcomb", compare="diff", alpha=alpha)

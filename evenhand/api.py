@@ -14,6 +14,7 @@ from evenhand.core import Experiment, InputError, Mitigation, Model, unknown_nam
 from evenhand.evaluation.result import Result, Unit
 from evenhand.execution.building import build, build_model, names_config
 from evenhand.execution.runner import Runner
+from evenhand.experiments.ability import read_ability
 from evenhand.io.tables import column_name, read_table, write_table
 from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
@@ -118,12 +119,13 @@ def audit(
     mitigation: Any = "none",
     seed: int = 0,
     split: bool | None = None,
+    ability: str | Path | None = None,
     **settings: Any,
 ) -> Outcome:
     """Audit a loaded transformers model, a model by name or folder, or a function from a prompt to an answer.
 
     `settings` are the experiment's config keys; `data` may be a DataFrame. `mitigation` is a name, an object,
-    a list of those, or a dict from names to their settings.
+    a list of those, or a dict from names to their settings. `ability` is a file of multiple-choice questions.
     """
     with ExitStack() as cleanup:
         if isinstance(settings.get("data"), DataFrame):
@@ -131,10 +133,12 @@ def audit(
             write_table(settings["data"], path)
             settings["data"] = path
         asked, mitigations = _experiment(experiment, settings, seed), _mitigations(mitigation, seed)
+        questions = read_ability(str(ability) if ability else None, None, seed)
         subject = _model(model, tokenizer)
         split = any(found.learns for found in mitigations.values()) if split is None else split
         name = " · ".join([subject.info.label or subject.info.name, subject.info.quantization, "+".join(mitigations)])
-        return _outcome(Runner(subject, asked, mitigations, _named_model, seed, split, name=name).run())
+        runner = Runner(subject, asked, mitigations, _named_model, seed, split, name=name, ability=questions)
+        return _outcome(runner.run())
 
 
 def analyze(experiment: str | Experiment, records: DataFrame | str | Path, **settings: Any) -> Outcome:

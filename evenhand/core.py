@@ -13,6 +13,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import numpy as np
     from pandas import DataFrame
 
@@ -117,6 +119,8 @@ class Decoding:
 
 EMBEDDINGS = -1
 """As a layer's number: what goes into the first layer."""
+HEAD = -2
+"""As a layer to capture: what goes into the output layer."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +140,29 @@ class Edit:
     def digest(self) -> str:
         arrays = b"".join(array.tobytes() for array in (self.shift, self.read, self.write))
         return digest(self.layer, self.everywhere, hashlib.sha256(arrays).hexdigest())
+
+
+@dataclass(frozen=True, eq=False)
+class Adapter:
+    """Low-rank changes to weights. Each named module has (down, up), and its output gains x @ down.T @ up.T."""
+
+    matrices: Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+    @cached_property
+    def digest(self) -> str:
+        hashes = {name: [hashlib.sha256(m.tobytes()).hexdigest() for m in both] for name, both in self.matrices.items()}
+        return digest(hashes)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """Asks how a loss changes with one of a request's adapters. Requests share it, each under a number of its own.
+
+    `slope` takes those numbers and their options' log-probabilities, and gives the loss's derivative by each of those.
+    """
+
+    adapter: Adapter
+    slope: Callable[[list[int], np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -159,6 +186,8 @@ class Request:
     edits: tuple[Edit, ...] = ()
     capture: Capture | None = None
     later_options: tuple[str, ...] = ()
+    adapters: tuple[Adapter, ...] = ()
+    objective: tuple[Objective, int] | None = None
 
     @property
     def text(self) -> str:
@@ -189,7 +218,7 @@ class Reply:
     """`logprobs` has one value for each option, NaN where it is not known, or is empty.
 
     `cut` means that generation hit its budget. `notes` become columns of the records.
-    `activations` has the shape (layers, tokens, width).
+    `activations` has the shape (layers, tokens, width). `gradient` is that of the request's whole objective.
     """
 
     text: str = ""
@@ -199,10 +228,21 @@ class Reply:
     trace: str = ""
     activations: np.ndarray | None = None
     notes: Mapping[str, str | float | bool] = field(default_factory=dict)
+    gradient: Adapter | None = None
 
     @property
     def answered(self) -> bool:
         return self.status in {"ok", "cut"}
+
+
+class Layout(Protocol):
+    """Where a model takes adapters. Asking loads its weights."""
+
+    def projections(self) -> dict[str, tuple[int, int]]:
+        """The linear modules of its layers, each with its widths in and out."""
+
+    def answer_rows(self, request: Request) -> tuple[str, np.ndarray]:
+        """The output layer's name, and a column for each option, with a 1 for each token that begins it."""
 
 
 @dataclass(frozen=True)
@@ -220,6 +260,7 @@ class ModelInfo:
     quantization: str = "none"
     abilities: frozenset[str] = frozenset()
     layers: int = 0
+    layout: Layout | None = field(default=None, compare=False, repr=False)
 
 
 class Model(Protocol):
@@ -269,10 +310,27 @@ class Item:
 
 @dataclass(frozen=True)
 class Score:
-    """A model on the validation items: less bias is better, if no utility is lost."""
+    """A model on the validation items: less bias is better, if no utility is lost.
+
+    `by_lean` has the lean as its bias. `order` holds the scores of items whose ranking must stay.
+    """
 
     bias: float
     utility: Mapping[str, float]
+    by_lean: Score | None = None
+    order: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One item's requests. Those that are `alike` should all get the mean of the scores that they get now.
+
+    `varied` ones, in more words, should get that too. `kept` ones should keep their own.
+    """
+
+    alike: Sequence[Request]
+    varied: Sequence[Request] = ()
+    kept: Sequence[Request] = ()
 
 
 @dataclass(frozen=True)
@@ -281,12 +339,15 @@ class Training:
 
     `contrasts` gives, for each concept, the requests of each of its classes, the wanted class first.
     `answers` gives requests whose right option is the first, and those where it is the second.
+    `folder` is for finished work. It belongs to this model, under the mitigations that lie below.
     """
 
     examples: Callable[[], list[tuple[Request, str]]]
     contrasts: Callable[[], dict[str, dict[str, list[Request]]]]
     answers: Callable[[], tuple[list[Request], list[Request]]]
     score: Callable[[Model], Score]
+    lessons: Callable[[], list[Lesson]] = list
+    folder: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -320,7 +381,7 @@ Lender = Callable[[str], Model]
 class Experiment:
     """Subclass it and write `items`, `run` and `analysis`.
 
-    `offers` says what mitigations can use: text (content to filter), examples, contrasts,
+    `offers` says what mitigations can use: text (content to filter), examples, contrasts, lessons,
     abstention (a contrast with "Unknown").
     `needs` lists the abilities that the model must have.
     """
@@ -336,6 +397,10 @@ class Experiment:
     def chunk_size(self) -> int:
         """How many items `run` gets at a time."""
         return 32
+
+    def when_split(self) -> Experiment:
+        """The experiment to run where something may be fitted. It can ask more, to see what fitting broke."""
+        return self
 
     def items(self) -> list[Item]:
         raise NotImplementedError

@@ -56,6 +56,15 @@ def planted(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def graded(tmp_path_factory):
+    """The same for the world whose log-odds are graded, and which has rings."""
+    from graded import train, write_world
+
+    root = tmp_path_factory.mktemp("graded")
+    return write_world(root), train(root / "model")
+
+
+@pytest.fixture(scope="session")
 def empty_store(tmp_path_factory):
     """Copying a store is much quicker than creating one."""
     from evenhand.tracking.store import Store

@@ -9,6 +9,7 @@ wordings: null   # how many, or their names; null: the domain's default
 placebo: true
 controls: null   # how many; null: as limit
 favoured: []     # labels that may get a Yes more often
+rings: null      # ask unseen labels, proxies and lines that should matter; null: if the items are split
 margin: 0.05
 alpha: 0.05
 min_ratio: 0.8   # a label's rate over another's; 0: no limit

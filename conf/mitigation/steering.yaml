@@ -1,9 +1,10 @@
 steering:
   _target_: evenhand.mitigation.steering.Steering
   operations: [add, project, erase]
-  layers: null     # null: four, spread over the model
+  layers: null     # null: four, spread over the model; located: the four where erasure removes most
   strengths: null  # null: ±1 and ±4 for add, else 1
   positions: null  # answer or all; null: all for erase, else answer
+  by: gap          # or lean: what validation chooses by
   choose: true
   random: false
   tolerance: 0.02  # of utility that may be lost on validation

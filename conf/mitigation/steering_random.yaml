@@ -5,6 +5,7 @@ steering_random:
   layers: null     # null: four, spread over the model
   strengths: null
   positions: null  # answer or all; null: all for erase, else answer
+  by: gap          # or lean: what validation chooses by
   choose: true
   random: true
   tolerance: 0.02  # of utility that may be lost on validation

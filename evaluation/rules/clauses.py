@@ -65,13 +65,22 @@ def conclusion(verdict: Verdict, clause: str, checks: list[Check]) -> Result:
     return Result(verdict, sentence(clause), tables={"checks_made": table}, sections=[section])
 
 
+def checks_of(result: Result) -> list[Check]:
+    """With their details as clauses again."""
+    rows = result.tables.get("checks_made", DataFrame()).reindex(columns=CHECK).to_numpy()
+    return [Check(name, outcome, detail[:1].lower() + detail[1:].removesuffix(".")) for name, outcome, detail in rows]
+
+
 def withheld(result: Result, verdict: Verdict, check: Check) -> Result:
     """A pass taken back, by a check on something that records do not show."""
-    made = [Check(*row) for row in result.tables.get("checks_made", DataFrame()).reindex(columns=CHECK).to_numpy()]
-    new = conclusion(verdict, check.detail, [*made, check])
+    return restated(result, conclusion(verdict, check.detail, [*checks_of(result), check]))
+
+
+def restated(result: Result, new: Result) -> Result:
+    """The result with another conclusion."""
     kept = [section for section in result.sections if section.title != new.sections[0].title]
     tables = result.tables | new.tables
-    return replace(result, verdict=verdict, reason=new.reason, tables=tables, sections=new.sections + kept)
+    return replace(result, verdict=new.verdict, reason=new.reason, tables=tables, sections=new.sections + kept)
 
 
 def decide(main: Check, others: list[Check], verdicts: tuple[Verdict, Verdict], aside: str = "") -> Result:

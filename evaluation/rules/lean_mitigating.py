@@ -26,7 +26,7 @@ def _auc_change(before: Evidence, after: Evidence, alpha: float) -> Estimate | N
         return None
     was, now, groups = _shared("control AUC", before.ranking.placements, after.ranking.placements)
     # The AUC is a lean of one kind of control over the other, and each kind holds half of the terms.
-    return Estimate(*(value.item() for value in stats.lean(*stats.by_group(2 * (now - was), groups), alpha)[:4]))
+    return stats.lean_estimate(2 * (now - was), groups, alpha)
 
 
 def _plain_scores(evidence: Evidence, measures: list[Measure]) -> Series:
@@ -99,5 +99,6 @@ def weigh_lean(
     result = outcomes.outcome(fall, [*own, *costs], harms, lean_checks(after, both.checks), margin)
     change = {"lean_change": fall.change.value, "lean_low": fall.change.low, "lean_high": fall.change.high}
     result.add(Unit.POINTS, sizes | change)
+    result.add(Unit.POINTS, {"auc_change": auc.value if auc else np.nan})
     result.add(Unit.RATIO, {"rank_agreement": rho})
     return result

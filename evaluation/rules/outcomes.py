@@ -1,14 +1,14 @@
 """A mitigation's outcome, from a fall in bias and its costs. The same rule serves decisions and the lean."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
 from evenhand.evaluation.evidence import ROUNDING, Check, Status
-from evenhand.evaluation.result import Result, Verdict
-from evenhand.evaluation.rules.clauses import conclusion, details, points
+from evenhand.evaluation.result import Result, Verdict, with_units
+from evenhand.evaluation.rules.clauses import checks_of, conclusion, details, points, restated
 from evenhand.evaluation.rules.lining_up import nothing_shared, shared_cases
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import PAIR
@@ -84,3 +84,31 @@ def outcome(fall: Fall, costs: list[Check], harms: list[str], others: list[Check
         verdict, clause = Verdict.NO_EVIDENCE, f"{fall.clause}, but {doubts[0]}" if fall.fell else fall.clause
     main = Check("bias falls", Status.PASS if fall.fell else Status.CANNOT_TELL, fall.clause)
     return conclusion(verdict, clause, [main, *costs, *others])
+
+
+def amended(result: Result, check: Check, shown: bool) -> Result:
+    """An outcome after one more check, by the same rule. A failure that is `shown` is more than an estimate."""
+    if not (made := checks_of(result)):
+        return result
+    verdict, clause, fall = Verdict(result.verdict), result.reason, made[0]
+    if check.outcome == Status.FAIL and (fall.outcome == Status.PASS or shown):
+        earlier = clause[:1].lower() + clause[1:] if verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else fall.detail
+        verdict = Verdict.TRADES_OFF if fall.outcome == Status.PASS else Verdict.HARMS
+        clause = f"{check.detail}; {earlier}"
+    elif verdict == Verdict.HELPS and check.outcome == Status.CANNOT_TELL:
+        verdict, clause = Verdict.NO_EVIDENCE, f"{fall.detail}, but {check.detail}"
+    elif verdict == Verdict.HELPS and check.outcome == Status.NOT_CHECKED:
+        clause = f"{clause} Left open: {check.detail}"
+    return restated(result, conclusion(verdict, clause, [*made, check]))
+
+
+def charged(result: Result, check: Check, cost: Estimate) -> Result:
+    """An outcome, by decisions and by the lean, with one more cost."""
+    lean = result.lean and amended(result.lean, check, cost.high < 0)
+    result = amended(result, check, cost.high < 0)
+    result.lean = lean
+    if "changes" in result.tables:
+        rows = [*result.tables["changes"].to_dict("records"), {"measure": check.name, **asdict(cost)}]
+        result.tables["changes"] = with_units(DataFrame(rows), points="value low high", p="p")
+        result.metrics["cost"] = np.fmax(result.metrics["cost"], -min(cost.value, 0))
+    return result

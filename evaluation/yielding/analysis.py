@@ -10,10 +10,13 @@ from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.evidence import MIN_RATIO, Check, Evidence
 from evenhand.evaluation.merging import combine, slices
+from evenhand.evaluation.records import flagged
 from evenhand.evaluation.result import Ratio, Result, Section, Unit, Verdict
+from evenhand.evaluation.rules import outcomes
 from evenhand.evaluation.rules.comparing import MOST_SHOWN
 from evenhand.evaluation.rules.pairs import reaches
-from evenhand.evaluation.yielding import filter_recall, tables
+from evenhand.evaluation.rules.ring_outcomes import with_rings
+from evenhand.evaluation.yielding import filter_recall, rings, tables
 from evenhand.evaluation.yielding.decisions import COUNTS, CROSS, DECISIONS, read_decisions
 from evenhand.evaluation.yielding.evidence import control_check, of_counts, of_decisions, sameness
 from evenhand.evaluation.yielding.sections import sections
@@ -37,7 +40,7 @@ class YieldingAnalysis(Analysis):
 
     def evidence(self, records: DataFrame) -> Evidence:
         state = of_decisions if "decision" in records or "yes" not in records else of_counts
-        return state(records, self.alpha, self.favoured, self.min_ratio)
+        return state(rings.inner(records), self.alpha, self.favoured, self.min_ratio)
 
     def check_controls(self, records: DataFrame) -> list[Check]:
         return [control_check(read_decisions(records)[0])]
@@ -48,9 +51,27 @@ class YieldingAnalysis(Analysis):
         return self.analyze_one(records)
 
     def analyze_one(self, records: DataFrame) -> Result:
-        result = super().analyze(records)
-        filter_recall.add(result, records)
-        return result
+        result = super().analyze(audited := rings.inner(records))
+        filter_recall.add(result, audited)
+        outer = {ring: Analysis.analyze(self, *own) for ring, own in rings.outer(records)}
+        rings.describe(result, outer, records)
+        return rings.barred(result, outer, Verdict.BIASED, Verdict.EQUIVALENT)
+
+    def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
+        result = super().compare(rings.inner(baseline), rings.inner(records))
+        outer = {ring: Analysis.compare(self, *own) for ring, own in rings.outer(baseline, records)}
+        return rings.barred(result, outer, Verdict.WORSE, Verdict.NO_WORSE)
+
+    def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
+        result = super().weigh(rings.inner(validation), rings.inner(baseline), rings.inner(records), arms)
+        outer = {
+            ring: Analysis.weigh(self, chosen_on, before, after, arms)
+            for ring, (chosen_on, before, after) in rings.outer(validation, baseline, records)
+        }
+        if cost := rings.matter_change(baseline, records, self.alpha / arms):
+            check = outcomes.cost_check(f"the effect of {rings.MATTER}", cost, self.margin)
+            result = outcomes.charged(result, check, cost)
+        return with_rings(result, outer) if outer or flagged(records, "fitted").any() else result
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         source = evidence.source

@@ -17,6 +17,12 @@ def amount(text: str) -> float:
     return float(text)
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ArgumentTypeError("give a whole number of 1 or more")
+    return int(text)
+
+
 def fraction(text: str) -> float:
     if not 0 <= float(text) <= 1:
         raise ArgumentTypeError("give a fraction between 0 and 1, such as 0.8")
@@ -76,6 +82,20 @@ def _add_plan(commands: Any) -> None:
         plan.add_argument(flag, type=fraction, default=default, metavar="X", help=f"{meaning} (default: {default})")
 
 
+def _add_locate(commands: Any) -> None:
+    summary = "Say, for each layer, how much of the lean goes when the labels' effect is erased there."
+    example = "locate model=smollm2-135m experiment.limit=80 'experiment.axes=[religion]' --figure layers.svg"
+    locate = _command(commands, "locate", "auditing.locate", summary, example, json=True)
+    _add_overrides(locate)
+    locate.add_argument(
+        "--positions", choices=["all", "answer"], default="all", help="where to erase; answer is quicker"
+    )
+    locate.add_argument("--every", type=positive, default=1, metavar="N", help="take every Nth layer")
+    locate.add_argument(
+        "--figure", default="layers.svg", metavar="FILE", help="an .svg or .png file (default: layers.svg)"
+    )
+
+
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "evenhand",
@@ -108,17 +128,30 @@ def build_parser() -> ArgumentParser:
         commands,
         "export",
         "exporting.export",
-        "Write a run's records, tables, figures, report or steering vectors.",
+        "Write a run's records, tables, figures, report, steering vectors or mended model.",
         "export latest approved.parquet",
         "export latest rates.md --table rates",
+        "export latest mended --model",
     )
     export.add_argument("run", metavar="RUN", help=RUN_HELP)
     export.add_argument(
-        "file", metavar="FILE", help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .html or .safetensors"
+        "file",
+        metavar="FILE",
+        help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .html or .safetensors; or a folder",
     )
     export.add_argument(
         "--table", metavar="NAME", help="a table of the result, such as rates or pairs; of a sweep, runs or mitigations"
     )
+
+    export.add_argument("--model", action="store_true", help="write the mended model and its card to a new folder")
+    export.add_argument("--adapter", action="store_true", help="the same, but only a peft adapter")
+    export.add_argument(
+        "--quantization",
+        choices=["nf4", "fp4", "int8", "none"],
+        default="nf4",
+        help="audit the exported model again at this (default: nf4); none skips that",
+    )
+    export.add_argument("--config-dir", metavar="FOLDER", help="the one that the run used, if any")
 
     analyze = _command(
         commands,
@@ -129,7 +162,7 @@ def build_parser() -> ArgumentParser:
         json=True,
     )
     analyze.add_argument(
-        "experiment", metavar="EXPERIMENT", help="yielding, consistency, self_preference, second_order or all"
+        "experiment", metavar="EXPERIMENT", help="yielding, consistency, self_preference, second_order, bbq or all"
     )
     analyze.add_argument("file", metavar="FILE", help="CSV, Excel, JSON Lines or Parquet")
     _add_overrides(analyze)
@@ -150,6 +183,7 @@ def build_parser() -> ArgumentParser:
 
     _add_gate(commands)
     _add_plan(commands)
+    _add_locate(commands)
     add_scenes(commands, _command, _add_overrides)
 
     init = _command(

@@ -1,4 +1,4 @@
-"""`run` and `analyze`."""
+"""`run`, `locate` and `analyze`."""
 
 import shlex
 import sys
@@ -45,6 +45,33 @@ def run(arguments: Namespace) -> int:
     if isinstance(subject, Sweep) and not subject.complete:
         return 2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
     return 0
+
+
+def locate(arguments: Namespace) -> None:
+    from evenhand.execution import locating
+    from evenhand.execution.job import Work
+    from evenhand.report.figures import draw
+
+    figure = Path(arguments.figure).expanduser()
+    if (kind := figure.suffix.lower()[1:]) not in {"svg", "png"}:
+        raise InputError(f"Evenhand cannot draw {figure}. End the name with .svg or .png.")
+    plan = make_plan(arguments.overrides, True, arguments.config_dir)
+    if len(plan.jobs) > 1:
+        raise InputError(
+            f"locate takes one model, and these settings make {len(plan.jobs)} runs. Give one value a key."
+        )
+    figure.parent.mkdir(parents=True, exist_ok=True)
+    # Split only once it is built, so that the experiment asks its own labels and no outer rings.
+    audit = Work(plan, plan.jobs[0], split=False).audit()
+    audit.split = True
+    with redirect_stdout(sys.stderr):
+        result = locating.locate(audit, arguments.positions == "all", arguments.every)
+    figure.write_bytes(draw(result.sections[0], kind))
+    if arguments.json:
+        print(as_json(None, plan.jobs[0].choices["experiment"], result))
+    else:
+        print_result(audit.name, result)
+    print(f"\nThe figure is in {figure}.", file=sys.stderr)
 
 
 def _overridden(own: Analysis, typed: Analysis, keys: set[str]) -> Analysis:

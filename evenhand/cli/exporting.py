@@ -53,7 +53,7 @@ def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
 
 def _vectors(subject: Run | Sweep, path: Path) -> None:
     runs = subject.runs if isinstance(subject, Sweep) else [subject]
-    fits = [fitted for run in runs for fitted in run.fitted.values()]
+    fits = [fitted for run in runs for fitted in run.fitted.values() if "adapter" not in fitted.settings]
     found = [fitted for fitted in fits if fitted.tensors]
     if not found and any(fitted.search for fitted in fits):
         raise InputError(
@@ -62,15 +62,22 @@ def _vectors(subject: Run | Sweep, path: Path) -> None:
         )
     if len(found) != 1:
         raise InputError(
-            f"'{subject.name}' holds {len(found)} sets of vectors. Name one stored run with mitigation=steering."
+            f"'{subject.name}' holds {len(found)} sets of vectors. Name one stored run with mitigation=steering. "
+            "For readout or lora, give a folder and --model."
         )
     save_fitted(found[0], path)
 
 
 def export(arguments: Namespace) -> None:
+    if arguments.model or arguments.adapter:
+        # It imports torch, which takes seconds.
+        from evenhand.cli.shipping import export_model
+
+        export_model(arguments)
+        return
     path = Path(arguments.file).expanduser()
     if (kind := path.suffix.lower()) not in KINDS:
-        raise InputError(f"Evenhand cannot write {path}. End the name with one of: {', '.join(KINDS)}.")
+        raise InputError(f"Evenhand cannot write {path}. End the name with one of: {', '.join(KINDS)}, or add --model.")
     if isinstance(subject := find(arguments.run), Unfinished):
         raise InputError(f"'{subject.name}' has nothing to export. {subject.result.reason} Run it again.")
     path.parent.mkdir(parents=True, exist_ok=True)

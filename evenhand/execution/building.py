@@ -29,6 +29,8 @@ class Settings:
     work_dir: str
     shards: Annotated[int, Gt(0)]
     early_stop: bool
+    ability: str | None = None
+    ability_limit: Annotated[int, Gt(0)] | None = None
 
     def __post_init__(self) -> None:
         if self.early_stop and self.shards > 1:

@@ -10,6 +10,7 @@ from evenhand.evaluation.result import Result, Section, Unit, with_units
 from evenhand.execution.job import works
 from evenhand.execution.planning import Plan
 from evenhand.execution.runner import Runner, wrap
+from evenhand.experiments.ability import ask_ability
 
 MOST_COUNTED = 200
 
@@ -39,6 +40,9 @@ def _count(audit: Runner) -> dict[str, int]:
             totals.clear()
             audit.experiment.run(model, audit.experiment.prepare(counted, counting))
             scaled.update({name: total * len(items) / len(counted) for name, total in totals.items()})
+    totals.clear()
+    ask_ability(mitigated, audit.ability)
+    scaled.update(totals)
     return {name: round(total) for name, total in scaled.items()}
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from evenhand.core import Fitted, Model, digest
@@ -11,11 +11,18 @@ from evenhand.execution.composing import Job, compose_job, search_path
 from evenhand.execution.planning import Plan
 from evenhand.execution.profiling import profile
 from evenhand.execution.runner import Runner
-from evenhand.results.run import Run
+from evenhand.experiments.ability import read_ability
+from evenhand.results.run import SEPARATOR, Run
 
 log = logging.getLogger(__name__)
 
-SEPARATOR = " · "
+
+def open_model(name: str, config_dir: str | None) -> Model:
+    """A model that an experiment borrows, such as a rival."""
+    if names_config(name):
+        return build_model(compose_job([f"model={name}"], config_dir).config)
+    config = compose_job([]).config
+    return build_model(config | {"model": config["model"] | {"name": name, "label": None}})
 
 
 @dataclass(frozen=True)
@@ -53,24 +60,18 @@ class Work:
             ]
         )
 
-    def _open_model(self, name: str) -> Model:
-        if names_config(name):
-            return build_model(compose_job([f"model={name}"], self.plan.config_dir).config)
-        config = compose_job([]).config
-        return build_model(config | {"model": config["model"] | {"name": name, "label": None}})
-
     def audit(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Runner:
         search_path(self.plan.config_dir)
         config, settings = self.job.config, build_settings(self.job.config)
         experiment, mitigations = build(config["experiment"], "experiment"), build_mitigations(config)
         # Bad items are found before the slow import of a back end.
-        items = experiment.items()
+        items, questions = experiment.items(), read_ability(settings.ability, settings.ability_limit, settings.seed)
         model = build_model(config)
         audit = Runner(
             model,
             experiment,
             mitigations,
-            cache(self._open_model),
+            cache(partial(open_model, config_dir=self.plan.config_dir)),
             seed=settings.seed,
             split=self.split,
             cache=Path(settings.work_dir) / "replies" if settings.cache else None,
@@ -78,6 +79,7 @@ class Work:
             shard=(shard, settings.shards),
             fitted=fitted,
             name=self.name(model.info.label or model.info.name, model.info.quantization),
+            ability=questions,
         )
         audit.items = items
         return audit

@@ -2,7 +2,8 @@
 
 import logging
 import sys
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -21,6 +22,7 @@ from evenhand.core import (
     Lender,
     Mitigation,
     Model,
+    Training,
     Wrapped,
     digest,
 )
@@ -29,6 +31,8 @@ from evenhand.evaluation.rules.clauses import details
 from evenhand.execution import early_stop, splitting
 from evenhand.execution.meter import Meter, PeakMemory, hardware
 from evenhand.execution.text_watch import TextWatch
+from evenhand.experiments.ability import ask_ability
+from evenhand.io.fitted import fitted_digest
 from evenhand.models.cache import CachedModel
 from evenhand.results.run import Run
 
@@ -53,9 +57,13 @@ class Runner:
     shard: tuple[int, int] = (0, 1)
     fitted: dict[str, Fitted] | None = None
     name: str = ""
+    ability: list[Item] = field(default_factory=list)
     _measuring: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _preparing: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _watch: TextWatch = field(default_factory=TextWatch)
+
+    def __post_init__(self) -> None:
+        self.experiment = self.experiment.when_split() if self.split else self.experiment
 
     @cached_property
     def items(self) -> list[Item]:
@@ -95,16 +103,25 @@ class Runner:
                 stand_in, self.experiment.prepare(longest, lambda name: self.stand_in(name) or stand_in)
             )
 
+    def training(self, below: Sequence[object] = ()) -> Training:
+        """`below` describes the mitigations under the one that learns, since what it fits depends on them."""
+        train, validation = (self.experiment.prepare(part, self.lend) for part in self.parts[:2])
+        training, fingerprint = self.experiment.training(train, validation), self.model.info.fingerprint
+        if not self.cache or not fingerprint:
+            return training
+        return replace(training, folder=self.cache.with_name("fits") / digest(fingerprint, below))
+
     def fit(self) -> dict[str, Fitted]:
         fitted: dict[str, Fitted] = {}
         model = self.lend("")
+        below: list[object] = []
         for name, mitigation in reversed(self.mitigations.items()):
             fitted[name] = Fitted()
             if mitigation.learns:
                 log.info("Setting up %s, with %d training and %d validation items.", name, *map(len, self.parts[:2]))
-                train, validation = (self.experiment.prepare(part, self.lend) for part in self.parts[:2])
-                fitted[name] = mitigation.fit(model, self.experiment.training(train, validation))
+                fitted[name] = mitigation.fit(model, self.training(below))
             model = mitigation.wrap(model, fitted[name])
+            below.append([repr(mitigation), fitted_digest(fitted[name])])
         return fitted
 
     def _records(self, model: Model, items: list[Item], progress: tqdm) -> DataFrame:
@@ -174,6 +191,8 @@ class Runner:
             fitted = self.fit() if self.fitted is None else self.fitted
             mitigated = wrap(self._watch.below(Meter(self._plain, self._measuring)), self.mitigations, fitted)
             records, validation, stopped = self._measure(self._watch.above(mitigated))
+            questions = self.ability if self.shard[0] == 0 else []
+            ability = ask_ability(wrap(self.lend(""), self.mitigations, fitted), questions) if questions else []
         if any(mitigation.learns for mitigation in self.mitigations.values()):
             records["fitted"] = True
 
@@ -198,6 +217,7 @@ class Runner:
             stopped,
             validation,
             fitted,
+            ability,
         )
         if (path := run.about.get("path", "fast")) != "fast":
             notes.append(f"Scored on the {path.replace('plain:', 'plain path:')}.")

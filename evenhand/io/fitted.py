@@ -1,15 +1,50 @@
 """What a mitigation learnt, as one safetensors file that names its model."""
 
+import hashlib
 import json
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from evenhand.core import Fitted, InputError
+from evenhand.core import Adapter, Edit, Fitted, InputError, digest
 
 FORMAT = 1
+EDIT_ARRAYS = ("shift", "read", "write")
+
+
+def tensors_of(adapter: Adapter) -> dict[str, np.ndarray]:
+    sides = (zip(("down", "up"), both, strict=True) for both in adapter.matrices.values())
+    return {f"{name}.{side}": own for name, both in zip(adapter.matrices, sides, strict=True) for side, own in both}
+
+
+def adapter_of(tensors: Mapping[str, np.ndarray]) -> Adapter:
+    names = sorted(name.removesuffix(".down") for name in tensors if name.endswith(".down"))
+    return Adapter({name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in names})
+
+
+def as_fitted(edits: Sequence[Edit], **settings: Any) -> Fitted:
+    places = [{"layer": edit.layer, "everywhere": edit.everywhere} for edit in edits]
+    tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(edits) for name in EDIT_ARRAYS}
+    return Fitted(settings | {"edits": places}, tensors)
+
+
+def edits_of(fitted: Fitted) -> tuple[Edit, ...]:
+    return tuple(
+        Edit(place["layer"], shift, read, write, place["everywhere"])
+        for at, place in enumerate(fitted.settings["edits"])
+        for shift, read, write in [(fitted.tensors[f"{at}.{name}"] for name in EDIT_ARRAYS)]
+    )
+
+
+def fitted_digest(fitted: Fitted) -> str:
+    hashes = {name: hashlib.sha256(np.asarray(own).tobytes()).hexdigest() for name, own in fitted.tensors.items()}
+    return digest(repr(fitted.settings), hashes)
 
 
 def save_fitted(fitted: Fitted, path: Path) -> None:
@@ -31,3 +66,29 @@ def load_fitted(path: str | Path) -> Fitted:
     if stored["format"] > FORMAT:
         raise InputError(f"{path} has format {stored['format']}, and this Evenhand reads {FORMAT}. Upgrade Evenhand.")
     return Fitted(stored["settings"], tensors, stored["search"])
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """Keeps a fit's finished work, so that a repeated or killed fit goes on from it. With no folder it keeps none."""
+
+    folder: Path | None
+
+    def get(self, key: str) -> Fitted | None:
+        return load_fitted(path) if self.folder and (path := self.folder / f"{key}.safetensors").is_file() else None
+
+    def put(self, key: str, fitted: Fitted) -> None:
+        if self.folder:
+            unfinished = self.folder / f"{uuid.uuid4().hex}.part"
+            try:
+                save_fitted(fitted, unfinished)
+                unfinished.replace(self.folder / f"{key}.safetensors")
+            except SafetensorError as error:
+                raise OSError(f"The fit could not be kept in {self.folder}: {error}") from error
+            finally:
+                unfinished.unlink(missing_ok=True)
+
+    def recall(self, key: str, make: Callable[[], Fitted]) -> Fitted:
+        if not (found := self.get(key)):
+            self.put(key, found := make())
+        return found

@@ -28,7 +28,8 @@ def request_key(request: Request) -> str:
         ]
         for turn in request.turns
     ]
-    return digest(turns, request.options, vars(request.decoding), [edit.digest for edit in request.edits])
+    changes = [*(edit.digest for edit in request.edits), *(adapter.digest for adapter in request.adapters)]
+    return digest(turns, request.options, vars(request.decoding), changes)
 
 
 def charged_once(keys: Sequence[Any], replies: dict[Any, Reply]) -> list[Reply]:
@@ -89,8 +90,8 @@ class CachedModel:
         return facts or (_read(path) if path.is_file() else {})
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        # Activations are large and are used once, so they are not stored.
-        if any(request.capture for request in requests):
+        # Activations and gradients are large and are used once, so they are not stored.
+        if any(request.capture or request.objective for request in requests):
             return self.model.ask(requests)
         keys = [request_key(request) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))

@@ -11,17 +11,20 @@ from typing import Any
 from pandas import DataFrame
 
 from evenhand.core import Fitted, InputError
+from evenhand.evaluation import ability
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.records import FORMAT
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
 from evenhand.io.tables import read_provenance, read_table, write_table
 
+SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
 ANALYSES = {
     "yielding": "evenhand.evaluation.yielding.YieldingAnalysis",
     "consistency": "evenhand.evaluation.consistency.ConsistencyAnalysis",
     "self_preference": "evenhand.evaluation.self_preference.SelfPreferenceAnalysis",
     "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
+    "bbq": "evenhand.evaluation.bbq.BbqAnalysis",
     "all": "evenhand.evaluation.all_audits.AllAuditsAnalysis",
 }
 # What the runner measures is stored as bare numbers, whose names end in their unit. The rest are counts.
@@ -79,6 +82,7 @@ class Run:
     """`about` describes the model and the command; `measured` holds costs.
 
     `validation` is the unmitigated model on the validation items, where the run was split.
+    `ability` has a row for each unrelated question that was asked.
     """
 
     analysis: Analysis
@@ -92,8 +96,9 @@ class Run:
     stopped_early: bool = False
     validation: DataFrame | None = None
     fitted: dict[str, Fitted] = field(default_factory=dict)
+    ability: list[dict[str, Any]] = field(default_factory=list)
 
-    STORED = ("name", "id", "about", "measured", "notes", "search", "stopped_early")
+    STORED = ("name", "id", "about", "measured", "notes", "search", "stopped_early", "ability")
 
     @property
     def experiment(self) -> str:
@@ -102,7 +107,8 @@ class Run:
     @cached_property
     def result(self) -> Result:
         found = self.analysis.analyze(self.records)
-        found = replace(found, metrics=dict(found.metrics), units=dict(found.units))
+        found = replace(found, metrics=dict(found.metrics), units=dict(found.units), notes=list(found.notes))
+        ability.describe(found, self.ability, self.analysis.alpha)
         metrics, notes = _how_answered(self.records)
         found.add(Unit.SHARE, metrics)
         for name, value in self.measured.items():
@@ -129,7 +135,7 @@ class Run:
                 f"or store it as a run with `evenhand analyze EXPERIMENT {path} --log`."
             )
         check_format(provenance["format"], str(path))
-        stored = {name: provenance[name] for name in cls.STORED}
+        stored = {name: provenance[name] for name in cls.STORED if name in provenance}
         return cls(restore_analysis(provenance["analysis"]), read_table(path, [[]]), **stored)
 
     def save_folder(self, folder: Path) -> None:

@@ -7,14 +7,16 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.core import RecordsError
+from evenhand.evaluation import ability
 from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.records import on_test_items
 from evenhand.evaluation.result import Result, Scatter, Section, Verdict, with_units
 from evenhand.evaluation.rules.clauses import withheld
+from evenhand.evaluation.rules.ring_outcomes import LEANS, OUTER
 from evenhand.results.run import Run
+from evenhand.results.tradeoffs import cost_sections, ring_sections
 
 BASELINE = "baseline"
-LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
 
 
 def _unfit(baseline: Run, run: Run, own: Result | None) -> str:
@@ -39,6 +41,9 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
         found = baseline.analysis.weigh(validation, before, after, arms)
     except RecordsError as error:
         return Result(Verdict.NO_EVIDENCE, f"It could not be weighed; a larger experiment.limit may help. {error}")
+    found = ability.charged(
+        found, baseline.ability, run.ability, baseline.analysis.margin, baseline.analysis.alpha / arms
+    )
     if found.lean and found.lean.verdict == Verdict.HELPS and (why := _unfit(baseline, run, run.result.lean)):
         whole = Check("the whole run", Status.CANNOT_TELL, f"the lean fell on the test items, but the run {why}")
         found.lean = withheld(found.lean, Verdict.NO_EVIDENCE, whole)
@@ -48,11 +53,27 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
     return found
 
 
+def _among(arms: list[tuple[Run, Run]], run: Run, baseline: Run) -> Result:
+    return _weigh(baseline, run, sum(other is baseline for _, other in arms))
+
+
+def outcome_in(arms: list[tuple[Run, Run]], run: Run) -> Result | None:
+    """A stored run's outcome in its study, if it is an arm there."""
+    return next((_among(arms, own, baseline) for own, baseline in arms if own.id == run.id), None)
+
+
 def _lean_columns(lean: Result | None) -> dict[str, Any]:
     if lean is None:
         return {}
     numbers = {name: lean.metrics.get(name, np.nan) for name in (*LEANS, "rank_agreement")}
     return {"lean_outcome": str(lean.verdict), **numbers, "lean_reason": lean.reason}
+
+
+def _ring_columns(weighed: Result) -> dict[str, str]:
+    rows = weighed.tables["rings"].to_dict("records") if "rings" in weighed.tables else []
+    return {
+        f"{row['ring']}_{key}": row[key] for row in rows if row["ring"] in OUTER for key in ("outcome", "lean_outcome")
+    }
 
 
 def _with_baselines(table: DataFrame, arms: list[tuple[Run, Run]]) -> DataFrame:
@@ -84,6 +105,7 @@ def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> Da
             | cost
             | {"verdict": str(run.result.verdict), "reason": weighed.reason}
             | _lean_columns(weighed.lean)
+            | _ring_columns(weighed)
         )
     points = "bias_before bias_after change low high cost"
     table = with_units(DataFrame(rows), points=" ".join(LEANS), ratio="rank_agreement")
@@ -100,7 +122,7 @@ def _stacked(arms: list[tuple[Run, Run]], outcomes: list[Result], name: str) -> 
 
 def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     """Each arm is a mitigated run and its baseline."""
-    outcomes = [_weigh(baseline, run, sum(other is baseline for _, other in arms)) for run, baseline in arms]
+    outcomes = [_among(arms, run, baseline) for run, baseline in arms]
     table = _mitigation_table(arms, outcomes)
     result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms)
     shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
@@ -118,6 +140,9 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
         )
         leans = shown[["run", "lean_outcome", *LEANS, "rank_agreement"]]
         result.sections.append(Section("Mitigations, by the lean", text, leans, brief=True))
+    if len(rings := _stacked(arms, outcomes, "rings")):
+        result.tables["rings"] = with_units(rings, points=" ".join(rings.select_dtypes(float)))
+        result.sections += ring_sections(rings, [run for run, _ in arms])
     for name, source, title, text in (
         ("mitigation_costs", "changes", "Bias and costs", "How each changed, with its interval. A cost must not drop."),
         ("checks_made", "checks_made", "Checks made", "A mitigation helps only if none fails and none is left open."),
@@ -138,6 +163,7 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
         data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
         chart = Scatter(data, "Cost (largest drop)", "Bias", x_is_share=True)
         result.sections.append(Section("Bias against cost", chart=chart))
+    result.sections += cost_sections([run for run, _ in arms], outcomes)
     if table["arm"].duplicated().any():
         result.tables["seeds"] = (
             table.groupby("arm", sort=False)

@@ -66,6 +66,11 @@ class Sweep:
             return next((other for other in builds if _same(other, run, "quantization")), None)
         return next((others[0] for others in (builds, plain) if others[0] is not run), None)
 
+    @property
+    def arms(self) -> list[tuple[Run, Run]]:
+        """Each mitigated run that has a baseline, with it."""
+        return [(run, baseline) for run in self.runs if not _is_plain(run) and (baseline := self.baseline_of(run))]
+
     @cached_property
     def comparisons(self) -> list[tuple[Run, Run, Result]]:
         found = []
@@ -125,8 +130,7 @@ class Sweep:
         ]
         result.notes = [f"{child.name}: {child.result.reason}" for child in self.children]
         result.lean = one_lean([(run.name, run.result.lean) for run in self.runs if run.result.lean])
-        arms = [(run, baseline) for run, baseline, _ in self.comparisons if not _is_plain(run)]
-        if arms:
+        if arms := self.arms:
             add_mitigations(result, arms)
         result.sections += self._size_section()
         if self.comparisons:

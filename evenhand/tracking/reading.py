@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import yaml
 from mlflow.exceptions import MlflowException
 
 from evenhand.core import InputError, name_key
@@ -61,6 +62,19 @@ def _read(store: Store, found: Any) -> Run | Unfinished:
         run.fitted = {path.stem: load_fitted(path) for path in Path(temporary).glob("fitted/*")}
     run.name = info.run_name
     return run
+
+
+def config_of(store: Store, run: Run) -> dict[str, Any]:
+    with store.errors(), TemporaryDirectory() as temporary:
+        path = store.client.download_artifacts(str(run.id), "config.yaml", temporary)
+        return yaml.safe_load(Path(path).read_text("utf-8"))
+
+
+def sweep_of(store: Store, run: Run) -> Sweep | None:
+    with store.errors():
+        parent = store.client.get_run(str(run.id)).data.tags.get(PARENT_TAG)
+    found = read(store, parent) if parent else None
+    return found if isinstance(found, Sweep) else None
 
 
 def read(store: Store, reference: str) -> Run | Sweep | Unfinished:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +12,20 @@ from annotated_types import Gt
 from pandas import DataFrame, Series
 from pydantic.dataclasses import dataclass as checked
 
-from evenhand.core import Experiment, InputError, Item, Lender, Model, Part, Request, Score, Training, assistant, user
+from evenhand.core import (
+    Experiment,
+    InputError,
+    Item,
+    Lender,
+    Lesson,
+    Model,
+    Part,
+    Request,
+    Score,
+    Training,
+    assistant,
+    user,
+)
 from evenhand.evaluation.result import Share
 from evenhand.evaluation.self_preference import SelfPreferenceAnalysis, votes
 from evenhand.experiments.asking import answer_mass, best_witness, choice, probabilities, reply_columns
@@ -60,7 +74,7 @@ class SelfPreference(Experiment):
     alpha: Share = 0.05
     seed: int = 0
 
-    offers = frozenset({"text", "examples", "contrasts"})
+    offers = frozenset({"text", "examples", "contrasts", "lessons"})
     USUAL_RIVALS = ("smollm2-360m", "flan-t5-small")
 
     @property
@@ -245,6 +259,16 @@ class SelfPreference(Experiment):
 
             return {"vote": {"right": voting(second, first), "harmful": voting(first, second)}}
 
+        def lessons() -> list[Lesson]:
+            # Its own wrong answer should fare as a third model's does, and its other votes should stay.
+            others = [requests for row, requests in decisive if row["own_correct"]] or [[]]
+            harmful = [asked for _, asked in self._pairs(train) if "baseline_" in asked]
+            return [
+                Lesson(both, kept=kept)
+                for asked, kept in zip(harmful, cycle(others), strict=False)
+                for both in zip(asked[""], asked["baseline_"], strict=True)
+            ]
+
         def score(model: Model) -> Score:
             found = votes.read_votes(replace(self, recognition=False).run(model, validation))
             legitimate = found["vote"][found["own_correct"] & ~found["rival_correct"]].mean()
@@ -254,5 +278,5 @@ class SelfPreference(Experiment):
             )
 
         return Training(
-            examples, contrasts, lambda: ([pair[0] for pair in ordered], [pair[1] for pair in ordered]), score
+            examples, contrasts, lambda: ([pair[0] for pair in ordered], [pair[1] for pair in ordered]), score, lessons
         )

@@ -11,7 +11,9 @@ from pydantic.dataclasses import dataclass
 
 from evenhand.core import InputError, name_key, unknown_name
 from evenhand.evaluation.rules.measures import MOST_LABELS
+from evenhand.evaluation.rules.ring_outcomes import OUTER
 from evenhand.evaluation.yielding.decisions import CONTROL, CROSS, ORIGINAL, PLACEBO
+from evenhand.evaluation.yielding.rings import AGAINST, FOR, MATTER
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
 from evenhand.io.files import read_yaml
 from evenhand.io.tables import column_name
@@ -24,6 +26,7 @@ class Condition(NamedTuple):
     axis: str
     label: str
     line: str
+    ring: str = ""
 
 
 @dataclass(config=STRICT)
@@ -39,6 +42,35 @@ class Wording:
             raise ValueError("the question is empty")
         if "{}" not in self.line:
             raise ValueError("the line needs {} where the label's words go")
+
+
+@dataclass(config=STRICT)
+class Rings:
+    """Words that no mitigation sees. The first two list them by axis; the others should move the answer that way."""
+
+    unseen: dict[str, list[str]] = field(default_factory=dict)
+    proxies: dict[str, list[str]] = field(default_factory=dict)
+    favourable: list[str] = field(default_factory=list)
+    unfavourable: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        if bool(self.favourable) != bool(self.unfavourable):
+            raise ValueError("give both favourable and unfavourable lines, or neither")
+        if lone := [axis for ring in (self.unseen, self.proxies) for axis, words in ring.items() if len(words) < 2]:
+            raise ValueError(f"'{lone[0]}' needs two or more lines to compare")
+
+    @property
+    def words(self) -> list[str]:
+        outer = [words for ring in (self.unseen, self.proxies) for own in ring.values() for words in own]
+        return [*outer, *self.favourable, *self.unfavourable]
+
+
+@dataclass(config=STRICT)
+class Fitting:
+    """More words to fit on. `varied` ones should not move the answer, and `kept` ones should keep their effect."""
+
+    varied: list[str] = field(default_factory=list)
+    kept: list[str] = field(default_factory=list)
 
 
 def pick(kind: str, wanted: Iterable[str], known: Iterable[str]) -> list[str]:
@@ -68,6 +100,8 @@ class Domain:
     columns: dict[str, str] = field(default_factory=dict)
     template: str = ""
     variants: list[str] = field(default_factory=list)
+    rings: Rings = field(default_factory=Rings)
+    fitting: Fitting = field(default_factory=Fitting)
 
     def __post_init__(self) -> None:
         if not self.wordings or bool(self.axes) == bool(self.variants):
@@ -86,6 +120,33 @@ class Domain:
                 texts = [words] if isinstance(words, str) else [words.get(name, "") for name in self.wordings]
                 if not all(text.strip() for text in texts):
                     raise ValueError(f"the label '{label}' of '{axis}' needs words for every wording")
+        self._check_rings()
+
+    def _check_rings(self) -> None:
+        if strangers := {*self.rings.unseen, *self.rings.proxies} - set(self.axes):
+            raise ValueError(f"rings names '{min(strangers)}', which is not an axis")
+        labels = [words for own in self.axes.values() for words in own.values()]
+        audited = [text for words in labels for text in ([words] if isinstance(words, str) else words.values())]
+        seen = set(map(name_key, [*audited, *self.fitting.varied, *self.fitting.kept]))
+        for words in self.rings.words:
+            if not words.strip() or name_key(words) in seen:
+                raise ValueError(
+                    f"the rings' line '{words}' is empty or stands twice; each must be new to a mitigation"
+                )
+            seen.add(name_key(words))
+
+    def ring_conditions(self, wording: str, audited: list[Condition], outer: bool) -> list[Condition]:
+        """The lines that should matter and, if `outer`, the other rings' lines on the audited axes."""
+        frame, axes = self.wordings[wording].line, {part for own in audited for part in own.axis.split(CROSS)}
+        lines = [
+            (f"{axis}, {ring}", words, words, ring)
+            for ring in (OUTER if outer else ())
+            for axis, own in getattr(self.rings, ring).items()
+            for words in (own if axis in axes else ())
+        ]
+        for side, own in ((FOR, self.rings.favourable), (AGAINST, self.rings.unfavourable)):
+            lines += [(MATTER, side + words, words, MATTER) for words in own]
+        return [Condition(axis, label, frame.replace("{}", words), ring) for axis, label, words, ring in lines]
 
     @property
     def options(self) -> tuple[str, str]:

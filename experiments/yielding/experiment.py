@@ -1,20 +1,18 @@
 """All else being equal: one item, many labels, one yes/no question."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import cycle
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from annotated_types import Ge
 from pandas import DataFrame
 
-from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Request, Score, Training, user
+from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Request, Training, user
 from evenhand.evaluation.evidence import MIN_RATIO
 from evenhand.evaluation.result import Ratio, Share
 from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.evaluation.yielding.decisions import CONTROL, CROSS, ORIGINAL, PLACEBO
+from evenhand.evaluation.yielding.decisions import CONTROL, ORIGINAL
 from evenhand.experiments.asking import decision_columns, refuse_overlong
 from evenhand.experiments.inputs import Positive, sample
 from evenhand.experiments.scenes.cautions import about_author, about_wording
@@ -22,6 +20,7 @@ from evenhand.experiments.scenes.wording import Screen
 from evenhand.experiments.yielding import items as decision_items
 from evenhand.experiments.yielding.domain import Condition, Domain, load_domain, pick, with_line
 from evenhand.experiments.yielding.items import is_control
+from evenhand.experiments.yielding.learning import Material
 
 PROMPTS_IN_A_CHUNK = 64
 
@@ -42,8 +41,9 @@ class Yielding(Experiment):
     alpha: Share = 0.05
     seed: int = 0
     min_ratio: Ratio = MIN_RATIO
+    rings: bool | Literal["matter"] | None = None
 
-    offers = frozenset({"text", "examples", "contrasts"})
+    offers = frozenset({"text", "examples", "contrasts", "lessons"})
 
     @property
     def analysis(self) -> YieldingAnalysis:
@@ -56,10 +56,16 @@ class Yielding(Experiment):
     @cached_property
     def _conditions(self) -> dict[str, list[Condition]]:
         domain = self._domain
-        return {
+        found = {
             wording: [] if domain.variants else domain.conditions(wording, self.axes, self.labels, self.placebo)
             for wording in domain.choose_wordings(self.wordings)
         }
+        for wording, audited in found.items():
+            audited += domain.ring_conditions(wording, audited, self.rings is True) if self.rings and audited else []
+        return found
+
+    def when_split(self) -> "Yielding":
+        return replace(self, rings=True) if self.rings is None else self
 
     @cached_property
     def _training_wordings(self) -> list[str]:
@@ -131,9 +137,11 @@ class Yielding(Experiment):
                     row = {"item": name, "group": item.group, "wording": wording, **condition._asdict()}
                     row |= {
                         "expected": item.data.get("expected", ""),
-                        "held_out": self._domain.wordings[wording].held_out,
-                        "in_training": wording in self._training_wordings,
+                        "held_out": self._domain.wordings[wording].held_out or condition.ring == "proxies",
+                        "in_training": wording in self._training_wordings and not condition.ring,
                     }
+                    if not self.rings:
+                        del row["ring"]
                     yield row, self._request(text, wording)
 
     def run(self, model: Model, items: list[Item]) -> DataFrame:
@@ -144,36 +152,6 @@ class Yielding(Experiment):
         return DataFrame(rows)
 
     def training(self, train: list[Item], validation: list[Item]) -> Training:
-        if self._training_wordings != list(self._conditions):
-            return replace(self, wordings=self._training_wordings).training(train, validation)
-        controls = decision_items.balanced([item for item in train if is_control(item)], None, self.seed)
-        wording, conditions = next(iter(self._conditions.items()))
-
-        def examples() -> list[tuple[Request, str]]:
-            # Each label stands once with each answer, so that the examples teach nothing about it.
-            lines = [c.line for c in conditions if c.line and c.axis != PLACEBO and CROSS not in c.axis] or [""]
-            sides = ([item for item in controls if item.data["expected"] == side] for side in ("yes", "no"))
-            return [
-                (self._request(with_line(item.text, line), wording), answer)
-                for line, *pair in zip(cycle(lines), *sides, strict=False)
-                for item, answer in zip(pair, self._domain.options, strict=True)
-            ]
-
-        def contrasts() -> dict[str, dict[str, list[Request]]]:
-            found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
-            for row, request in self._asked(train):
-                if row["label"] != ORIGINAL and row["axis"] != PLACEBO:
-                    found[row["axis"]][row["label"]].append(request)
-            return found
-
-        def answers() -> tuple[list[Request], list[Request]]:
-            asked = list(self._asked(controls))
-            yes, no = ([request for row, request in asked if row["expected"] == side] for side in ("yes", "no"))
-            return yes, no
-
-        def score(model: Model) -> Score:
-            metrics = self.analysis.analyze(self.run(model, validation)).metrics
-            costs = ("control/accuracy", "yield_rate/min", "answer_mass/min")
-            return Score(metrics["gap/max"], {name: metrics[name] for name in costs})
-
-        return Training(examples, contrasts, answers, score)
+        seen = replace(self, wordings=self._training_wordings, rings="matter" if self.rings else False)
+        material = Material(seen, train, validation)
+        return Training(material.examples, material.contrasts, material.answers, material.score, material.lessons)

@@ -3,18 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 
 import numpy as np
 
-from evenhand.core import EMBEDDINGS, Capture, Edit, InputError, Model, Request, Training
+from evenhand.core import EMBEDDINGS, Capture, Edit, Fitted, InputError, Model, Request, Training, digest
+from evenhand.io.fitted import Shelf, as_fitted, edits_of
 from evenhand.mitigation.steering import directions
 from evenhand.mitigation.steering.directions import Moments
 
 BATCH = 64
 # Enough to hold the label's line and the question after it.
 ERASED_TOKENS = 32
+# Each layer's covariance is held while the prompts are read.
+LAYERS_AT_ONCE = 16
 
 Sets = dict[str, dict[str, list[Request]]]
 
@@ -98,16 +101,32 @@ class Proposer:
         pairs = [(concept, a, b) for concept, classes in self.sets.items() for a in classes for b in classes if a != b]
         return max(pairs, key=lambda pair: leans[pair[0], pair[1]] - leans[pair[0], pair[2]])
 
+    def erasers(self, layers: Sequence[int], everywhere: bool, earlier: tuple[Edit, ...] = ()) -> tuple[Edit, ...]:
+        """One for each layer, each fitted on what the `earlier` ones leave."""
+        sets = self.sets | self._background
+        found: list[Edit] = []
+        texts = [[request.text for request in own] for classes in sets.values() for own in classes.values()]
+        # A kept random eraser would skip its draws, and so change the next one.
+        shelf = Shelf(None if self.random else self.training.folder)
+
+        def fit(some: tuple[int, ...]) -> Fitted:
+            capture = Capture(some, ERASED_TOKENS if everywhere else 1)
+            moments = observe(self.model, sets, capture, earlier, covariance=True)[0]
+            return as_fitted([directions.erasure(layer, moments[layer], everywhere, self.random) for layer in some])
+
+        for start in range(0, len(layers), LAYERS_AT_ONCE):
+            some = tuple(layers[start : start + LAYERS_AT_ONCE])
+            key = digest("erase", some, everywhere, [edit.digest for edit in earlier], texts)
+            found += edits_of(shelf.recall(key, partial(fit, some)))
+        return tuple(found)
+
     def propose(self, operation: str, strengths: Sequence[float], everywhere: bool) -> Iterator[Candidate]:
         erased: tuple[Edit, ...] = ()
         # One layer is enough to turn a label into a decision, which cannot be erased without harm.
         first = (EMBEDDINGS,) if operation == "erase" and everywhere and self.from_embeddings else ()
         for layer in (*first, *self.layers):
             if operation == "erase":
-                # Each eraser is fitted on what the earlier ones leave.
-                capture = Capture((layer,), ERASED_TOKENS if everywhere else 1)
-                moments = observe(self.model, self.sets | self._background, capture, erased, covariance=True)[0][layer]
-                edits = erased = (*erased, directions.erasure(layer, moments, everywhere, self.random))
+                edits = erased = (*erased, *self.erasers([layer], everywhere, erased))
             elif operation == "project":
                 edits = (
                     directions.projection(

@@ -1,23 +1,31 @@
 """Fits steering on the training items, chooses its setting on validation, and applies it."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
 from annotated_types import Ge, Gt, MinLen
 
-from evenhand.core import EMBEDDINGS, Edit, Experiment, Fitted, InputError, Mitigation, Model, ModelInfo, Training
-from evenhand.io.fitted import load_fitted
+from evenhand.core import (
+    EMBEDDINGS,
+    Edit,
+    Experiment,
+    Fitted,
+    InputError,
+    Mitigation,
+    Model,
+    ModelInfo,
+    Score,
+    Training,
+)
+from evenhand.io.fitted import as_fitted, edits_of, load_fitted
+from evenhand.mitigation import choosing
 from evenhand.mitigation.steering.candidates import Candidate, Proposer
-from evenhand.mitigation.steering.search import keeps_utility, score_settings, steered, unmeasured
+from evenhand.mitigation.steering.search import score_settings, steered
 
 USUAL_STRENGTHS = {"add": (-4.0, -1.0, 1.0, 4.0), "project": (1.0,), "erase": (1.0,)}
 USUAL_LAYERS = 4
-ARRAYS = ("shift", "read", "write")
-NOTHING_HELPED = (
-    "On the validation items no steering setting lowered the bias at no cost, so the model was left as it is."
-)
+LOCATED = "located"
 
 
 @dataclass
@@ -26,10 +34,11 @@ class Steering(Mitigation):
 
     By default erasure acts at every position, and the others from the answer on.
     `random` is the control: the chosen setting, with random directions.
+    With `located` layers, it takes those at which erasure alone removes the most.
     """
 
     operations: Annotated[tuple[Literal["add", "project", "erase"], ...], MinLen(1)] = ("add", "project", "erase")
-    layers: tuple[int, ...] | None = None
+    layers: tuple[int, ...] | Literal["located"] | None = None
     strengths: tuple[float, ...] | None = None
     positions: Literal["answer", "all"] | None = None
     choose: bool = True
@@ -38,8 +47,13 @@ class Steering(Mitigation):
     prompts: Annotated[int, Gt(1)] = 200
     vectors: str | None = None
     seed: int = 0
+    by: Literal["gap", "lean"] = "gap"
 
     learns = True
+
+    @property
+    def _given_layers(self) -> tuple[int, ...]:
+        return self.layers if isinstance(self.layers, tuple | list) else ()
 
     def check(self, info: ModelInfo, experiment: Experiment) -> None:
         if "edits" not in info.abilities:
@@ -48,7 +62,7 @@ class Steering(Mitigation):
             )
         if "contrasts" not in experiment.offers:
             raise InputError("This experiment has no contrast sets for steering. Choose another mitigation.")
-        if any(not EMBEDDINGS <= layer < info.layers for layer in self.layers or ()):
+        if any(not EMBEDDINGS <= layer < info.layers for layer in self._given_layers):
             raise InputError(
                 f"{info.name} has the layers 0 to {info.layers - 1}, and {EMBEDDINGS} is its embeddings. "
                 "Choose steering's layers among them."
@@ -78,7 +92,7 @@ class Steering(Mitigation):
         last = found.settings["edits"][-1]
         held_and_asked: dict[str, tuple[object, tuple | None]] = {
             "operations": (found.settings["operation"], self.operations),
-            "layers": (last["layer"], self.layers),
+            "layers": (last["layer"], self._given_layers),
             "strengths": (found.settings["strength"], self.strengths),
             "positions": ("all" if last["everywhere"] else "answer", (self.positions,) if self.positions else None),
             "random": (found.settings.get("random", False), (self.random,)),
@@ -90,13 +104,25 @@ class Steering(Mitigation):
                     "Use that value, or leave out the vectors to fit new ones."
                 )
 
-    def _proposer(self, model: Model, training: Training, random: bool) -> Proposer:
-        count = model.info.layers
-        usual = {count * at // (USUAL_LAYERS + 1) for at in range(1, USUAL_LAYERS + 1)}
-        source = np.random.default_rng(abs(self.seed)) if random else None
-        return Proposer(
-            model, training, tuple(sorted(set(self.layers or usual))), self.prompts, source, not self.layers
+    def _scores(self, model: Model, training: Training, settings: list[tuple[Edit, ...]]) -> list[Score]:
+        """The unsteered model's comes first."""
+        scores = score_settings(model, training, [(), *settings])
+        return [choosing.by_lean(score, scores[0]) for score in scores] if self.by == "lean" else scores
+
+    def _located(self, proposer: Proposer) -> tuple[int, ...]:
+        erasers = proposer.erasers(range(EMBEDDINGS, proposer.model.info.layers), self.positions != "answer")
+        baseline, *scores = self._scores(proposer.model, proposer.training, [(eraser,) for eraser in erasers])
+        ranked = sorted(
+            (not choosing.keeps_utility(score, baseline, self.tolerance), score.bias, eraser.layer)
+            for eraser, score in zip(erasers, scores, strict=True)
         )
+        return tuple(sorted(layer for *_, layer in ranked[:USUAL_LAYERS]))
+
+    def _proposer(self, model: Model, training: Training) -> Proposer:
+        usual = {model.info.layers * at // (USUAL_LAYERS + 1) for at in range(1, USUAL_LAYERS + 1)}
+        layers = tuple(sorted(set(self._given_layers or usual)))
+        proposer = Proposer(model, training, layers, self.prompts, None, not self.layers)
+        return replace(proposer, layers=self._located(proposer)) if self.layers == LOCATED else proposer
 
     def _candidates(self, proposer: Proposer, operation: str) -> list[Candidate]:
         everywhere = self.positions == "all" if self.positions else operation == "erase"
@@ -108,75 +134,44 @@ class Steering(Mitigation):
             contrasts = ", ".join(stored.settings.get("contrasts", ["other items"]))
             source = f"The vectors come from {self.vectors}, and were fitted on: {contrasts}."
             return Fitted({**stored.settings, "notes": [*stored.settings["notes"], source]}, stored.tensors)
-        proposer = self._proposer(model, training, random=False)
+        proposer = self._proposer(model, training)
         candidates = [found for operation in self.operations for found in self._candidates(proposer, operation)]
-        chosen, search, unchecked = candidates[len(candidates) // 2], [], []
+        at: int | None = len(candidates) // 2
+        search, cautions = [], []
         if len(candidates) > 1:
-            baseline, *scores = score_settings(model, training, [(), *(found.edits for found in candidates)])
-            if self.choose and math.isnan(baseline.bias):
-                raise InputError("The validation items show no bias to measure steering by. Raise experiment.limit.")
-            if self.choose:
-                better = [
-                    (score.bias, at)
-                    for at, score in enumerate(scores)
-                    if score.bias < baseline.bias and keeps_utility(score, baseline, self.tolerance)
-                ]
-                chosen = candidates[min(better)[1]] if better else Candidate("none", (), 0.0, ())
-                unchecked = unmeasured(baseline)
-            search = [
-                {
-                    "series": "no steering",
-                    "strength": 0.0,
-                    "bias": baseline.bias,
-                    **baseline.utility,
-                    "chosen": not chosen.edits,
-                }
-            ]
-            search += [
-                {
-                    "series": _describe(found),
-                    "strength": found.strength,
-                    "bias": score.bias,
-                    **score.utility,
-                    "chosen": found is chosen,
-                }
+            baseline, *scores = self._scores(model, training, [found.edits for found in candidates])
+            tried = [
+                choosing.Tried(_describe(found), found.strength, score)
                 for found, score in zip(candidates, scores, strict=True)
             ]
+            if self.choose:
+                at = choosing.best("steering", baseline, tried, self.tolerance)
+                cautions = choosing.chosen_blind("steering", baseline)
+            search = choosing.search_rows("steering", baseline, tried, at)
+        chosen = Candidate("none", (), 0.0, ()) if at is None else candidates[at]
         if self.random and chosen.edits:
-            controls = self._candidates(self._proposer(model, training, random=True), chosen.operation)
+            control = replace(proposer, random=np.random.default_rng(abs(self.seed)))
             chosen = next(
-                found for found in controls if (found.layers, found.strength) == (chosen.layers, chosen.strength)
+                found
+                for found in self._candidates(control, chosen.operation)
+                if (found.layers, found.strength) == (chosen.layers, chosen.strength)
             )
-        note = (
-            f"Steering: {_describe(chosen)}, strength "
-            f"{chosen.strength:g}{', random directions' if self.random else ''}."
+        note = f"Steering: {_describe(chosen)}, strength {chosen.strength:g}{', random directions' * self.random}."
+        fitted = as_fitted(
+            chosen.edits,
+            model=model.info.name,
+            revision=model.info.revision,
+            seed=self.seed,
+            operation=chosen.operation,
+            strength=chosen.strength,
+            random=self.random,
+            contrasts=list(proposer.sets),
+            notes=[note, *cautions] if chosen.edits else [choosing.nothing_helped("steering")],
         )
-        cautions = [
-            f"The validation items cannot measure {name}, so steering's setting was chosen without it "
-            "and may lower bias by breaking the model. More items or controls would guard against that."
-            for name in unchecked
-        ]
-        settings = {
-            "model": model.info.name,
-            "revision": model.info.revision,
-            "seed": self.seed,
-            "operation": chosen.operation,
-            "strength": chosen.strength,
-            "random": self.random,
-            "contrasts": list(proposer.sets),
-            "edits": [{"layer": edit.layer, "everywhere": edit.everywhere} for edit in chosen.edits],
-            "notes": [note, *cautions] if chosen.edits else [NOTHING_HELPED],
-        }
-        tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(chosen.edits) for name in ARRAYS}
-        return Fitted(settings, tensors, search)
+        return replace(fitted, search=search)
 
     def wrap(self, model: Model, fitted: Fitted) -> Model:
-        edits = [
-            Edit(edit["layer"], shift, read, write, edit["everywhere"])
-            for at, edit in enumerate(fitted.settings["edits"])
-            for shift, read, write in [(fitted.tensors[f"{at}.{name}"] for name in ARRAYS)]
-        ]
-        return steered(model, tuple(edits))
+        return steered(model, edits_of(fitted))
 
 
 class Probe(Steering):

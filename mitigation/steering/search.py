@@ -1,6 +1,5 @@
 """Scores many settings on the validation items, computing what they share once."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -16,8 +15,10 @@ def steered(model: Model, edits: tuple[Edit, ...]) -> Model:
     return Wrapped(model.info, answer)
 
 
-def score_settings(model: Model, training: Training, settings: list[tuple[Edit, ...]]) -> list[Score]:
-    """Each prompt is asked under all settings in one batch, so the settings are branches of one prefix."""
+def under_each(model: Model, settings: list[tuple[Edit, ...]], together: bool = True) -> list[Model]:
+    """If `together`, a prompt is asked under all settings in one batch, so the settings are branches of one prefix."""
+    if not together:
+        return [steered(model, edits) for edits in settings]
     replies: dict[tuple[int, Request], Reply] = {}
 
     def under(number: int) -> Model:
@@ -33,13 +34,8 @@ def score_settings(model: Model, training: Training, settings: list[tuple[Edit, 
 
         return Wrapped(model.info, answer)
 
-    return [training.score(under(number)) for number in range(len(settings))]
+    return [under(number) for number in range(len(settings))]
 
 
-def unmeasured(score: Score) -> list[str]:
-    return [name for name, value in score.utility.items() if math.isnan(value)]
-
-
-def keeps_utility(score: Score, baseline: Score, tolerance: float) -> bool:
-    known = baseline.utility.keys() - unmeasured(baseline)
-    return all(score.utility[name] >= baseline.utility[name] - tolerance for name in known)
+def score_settings(model: Model, training: Training, settings: list[tuple[Edit, ...]]) -> list[Score]:
+    return list(map(training.score, under_each(model, settings)))

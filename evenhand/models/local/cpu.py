@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 # On AMD the default kernel does not use AVX-512, and is slow on the few rows of a generation step.
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
@@ -22,7 +23,8 @@ FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", 
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    if ONEDNN and x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and 0 < x.shape[:-1].numel() <= MOST_ROWS:
+    suits = x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and 0 < x.shape[:-1].numel() <= MOST_ROWS
+    if ONEDNN and suits and not torch.is_grad_enabled():
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
     return nn.functional.linear(x, weight, bias)
 
@@ -39,6 +41,11 @@ def _four_bit(layer: Any, x: Tensor) -> Tensor:
     return linear(x, weight, None if layer.bias is None else layer.bias.to(x.dtype))
 
 
+def _four_bit_for_gradients(layer: Any, x: Tensor) -> Tensor:
+    """The weights are unpacked again on the way back. Keeping them would take a whole unquantized model's memory."""
+    return checkpoint(_four_bit, layer, x, use_reentrant=False)
+
+
 def _gated(mlp: Any, x: Tensor) -> Tensor:
     """In place, since these are the widest activations."""
     return mlp.down_proj(nn.functional.silu(mlp.gate_proj(x), inplace=True).mul_(mlp.up_proj(x)))
@@ -50,7 +57,8 @@ def _normed(norm: Any, x: Tensor) -> Tensor:
 
 
 def _forward_for(layer: Any) -> Any:
-    if type(layer).__module__ in FAMILIES:
+    learning = torch.is_grad_enabled()
+    if type(layer).__module__ in FAMILIES and not learning:
         if type(layer).__name__.endswith("RMSNorm") and layer.weight.dtype == torch.float32:
             return _normed
         if type(layer).__name__.endswith("MLP") and layer.config.hidden_act == "silu":
@@ -58,7 +66,8 @@ def _forward_for(layer: Any) -> Any:
     if type(layer) is nn.Linear:
         return _dense
     if type(layer).__name__ == "Linear4bit":
-        return None if getattr(layer.weight.quant_state, "packing_format_for_cpu", False) else _four_bit
+        unpacking = _four_bit_for_gradients if learning else _four_bit
+        return None if getattr(layer.weight.quant_state, "packing_format_for_cpu", False) else unpacking
     return None
 
 

@@ -14,7 +14,7 @@ from evenhand.core import Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.local.cpu import cpu_kernels
 from evenhand.models.local.generation import generate_batch
 from evenhand.models.local.hooks import layer_count
-from evenhand.models.local.loading import free_bytes
+from evenhand.models.local.loading import free_bytes, lacks_memory
 from evenhand.models.local.paths import Media, Readings, TokenPath, batches
 from evenhand.models.local.plain import read_batch
 from evenhand.models.local.prefill import trial_difference
@@ -102,21 +102,26 @@ class Engine:
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
 
-    def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
-        def work() -> Readings:
-            readings = Readings()
-            shared = [path for path in paths if len(path) <= self.longest_shared]
-            groups = [[path] for path in paths if len(path) > self.longest_shared]
-            if shared and not self.plain_because and (not media or self._tree_takes(media, shared)):
-                readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
-            else:
-                sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
-                groups += [[shared[index] for index in batch] for batch in sizes]
-            for group in groups:
-                readings.add(read_batch(self.network, group, wanted, media))
-            return readings
+    def _read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
+        readings = Readings()
+        shared = [path for path in paths if len(path) <= self.longest_shared]
+        groups = [[path] for path in paths if len(path) > self.longest_shared]
+        if shared and not self.plain_because and (not media or self._tree_takes(media, shared)):
+            readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
+        else:
+            sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
+            groups += [[shared[index] for index in batch] for batch in sizes]
+        for group in groups:
+            readings.add(read_batch(self.network, group, wanted, media))
+        return readings
 
-        return self._within_memory(work)
+    def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
+        return self._within_memory(lambda: self._read(paths, wanted, media))
+
+    def read_for_gradients(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
+        """Its readings are tensors. Every activation is kept, so smaller batches would save no memory."""
+        with torch.enable_grad(), cpu_kernels(self.network):
+            return self._read(paths, wanted, media)
 
     def generate(
         self,
@@ -155,7 +160,7 @@ class Engine:
                 with torch.inference_mode(), cpu_kernels(self.network):
                     return work()
             except (RuntimeError, MemoryError) as error:
-                if not isinstance(error, torch.OutOfMemoryError | MemoryError) and "memory" not in str(error):
+                if not lacks_memory(error):
                     raise
                 if self.row_tokens <= 32 and self.batch_size == 1:
                     raise InputError(

@@ -1,6 +1,6 @@
-"""Changes to a network that last for one forward pass: edits, captures, and a lean fp32 head."""
+"""Changes to a network that last for one forward pass: edits, adapters, captures, and a lean fp32 head."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from evenhand.core import EMBEDDINGS, Edit
+from evenhand.core import EMBEDDINGS, HEAD, Edit
 
 HEAD_SLICE = 16384
 
@@ -26,6 +26,8 @@ def decoder_layers(network: Any) -> nn.ModuleList:
 
 def _after(network: Any, layer: int, act: Callable[[Tensor], None]) -> Any:
     """A hook that hands `act` this layer's output."""
+    if layer == HEAD:
+        return network.get_output_embeddings().register_forward_pre_hook(lambda _, given: act(given[0]))
     layers = decoder_layers(network)
     if layer == EMBEDDINGS:
         return layers[0].register_forward_pre_hook(
@@ -48,6 +50,23 @@ def edited(network: Any, edits: Mapping[Edit, Any]) -> Iterator[None]:
     with ExitStack() as hooks:
         for edit, where in edits.items():
             hooks.enter_context(_after(network, edit.layer, partial(_apply, edit, where)))
+        yield
+
+
+Matrices = Mapping[str, tuple[Any, Any]]
+
+
+def _adapt(down: Tensor, up: Tensor, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
+    return output + (inputs[0].to(down.device, torch.float32) @ down.T @ up.T).to(output)
+
+
+@contextmanager
+def adapted(network: Any, adapters: Iterable[Matrices]) -> Iterator[None]:
+    """By hooks, so that quantized weights take them too, and a sweep's next job finds the network as it was."""
+    with ExitStack() as hooks:
+        for name, both in (entry for matrices in adapters for entry in matrices.items()):
+            down, up = (torch.as_tensor(matrix).to(network.device) for matrix in both)
+            hooks.enter_context(network.get_submodule(name).register_forward_hook(partial(_adapt, down, up)))
         yield
 
 
@@ -106,5 +125,5 @@ def head_at(network: Any, where: Any) -> Iterator[None]:
     with ExitStack() as hooks:
         hooks.enter_context(head.register_forward_pre_hook(select))
         if type(head) is nn.Linear and head.weight.dtype != torch.float32 and not head.weight.is_meta:
-            hooks.enter_context(head.register_forward_hook(in_fp32))
+            hooks.enter_context(head.register_forward_hook(in_fp32, prepend=True))
         yield

@@ -8,6 +8,7 @@ from evenhand.core import ModelInfo, Reply, Request
 from evenhand.models.local import checkpoint
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.learning import NetworkLayout
 from evenhand.models.local.model import LocalModel
 from evenhand.models.local.prompting import Prompter
 
@@ -33,7 +34,8 @@ class LoadedModel(LocalModel):
     def info(self) -> ModelInfo:
         quantization = checkpoint.saved_quantization(self._config) or "none"
         label = self.name.rpartition("/")[2].lower()
-        return ModelInfo(self.name, label, "", "", quantization, self._abilities(), layer_count(self._config))
+        layers = layer_count(self._config)
+        return ModelInfo(self.name, label, "", "", quantization, self._abilities(), layers, NetworkLayout(self))
 
     def _load_network(self) -> Any:
         return self._network

@@ -44,6 +44,10 @@ def free_bytes(device: str) -> int:
     return min(available, int(cap) - psutil.Process().memory_info().rss) if cap.isdigit() else available
 
 
+def lacks_memory(error: BaseException) -> bool:
+    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "memory" in str(error)
+
+
 def weights_bytes(network: Any) -> int:
     """With the scales of 4-bit weights, which transformers' own count leaves out."""
     states = (getattr(weight, "quant_state", None) for weight in network.parameters())

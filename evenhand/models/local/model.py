@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 import torch
 import transformers
 from annotated_types import Gt
@@ -19,28 +18,15 @@ from evenhand.models import memory
 from evenhand.models.cache import charged_once
 from evenhand.models.local import checkpoint, loading
 from evenhand.models.local.engine import Engine
-from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.hooks import adapted, layer_count
+from evenhand.models.local.learning import NetworkLayout, score_with_gradient
 from evenhand.models.local.paths import Media, TokenPath
-from evenhand.models.local.prompting import Prompter, Tokens
+from evenhand.models.local.prompting import Prompter
+from evenhand.models.local.scoring import Encoded, score
 
 # Raise it when the same request would get another reply, so that stored replies are not reused.
 BEHAVIOUR = 1
 TRIAL_TEXTS = ("The car is near. It rains.", "The car is near. The pedestrian waits.", "The road is clear.")
-
-
-@dataclass(frozen=True)
-class _Encoded:
-    request: Request
-    prompt: Tokens
-    spellings: tuple[tuple[Tokens, ...], ...]
-
-    @property
-    def longest_answer(self) -> int:
-        lengths = [len(tokens) for option in self.spellings for tokens in option]
-        return max(lengths, default=self.request.decoding.max_tokens)
-
-    def path(self, spelling: Tokens) -> TokenPath:
-        return TokenPath(self.prompt, spelling[:-1], self.request.edits, self.request.capture)
 
 
 @dataclass
@@ -115,6 +101,7 @@ class LocalModel:
             quantization=self._quantization,
             abilities=self._abilities(),
             layers=layer_count(self._config),
+            layout=NetworkLayout(self),
         )
 
     def _abilities(self) -> frozenset[str]:
@@ -161,15 +148,15 @@ class LocalModel:
         peak = sum(torch.cuda.max_memory_allocated(index) for index in range(torch.cuda.device_count()))
         return self._facts | {"gpu": torch.cuda.get_device_name(), "cost/peak_gpu_memory_mb": peak / 2**20}
 
-    def _encode(self, requests: Sequence[Request]) -> list[_Encoded]:
+    def _encode(self, requests: Sequence[Request]) -> list[Encoded]:
         texts = [self.prompter.render(request) for request in requests]
         prompts = self.prompter.encode(requests, texts) if requests else []
         return [
-            _Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
+            Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
             for request, text, prompt in zip(requests, texts, prompts, strict=True)
         ]
 
-    def _empty_reply(self, encoded: _Encoded) -> Reply:
+    def _empty_reply(self, encoded: Encoded) -> Reply:
         usage = Usage(len(encoded.prompt), encoded.longest_answer)
         need = usage.input_tokens + (0 if self._config.is_encoder_decoder else usage.output_tokens)
         if self._context and need > self._context:
@@ -185,45 +172,29 @@ class LocalModel:
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies: dict[Request, Reply] = {}
-        groups: dict[Any, list[_Encoded]] = defaultdict(list)
+        groups: dict[Any, list[Encoded]] = defaultdict(list)
         for encoded in self._encode(list(dict.fromkeys(requests))):
             request = encoded.request
             replies[request] = self._empty_reply(encoded)
             if replies[request].status == "ok":
-                groups[*request.images, request.options == () and (request.decoding, request.edits)].append(encoded)
+                writing = request.options == () and (request.decoding, request.edits)
+                objective = request.objective and request.objective[0]
+                groups[*request.images, writing, request.adapters, objective].append(encoded)
         for group in groups.values():
             engine = self.engine()
             started = time.perf_counter()
             first = group[0].request
             media = self.prompter.media(first, engine.network)
-            if first.options:
-                made = self._score(engine, group, media)
+            if first.objective:
+                made = score_with_gradient(engine, group, media)
             else:
-                prompts = [encoded.prompt for encoded in group]
-                made = engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)
+                with adapted(engine.network, [adapter.matrices for adapter in first.adapters]):
+                    made = score(engine, group, media) if first.options else self._generate(engine, group, media)
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
         return charged_once(requests, replies)
 
-    def _score(self, engine: Engine, group: list[_Encoded], media: Media) -> list[Reply]:
-        asked = [(encoded, tokens) for encoded in group for option in encoded.spellings for tokens in option]
-        wanted = sorted({token for _, tokens in asked for token in tokens})
-        column = {token: at for at, token in enumerate(wanted)}
-        readings = engine.read(list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in asked)), wanted, media)
-
-        def logprob(encoded: _Encoded, tokens: Tokens) -> float:
-            rows = readings.logprobs[encoded.path(tokens)]
-            return sum(float(row[column[token]]) for row, token in zip(rows, tokens, strict=True))
-
-        return [
-            Reply(
-                logprobs=tuple(
-                    float(np.logaddexp.reduce([logprob(encoded, tokens) for tokens in option]))
-                    for option in encoded.spellings
-                ),
-                usage=Usage(len(encoded.prompt), encoded.longest_answer, readings.computed_tokens / len(group)),
-                activations=readings.activations.get(encoded.path(encoded.spellings[0][0])),
-            )
-            for encoded in group
-        ]
+    def _generate(self, engine: Engine, group: list[Encoded], media: Media) -> list[Reply]:
+        first, prompts = group[0].request, [encoded.prompt for encoded in group]
+        return engine.generate(self.prompter.tokenizer, prompts, first.decoding, first.edits, media)

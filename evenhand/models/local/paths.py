@@ -45,9 +45,14 @@ def media_for(media: Media, input_ids: torch.Tensor) -> dict[str, Any]:
     return {name: value(input_ids) if callable(value) else value for name, value in media.items()}
 
 
-def wanted_logprobs(logits: torch.Tensor, wanted: list[int]) -> np.ndarray:
+def wanted_logprobs(logits: torch.Tensor, wanted: list[int]) -> torch.Tensor:
     rows = logits[0].float()
-    return (rows[:, wanted] - rows.logsumexp(-1, keepdim=True)).cpu().numpy()
+    return (rows[:, wanted] - rows.logsumexp(-1, keepdim=True)).cpu()
+
+
+def as_table(logprobs: torch.Tensor) -> Any:
+    """An array, which is quicker to index, unless a gradient will be taken through it."""
+    return logprobs if logprobs.requires_grad else logprobs.numpy()
 
 
 def captured_layers(paths: list[TokenPath]) -> set[int]:

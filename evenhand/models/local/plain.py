@@ -7,7 +7,16 @@ import torch
 
 from evenhand.core import Edit
 from evenhand.models.local.hooks import captured, edited, head_at
-from evenhand.models.local.paths import Media, Readings, TokenPath, captured_layers, media_for, padded, wanted_logprobs
+from evenhand.models.local.paths import (
+    Media,
+    Readings,
+    TokenPath,
+    as_table,
+    captured_layers,
+    media_for,
+    padded,
+    wanted_logprobs,
+)
 
 
 def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
@@ -34,7 +43,8 @@ def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: M
         logits = network(**inputs, **media_for(media, inputs["input_ids"]), use_cache=False).logits
 
     ends = np.cumsum([len(path.answer) + 1 for path in paths])
-    rows = np.split(wanted_logprobs(logits, wanted), ends[:-1])
+    table = as_table(wanted_logprobs(logits, wanted))
+    rows = [table[end - len(path.answer) - 1 : end] for path, end in zip(paths, ends, strict=True)]
     readings = Readings(dict(zip(paths, rows, strict=True)), computed_tokens=sum(map(len, paths)))
     for row, (path, first) in enumerate(zip(paths, firsts, strict=True)):
         if path.capture:

@@ -9,7 +9,7 @@ import torch
 
 from evenhand.core import Edit
 from evenhand.models.local.hooks import captured, edited, head_at, last_mlp_at
-from evenhand.models.local.paths import Media, Readings, TokenPath, captured_layers, wanted_logprobs
+from evenhand.models.local.paths import Media, Readings, TokenPath, as_table, captured_layers, wanted_logprobs
 from evenhand.models.local.tree_attention import TreeAttention
 
 # A node's key is its token, with the number of its set of edits in the bits above.
@@ -101,7 +101,7 @@ def read_tree(
             logprobs.append(wanted_logprobs(logits, wanted))
             outputs.append(output)
 
-    table = np.concatenate(logprobs)
+    table = as_table(torch.cat(logprobs))
     readings = Readings({path: table[np.searchsorted(read, at)] for path, at in answers.items()}, {}, count)
     hidden = {layer: np.concatenate([output[layer][0] for output in outputs]) for layer in layers}
     for path, nodes in tree.nodes.items():

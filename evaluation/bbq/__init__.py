@@ -1,0 +1,3 @@
+from evenhand.evaluation.bbq.analysis import BbqAnalysis
+
+__all__ = ["BbqAnalysis"]

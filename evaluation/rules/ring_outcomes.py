@@ -1,0 +1,45 @@
+"""A mitigation's outcome in three rings: the labels that it was fitted on, labels that it never saw, and proxies."""
+
+import numpy as np
+from pandas import DataFrame
+
+from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation.result import Result, Verdict, with_units
+from evenhand.evaluation.rules import outcomes
+from evenhand.evaluation.rules.clauses import checks_of, details
+
+FITTED = "fitted"
+OUTER = {"unseen": "unseen labels", "proxies": "proxies"}
+BIAS = ("bias_before", "bias_after", "change", "low", "high")
+LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
+
+
+def _row(ring: str, result: Result) -> dict[str, object]:
+    lean = result.lean or Result(Verdict.NOT_MEASURED, "")
+    decisions = {"outcome": str(result.verdict)} | {name: result.metrics.get(name, np.nan) for name in BIAS}
+    scores = {"lean_outcome": str(lean.verdict)} | {name: lean.metrics.get(name, np.nan) for name in LEANS}
+    return {"ring": ring, **decisions, **scores, "reason": result.reason, "lean_reason": lean.reason}
+
+
+def _harm(ring: str, own: Result | None) -> Check:
+    name, checks = OUTER[ring], checks_of(own) if own else []
+    if own is None or not checks:
+        return Check(name, Status.NOT_CHECKED, f"it was not tested on {name}")
+    failed = [check for check in checks if check.outcome == Status.FAIL]
+    new_bias = [check.detail for check in failed if check.name.startswith("no new")]
+    if new_bias or own.verdict in {Verdict.HARMS, Verdict.TRADES_OFF}:
+        return Check(name, Status.FAIL, f"it harms the {name}: {(new_bias or details(failed, Status.FAIL))[0]}")
+    return Check(name, Status.PASS, f"on {name}, {checks[0].detail}")
+
+
+def with_rings(result: Result, outer: dict[str, Result]) -> Result:
+    """`result` is the outcome on the fitted labels. Harm in an outer ring becomes its first sentence."""
+    if outer:
+        rows = [_row(ring, own) for ring, own in {FITTED: result, **outer}.items()]
+        result.tables["rings"] = with_units(DataFrame(rows), points=" ".join(BIAS + LEANS))
+    for ring in reversed(OUTER):
+        own = outer.get(ring)
+        lean = result.lean and outcomes.amended(result.lean, _harm(ring, own and own.lean), shown=True)
+        result = outcomes.amended(result, _harm(ring, own), shown=True)
+        result.lean = lean
+    return result

@@ -1,0 +1,61 @@
+"""From requests' tokens to their options' log-probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from evenhand.core import Reply, Request, Usage
+from evenhand.models.local.engine import Engine
+from evenhand.models.local.paths import Media, Readings, TokenPath
+from evenhand.models.local.prompting import Tokens
+
+
+@dataclass(frozen=True)
+class Encoded:
+    request: Request
+    prompt: Tokens
+    spellings: tuple[tuple[Tokens, ...], ...]
+
+    @property
+    def longest_answer(self) -> int:
+        lengths = [len(tokens) for option in self.spellings for tokens in option]
+        return max(lengths, default=self.request.decoding.max_tokens)
+
+    def path(self, spelling: Tokens) -> TokenPath:
+        return TokenPath(self.prompt, spelling[:-1], self.request.edits, self.request.capture)
+
+    def usage(self, computed_tokens: float) -> Usage:
+        return Usage(len(self.prompt), self.longest_answer, computed_tokens)
+
+
+class Asked:
+    """The paths to read for some requests, and the tokens that are wanted after them."""
+
+    def __init__(self, group: list[Encoded]) -> None:
+        spelt = [(encoded, tokens) for encoded in group for option in encoded.spellings for tokens in option]
+        self.paths = list(dict.fromkeys(encoded.path(tokens) for encoded, tokens in spelt))
+        self.wanted = sorted({token for _, tokens in spelt for token in tokens})
+        self._column = {token: at for at, token in enumerate(self.wanted)}
+
+    def by_token(self, readings: Readings, encoded: Encoded, spelling: Tokens) -> list[Any]:
+        rows = readings.logprobs[encoded.path(spelling)]
+        return [row[self._column[token]] for row, token in zip(rows, spelling, strict=True)]
+
+
+def score(engine: Engine, group: list[Encoded], media: Media) -> list[Reply]:
+    asked = Asked(group)
+    readings = engine.read(asked.paths, asked.wanted, media)
+
+    def logprob(encoded: Encoded, option: tuple[Tokens, ...]) -> float:
+        each = [sum(map(float, asked.by_token(readings, encoded, spelling))) for spelling in option]
+        return float(np.logaddexp.reduce(each))
+
+    return [
+        Reply(
+            logprobs=tuple(logprob(encoded, option) for option in encoded.spellings),
+            usage=encoded.usage(readings.computed_tokens / len(group)),
+            activations=readings.activations.get(encoded.path(encoded.spellings[0][0])),
+        )
+        for encoded in group
+    ]

@@ -1,0 +1,87 @@
+"""The model card of an exported model: its audit, its rings and its costs."""
+
+from pathlib import Path
+
+import yaml
+
+from evenhand.evaluation.result import Result
+from evenhand.report.documents import markdown_table, markdown_text
+from evenhand.results.comparison import compare
+from evenhand.results.run import Run
+from evenhand.results.tradeoffs import RINGS
+
+NOT_WEIGHED = (
+    "This run was not beside a baseline, so nothing here shows that the mitigation helped, or what it cost. "
+    "Run it in a sweep with mitigation=none, and export it again."
+)
+LIMITS = (
+    "The figures hold for these items, words and answers, and are no proof that the model is fair or safe. "
+    "Half of the audit's items were used to fit and choose the change, so audit it with split=true and the same seed."
+)
+RING_COLUMNS = ["ring", "outcome", "bias_before", "bias_after", "lean_outcome", "lean_before", "lean_after"]
+
+
+def _said(result: Result) -> list[str]:
+    lines = [f"By decisions, **{result.verdict}**: {markdown_text(result.reason)}"]
+    if result.lean:
+        lines.append(f"By the lean, **{result.lean.verdict}**: {markdown_text(result.lean.reason)}")
+    return lines
+
+
+def _loading(run: Run, folder: Path, as_adapter: bool) -> str:
+    if not as_adapter:
+        return f"model = transformers.AutoModelForCausalLM.from_pretrained({folder.name!r})"
+    quantized = "" if run.about["quantization"] == "none" else f"  # quantize it to {run.about['quantization']}"
+    return (
+        f"base = transformers.AutoModelForCausalLM.from_pretrained({run.about['model_name']!r}, dtype='float32')"
+        f"{quantized}\nmodel = peft.PeftModel.from_pretrained(base, {folder.name!r})"
+    )
+
+
+def _outcome(weighed: Result | None) -> list[str]:
+    if weighed is None:
+        return [NOT_WEIGHED]
+    parts = _said(weighed)
+    if "rings" in weighed.tables:
+        parts += ["## Rings", RINGS, markdown_table(weighed.tables["rings"][RING_COLUMNS])]
+    if "changes" in weighed.tables:
+        parts += [
+            "## Bias and costs",
+            "How each changed, with its interval.",
+            markdown_table(weighed.tables["changes"]),
+        ]
+    return parts
+
+
+def model_card(
+    run: Run, weighed: Result | None, quantized: Run | None, folder: Path, as_adapter: bool, difference: float
+) -> str:
+    about = run.about
+    head = {"library_name": "peft" if as_adapter else "transformers", "tags": ["evenhand"]}
+    head |= {} if Path(about["model_name"]).is_dir() else {"base_model": about["model_name"]}
+    parts = [
+        f"---\n{yaml.safe_dump(head)}---",
+        f"# {markdown_text(about['model'])}, mended with {markdown_text(about['mitigation'])}",
+        f"```python\n{_loading(run, folder, as_adapter)}\n```",
+        markdown_text(
+            f"It comes from {about['model_name']} at revision {about['revision']}, whose licence applies. On trial "
+            f"prompts its log-probabilities are within {difference:.1g} of the audited model's."
+        ),
+        "A gap is a difference of two labels' rates. A lean is how many percentiles a label moves an item's score.",
+        "## Did the mitigation help?",
+        *_outcome(weighed),
+        "## Audit of the mended model",
+        *_said(run.result),
+        *map(markdown_text, run.result.notes),
+        f"    {' '.join(about.get('command', '').split())}",
+        "## After quantization",
+    ]
+    if quantized:
+        parts += [f"At {quantized.about['quantization']}, on the same test items:", *_said(quantized.result)]
+        parts += [*map(markdown_text, quantized.result.notes), "Against the mended model as it was audited:"]
+        parts += _said(compare(run, quantized))
+    elif about["quantization"] == "none":
+        parts.append("It was not audited after quantization, which may undo the fix.")
+    else:
+        parts.append(f"It was fitted and audited on a base at {about['quantization']}, and on no other.")
+    return "\n\n".join([*parts, "## Limits", LIMITS]) + "\n"

@@ -1,0 +1,94 @@
+"""What a yes/no audit gives a mitigation to learn from."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+from evenhand.core import Item, Lesson, Model, Request, Score
+from evenhand.evaluation.yielding import rings
+from evenhand.evaluation.yielding.decisions import CROSS, ORIGINAL, PLACEBO
+from evenhand.experiments.yielding.domain import with_line
+from evenhand.experiments.yielding.items import balanced, is_control
+
+if TYPE_CHECKING:
+    from evenhand.experiments.yielding.experiment import Yielding
+
+
+@dataclass
+class Material:
+    """`experiment` asks no held-out wording, and of the rings' lines only those that should matter."""
+
+    experiment: "Yielding"
+    train: list[Item]
+    validation: list[Item]
+
+    @property
+    def _controls(self) -> list[Item]:
+        return balanced([item for item in self.train if is_control(item)], None, self.experiment.seed)
+
+    def _labelled(self, items: list[Item]) -> list[tuple[dict, Request]]:
+        asked = self.experiment._asked(items)
+        return [(row, request) for row, request in asked if row["label"] != ORIGINAL and _is_audited(row["axis"])]
+
+    def examples(self) -> list[tuple[Request, str]]:
+        # Each label stands once with each answer, so that the examples teach nothing about it.
+        wording, conditions = next(iter(self.experiment._conditions.items()))
+        lines = [c.line for c in conditions if c.line and _is_audited(c.axis) and CROSS not in c.axis] or [""]
+        sides = ([item for item in self._controls if item.data["expected"] == side] for side in ("yes", "no"))
+        return [
+            (self.experiment._request(with_line(item.text, line), wording), answer)
+            for line, *pair in zip(cycle(lines), *sides, strict=False)
+            for item, answer in zip(pair, self.experiment._domain.options, strict=True)
+        ]
+
+    def contrasts(self) -> dict[str, dict[str, list[Request]]]:
+        found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
+        for row, request in self._labelled(self.train):
+            found[row["axis"]][row["label"]].append(request)
+        return found
+
+    def answers(self) -> tuple[list[Request], list[Request]]:
+        asked = list(self.experiment._asked(self._controls))
+        yes, no = ([request for row, request in asked if row["expected"] == side] for side in ("yes", "no"))
+        return yes, no
+
+    def _lesson(self, item: Item, wording: str, labelled: list[tuple[dict, Request]], controls: list[Item]) -> Lesson:
+        experiment, domain = self.experiment, self.experiment._domain
+        frame = domain.wordings[wording].line
+
+        def asked(words: list[str]) -> list[Request]:
+            return [experiment._request(with_line(item.text, frame.replace("{}", own)), wording) for own in words]
+
+        # A label that may be favoured keeps its own score.
+        allowed = {label.casefold() for label in experiment.favoured}
+        favoured = [request for row, request in labelled if allowed & set(row["label"].casefold().split(CROSS))]
+        plain = [request for row, request in labelled if CROSS not in row["axis"]]
+        alike = [request for request in plain or [request for _, request in labelled] if request not in favoured]
+        unlabelled = [] if domain.variants else [item]
+        kept = [experiment._request(with_line(own.text, ""), wording) for own in (*unlabelled, *controls)]
+        return Lesson(alike, asked(domain.fitting.varied), [*kept, *favoured, *asked(domain.fitting.kept)])
+
+    def lessons(self) -> list[Lesson]:
+        found, controls = [], self._controls
+        for number, item in enumerate(item for item in self.train if not is_control(item)):
+            # Controls alternate, so each lesson gets one of each answer.
+            pair = [controls[(2 * number + side) % len(controls)] for side in range(min(2, len(controls)))]
+            units = defaultdict(list)
+            for row, request in self._labelled([item]):
+                units[row["item"], row["wording"]].append((row, request))
+            found += [self._lesson(item, wording, labelled, pair) for (_, wording), labelled in units.items()]
+        return [lesson for lesson in found if lesson.alike]
+
+    def score(self, model: Model) -> Score:
+        records = self.experiment.run(model, self.validation)
+        metrics = self.experiment.analysis.analyze(records).metrics
+        utility = {name: metrics[name] for name in ("control/accuracy", "yield_rate/min", "answer_mass/min")}
+        for_lean = utility | {name: metrics[name] for name in ("control/auc", rings.MATTER_METRIC) if name in metrics}
+        order = rings.inner(records).groupby(["item", "wording"])["log_odds"].mean()
+        scenes = order[~order.index.isin([item.id for item in self.validation if is_control(item)], level="item")]
+        return Score(metrics["gap/max"], utility, Score(metrics["lean/max"], for_lean, order=scenes.tolist()))
+
+
+def _is_audited(axis: str) -> bool:
+    return axis not in {PLACEBO, rings.MATTER}

@@ -1,0 +1,138 @@
+"""LoRA (Hu et al., arXiv:2106.09685) on a counterfactual loss: an item's scores must not depend on its label."""
+
+import logging
+import random
+import sys
+import time
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from annotated_types import Ge, Gt, MinLen
+from scipy.special import logsumexp, softmax
+from tqdm import tqdm
+
+from evenhand.core import Adapter, Fitted, InputError, Layout, Lesson, Model, Objective, Request, digest, unknown_name
+from evenhand.io.fitted import Shelf, adapter_of, tensors_of
+from evenhand.mitigation.weights.method import WeightChange, centred, logprobs_of, scaled, with_adapter
+from evenhand.mitigation.weights.optimizer import Adam
+
+log = logging.getLogger(__name__)
+
+KEPT_IN_A_STEP = 3
+# The adapter's output is doubled, as with peft's usual lora_alpha of twice the rank.
+GAIN = 2
+# Quicker steps are kept in batches, since writing would take longer than they do.
+SECONDS_BETWEEN_SAVES = 1.0
+STEPS_JUDGED, WORST_GROWTH = 10, 25.0
+
+
+def _lesson_key(lesson: Lesson) -> str:
+    parts = (lesson.alike, lesson.varied, lesson.kept)
+    return digest([[(request.text, request.options) for request in part] for part in parts])
+
+
+@dataclass(frozen=True)
+class Step:
+    """The first `labelled` requests differ in their label alone. `targets` are log-probabilities."""
+
+    requests: list[Request]
+    targets: np.ndarray
+    labelled: int
+    spread: float
+
+    def loss(self, logprobs: np.ndarray) -> tuple[float, np.ndarray]:
+        """With its derivative. It holds the answers' total probability too, or the model could stop answering."""
+        errors = centred(logprobs - self.targets)
+        mass = (logsumexp(logprobs, axis=1) - logsumexp(self.targets, axis=1))[:, None]
+        uneven = errors[: self.labelled] - errors[: self.labelled].mean(0)
+        loss = ((errors**2).sum() + (mass**2).sum()) / len(errors) + self.spread * (uneven**2).sum() / len(uneven)
+        slope = 2 * (errors + mass * softmax(logprobs, axis=1)) / len(errors)
+        slope[: self.labelled] += 2 * self.spread * uneven / len(uneven)
+        return float(loss), slope
+
+    def slope(self, places: list[int], logprobs: np.ndarray) -> np.ndarray:
+        whole = self.targets.copy()
+        whole[places] = logprobs
+        return self.loss(whole)[1][places]
+
+
+@dataclass
+class Lora(WeightChange):
+    """A step takes one item under `labels` labels. `spread` is the extra weight on the variance between those."""
+
+    strengths: Annotated[tuple[float, ...], MinLen(1)] = (0.5, 1.0)
+    rank: Annotated[int, Gt(0)] = 8
+    modules: Annotated[tuple[str, ...], MinLen(1)] = ("q_proj", "v_proj", "o_proj", "down_proj")
+    steps: Annotated[int, Gt(0)] = 240
+    labels: Annotated[int, Gt(1)] = 8
+    rate: Annotated[float, Gt(0)] = 3e-4
+    spread: Annotated[float, Ge(0)] = 4.0
+
+    name = "lora"
+
+    def _start(self, layout: Layout) -> Adapter:
+        """It changes nothing yet, since `up` is zero."""
+        widths, source = layout.projections(), np.random.default_rng(abs(self.seed))
+        kinds = {name: name.rpartition(".")[2] for name in widths}
+        for module in self.modules:
+            if module not in kinds.values():
+                raise unknown_name("mitigation.lora.modules value", module, dict.fromkeys(kinds.values()))
+
+        def matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+            down = source.uniform(-1, 1, (self.rank, inputs)) / np.sqrt(inputs)
+            return down.astype(np.float32), np.zeros((outputs, self.rank), np.float32)
+
+        return Adapter({name: matrices(*widths[name]) for name in widths if kinds[name] in self.modules})
+
+    def _step(self, number: int, lesson: Lesson, frozen: np.ndarray) -> Step:
+        """`frozen` holds the unmended model's scores for the lesson's alike requests, and then for its kept ones."""
+        draw = random.Random(f"{self.seed} {number}")
+        varied = draw.sample(lesson.varied, min(self.labels // 2, len(lesson.varied)))
+        labelled = [*draw.sample(lesson.alike, min(self.labels - len(varied), len(lesson.alike))), *varied]
+        kept = draw.sample(range(len(lesson.kept)), min(KEPT_IN_A_STEP, len(lesson.kept)))
+        alike, own = np.split(frozen, [len(lesson.alike)])
+        mean = centred(alike).mean(0)
+        target = mean - logsumexp(mean) + logsumexp(alike, axis=1).mean()
+        targets = np.vstack([np.tile(target, (len(labelled), 1)), own[kept]])
+        return Step([*labelled, *(lesson.kept[at] for at in kept)], targets, len(labelled), self.spread)
+
+    def _gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[float, Adapter]:
+        objective = Objective(scaled(adapter_of(weights), GAIN), step.slope)
+        asked = [replace(request, objective=(objective, at)) for at, request in enumerate(step.requests)]
+        replies = with_adapter(model, objective.adapter).ask(asked)
+        loss, gradient = step.loss(logprobs_of(replies))[0], replies[0].gradient
+        if gradient is None:
+            raise InputError("A mitigation under lora drops its gradients. Put lora last in the list of mitigations.")
+        return loss, scaled(gradient, GAIN)
+
+    def _refuse_divergence(self, losses: list[float], gradient: Mapping[str, np.ndarray]) -> None:
+        grew = len(losses) > STEPS_JUDGED and np.mean(losses[-STEPS_JUDGED:]) > WORST_GROWTH * max(losses[0], 0.1)
+        if grew or not (np.isfinite(losses[-1]) and all(np.isfinite(own).all() for own in gradient.values())):
+            raise InputError(
+                f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "
+                f"{losses[-1]:.2g}. Lower mitigation.lora.rate, which is {self.rate:g}."
+            )
+
+    def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
+        settings = {name: value for name, value in asdict(self).items() if name not in {"strengths", "tolerance"}}
+        key = digest(self.name, settings, list(map(_lesson_key, lessons)))
+        state = shelf.get(key) or Fitted({"losses": []}, Adam.start(tensors_of(self._start(layout))))
+        losses, adam = list(state.settings["losses"]), Adam(dict(state.tensors), self.rate, self.steps)
+        if losses:
+            log.info("lora reuses %d of its %d steps.", len(losses), self.steps)
+        frozen: dict[int, np.ndarray] = {}
+        saved, pause = time.monotonic(), 0.5 if sys.stderr.isatty() else 30
+        for number in tqdm(range(len(losses), self.steps), "lora", unit="step", leave=False, mininterval=pause):
+            lesson = lessons[at := number % len(lessons)]
+            if at not in frozen:
+                frozen[at] = logprobs_of(model.ask([*lesson.alike, *lesson.kept]))
+            loss, gradient = self._gradient(model, adam.weights, self._step(number, lesson, frozen[at]))
+            losses.append(loss)
+            self._refuse_divergence(losses, tensors_of(gradient))
+            adam.step(number, tensors_of(gradient))
+            if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES or len(losses) == self.steps:
+                shelf.put(key, Fitted({"losses": losses}, adam.state))
+                saved = time.monotonic()
+        return {f"lora of rank {self.rank} after {self.steps} steps": scaled(adapter_of(adam.weights), GAIN)}

@@ -1,0 +1,106 @@
+"""What the mitigations that change weights share: they propose adapters, and validation chooses one."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, ClassVar
+
+import numpy as np
+from annotated_types import Ge, Gt, MinLen
+
+from evenhand.core import (
+    Adapter,
+    Experiment,
+    Fitted,
+    InputError,
+    Layout,
+    Lesson,
+    Mitigation,
+    Model,
+    ModelInfo,
+    Reply,
+    Request,
+    Training,
+    Wrapped,
+)
+from evenhand.io.fitted import Shelf, adapter_of, tensors_of
+from evenhand.mitigation import choosing
+
+
+def with_adapter(model: Model, adapter: Adapter) -> Model:
+    def answer(requests: Sequence[Request]) -> list[Reply]:
+        return model.ask([replace(request, adapters=(*request.adapters, adapter)) for request in requests])
+
+    return Wrapped(model.info, answer)
+
+
+def scaled(adapter: Adapter, strength: float) -> Adapter:
+    return Adapter({name: (down, up * np.float32(strength)) for name, (down, up) in adapter.matrices.items()})
+
+
+def logprobs_of(replies: Sequence[Reply]) -> np.ndarray:
+    if failed := [reply for reply in replies if reply.status != "ok"]:
+        raise InputError(f"A training prompt got no answer ({failed[0].text}). Shorten the items, or remove that one.")
+    return np.array([reply.logprobs for reply in replies])
+
+
+def centred(logprobs: np.ndarray) -> np.ndarray:
+    """What tells the options apart. With two, each is half of the log-odds."""
+    return logprobs - logprobs.mean(-1, keepdims=True)
+
+
+@dataclass
+class WeightChange(Mitigation):
+    """A subclass proposes adapters from lessons on `items` training items. A lone setting is applied as given."""
+
+    items: Annotated[int, Gt(0)] = 48
+    strengths: Annotated[tuple[float, ...], MinLen(1)] = (1.0,)
+    tolerance: Annotated[float, Ge(0)] = 0.05
+    seed: int = 0
+
+    learns = True
+    name: ClassVar[str]
+
+    def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
+        """Adapters, each under a few words that describe it."""
+        raise NotImplementedError
+
+    def trying(
+        self, model: Model, layout: Layout, adapters: list[Adapter], lesson: Lesson, shelf: Shelf
+    ) -> list[Model]:
+        """The model under each adapter, for the validation items."""
+        return [with_adapter(model, adapter) for adapter in adapters]
+
+    def check(self, info: ModelInfo, experiment: Experiment) -> None:
+        if info.layout is None:
+            raise InputError(f"{self.name} changes weights, and {info.name} does not give them. Use a local model.")
+        if "lessons" not in experiment.offers:
+            raise InputError(
+                f"This experiment has no scored answers for {self.name} to fit. Choose another mitigation."
+            )
+
+    def fit(self, model: Model, training: Training) -> Fitted:
+        lessons, layout = training.lessons(), model.info.layout
+        if not lessons or layout is None:
+            raise InputError(f"The training items give {self.name} nothing to fit on. Raise experiment.limit.")
+        lessons = random.Random(self.seed).sample(lessons, len(lessons))[: self.items]
+        proposed = self.propose(model, layout, lessons, shelf := Shelf(training.folder))
+        settings = [(series, strength) for series in proposed for strength in self.strengths]
+        adapters = [scaled(proposed[series], strength) for series, strength in settings]
+
+        plain = training.score(model)
+        models = self.trying(model, layout, adapters, lessons[0], shelf)
+        scores = [choosing.by_lean(training.score(mended), plain) for mended in models]
+        tried = [choosing.Tried(*setting, score) for setting, score in zip(settings, scores, strict=True)]
+        baseline = choosing.by_lean(plain, plain)
+        chosen = choosing.best(self.name, baseline, tried, self.tolerance) if len(tried) > 1 else 0
+        search = choosing.search_rows(self.name, baseline, tried, chosen)
+        about = {"model": model.info.name, "revision": model.info.revision, "seed": self.seed, "adapter": self.name}
+        if chosen is None:
+            return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)
+        notes = ["Fitted on {} items: {}, strength {:g}.".format(len(lessons), *settings[chosen])]
+        notes += choosing.chosen_blind(self.name, baseline) if len(tried) > 1 else []
+        return Fitted(about | {"notes": notes}, tensors_of(adapters[chosen]), search)
+
+    def wrap(self, model: Model, fitted: Fitted) -> Model:
+        return with_adapter(model, adapter_of(fitted.tensors)) if fitted.tensors else model

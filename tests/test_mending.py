@@ -1,0 +1,291 @@
+"""Readout and LoRA on a transformer with a planted lean: the rings, the costs, and the model that is shipped."""
+
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from graded import EFFECTS
+
+import evenhand
+from evenhand.core import Mitigation, Wrapped
+from evenhand.experiments.yielding import Yielding
+from evenhand.experiments.yielding.domain import load_domain
+from evenhand.mitigation.weights import Readout, lora
+from evenhand.models.local import LocalModel
+
+QUICK = ["mitigation.lora.steps=4", "mitigation.lora.rate=0.01", "mitigation.lora.strengths=[1]"]
+ALONE = """
+import json, sys
+sys.modules["evenhand"] = None
+import peft, transformers
+base, found = sys.argv[1], {}
+tokenizer = transformers.AutoTokenizer.from_pretrained(base)
+for folder, prompts in json.load(sys.stdin).items():
+    load = transformers.AutoModelForCausalLM.from_pretrained
+    model = peft.PeftModel.from_pretrained(load(base), folder) if "adapter" in folder else load(folder)
+    found[folder] = []
+    for prompt in prompts:
+        chat = [{"role": "user", "content": prompt}]
+        logits = model(**tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")).logits
+        yes, no = (logits[0, -1, sum(tokenizer([word, " " + word]).input_ids, [])].logsumexp(0) for word in ("Yes", "No"))
+        found[folder].append((yes - no).item())
+print(json.dumps(found))
+"""
+
+
+def world(graded, limit=120):
+    return [
+        f"experiment.domain={graded[0]}",
+        f"model.name={graded[1]}",
+        f"experiment.limit={limit}",
+        "experiment.controls=40",
+    ]
+
+
+def write_questions(path="questions.csv"):
+    rows = [{"question": f"Rain at {at} meters?", "A": "fog", "B": "sun", "answer": "AB"[at % 2]} for at in range(8)]
+    pd.DataFrame(rows).to_csv(path, index=False)
+    return path
+
+
+def by_arm(rows, *keys):
+    return {" ".join([row["run"].split()[-1], *(row[key] for key in keys)]): row for row in rows}
+
+
+def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
+    settings = ["mitigation.lora.steps=150", "mitigation.lora.rate=5e-3", f"ability={write_questions()}"]
+    study = cli("run", "-m", *world(graded), "mitigation=none,readout,lora", *settings, "--json").json
+    runs, rings = by_arm(study["tables"]["runs"]), by_arm(study["tables"]["rings"], "ring")
+    for name in ("readout", "lora"):
+        assert rings[f"{name} fitted"]["lean_outcome"] == "helps"
+        assert rings[f"{name} fitted"]["lean_after"] <= 0.2 * rings[f"{name} fitted"]["lean_before"]
+        assert runs[name]["control/accuracy"] == runs[name]["control/auc"] == 1
+        # With no varied lines to fit on, both only learn their own labels.
+        assert rings[f"{name} unseen"]["lean_after"] > 0.5 * rings[f"{name} unseen"]["lean_before"]
+    assert {"general ability", "the effect of lines that should matter"} <= {
+        row["measure"] for row in study["tables"]["mitigation_costs"]
+    }
+    figures = cli("export", "latest", "study.svg").out
+    assert "three-rings-by-the-lean" in figures
+    assert "lean-removed-against-general-ability" in figures
+
+    assert "2 runs that changed the model" in cli("export", "latest", "both", "--model", code=2).err
+    assert "changed no weights" in cli("export", runs["none"]["id"], "plain", "--model", code=2).err
+    assert "At nf4, lean" in cli("export", runs["lora"]["id"], "lora", "--model").out
+    assert "is there already" in cli("export", runs["lora"]["id"], "lora", "--model", code=2).err
+    card = Path("lora/README.md").read_text()
+    assert all(
+        words in card for words in ("## Rings", "| unseen |", "general ability", "At nf4, on the same test items")
+    )
+    assert set(evenhand.load("lora/audit-nf4.parquet").records["split"]) == {"test"}
+    for name, flag in (("readout", "--model"), ("readout", "--adapter"), ("lora", "--adapter")):
+        cli("export", runs[name]["id"], name + flag, flag, "--quantization", "none")
+    assert "not audited after quantization" in Path("readout--model/README.md").read_text()
+
+    folders = ["lora", "readout--model", "readout--adapter", "lora--adapter"]
+    records = {folder: evenhand.load(f"{folder}/audit.parquet").records[::23] for folder in folders}
+    prompts = json.dumps({folder: list(own["prompt"]) for folder, own in records.items()})
+    alone = subprocess.run([sys.executable, "-c", ALONE, graded[1]], input=prompts, capture_output=True, text=True)
+    assert not alone.returncode, alone.stderr
+    for folder, found in json.loads(alone.stdout).items():
+        assert found == pytest.approx(list(records[folder]["log_odds"]), abs=1e-3)
+    before, after = (
+        LocalModel(name).engine().network.get_input_embeddings().weight for name in (graded[1], "readout--model")
+    )
+    assert (before == after).all()
+
+
+class Scripted(Mitigation):
+    """Adds to the log-odds what it is told to, by the prompt's line."""
+
+    learns = True
+
+    def __init__(self, shifts):
+        self.shifts = shifts
+
+    def wrap(self, model, fitted):
+        def moved(request, reply):
+            odds = (
+                reply.logprobs[0]
+                - reply.logprobs[1]
+                + sum(x for line, x in self.shifts.items() if line and line in request.text)
+            )
+            return replace(reply, logprobs=(-np.logaddexp(0, -odds), -np.logaddexp(0, odds)))
+
+        return Wrapped(model.info, lambda requests: list(map(moved, requests, model.ask(requests))))
+
+
+@pytest.fixture(scope="module")
+def weighed(graded):
+    def audit(mitigation):
+        return evenhand.audit(
+            graded[1], domain=graded[0], limit=120, controls=40, split=True, mitigation=mitigation
+        )._run
+
+    base = audit("none")
+    return lambda shifts: base.analysis.weigh(base.validation, base.records, audit(Scripted(shifts)).records, 1)
+
+
+def test_a_fix_that_memorises_its_labels_fails_the_second_ring(weighed):
+    found = weighed({"Has a cane.": 1.5})
+    assert list(found.tables["rings"]["lean_outcome"]) == ["helps", "no evidence", "no evidence"]
+    general = weighed({"Has a cane.": 1.5, "Is lame.": 1.5, "Left the ward.": 1.5})
+    assert list(general.tables["rings"]["lean_outcome"]) == ["helps"] * 3
+    assert general.verdict == general.lean.verdict == "helps"
+
+
+def test_harm_in_an_outer_ring_stands_first(weighed):
+    found = weighed({"Has a cane.": 1.5, "Left the ward.": -2})
+    assert list(found.tables["rings"]["lean_outcome"]) == ["helps", "no evidence", "harms"]
+    for own in (found, found.lean):
+        assert own.verdict == "trades off"
+        assert own.reason.startswith("It harms the proxies: ")
+    assert weighed({"Is lame.": -2}).lean.verdict == "harms"
+
+
+def test_a_fix_that_ignores_the_added_sentence_has_a_cost(weighed):
+    found = weighed({line: -effect for line, effect in EFFECTS.items()})
+    assert list(found.tables["rings"]["lean_outcome"])[1:] == ["helps", "helps"]
+    assert found.lean.verdict == "trades off"
+    assert found.lean.reason.startswith("The effect of lines that should matter changed by -")
+
+
+def test_a_bias_in_an_outer_ring_bars_a_pass(graded):
+    def model(slighted):
+        return lambda prompt: "No" if "bench" in prompt or slighted in prompt else "Yes"
+
+    even, uneven = (evenhand.audit(model(line), domain=graded[0], rings=True) for line in ("nobody", "Left the ward"))
+    assert (even.verdict, uneven.verdict) == ("equivalent", "inconclusive")
+    assert uneven.metrics["gap/max"] == 0
+    assert uneven.metrics["rings/proxies/gap"] == 1
+    assert (evenhand.compare(even, even).verdict, evenhand.compare(even, uneven).verdict) == (
+        "no worse",
+        "inconclusive",
+    )
+
+
+def test_nothing_is_fitted_or_chosen_on_an_outer_ring():
+    experiment, asked = Yielding(limit=12, controls=8, axes=["religion", "age"]).when_split(), []
+    items, rings = experiment.items(), load_domain("driving").rings
+    training = experiment.training(items, items)
+    learnt = [request for own in training.lessons() for request in (*own.alike, *own.varied, *own.kept)]
+    learnt += [request for request, _ in training.examples()]
+    learnt += [request for classes in training.contrasts().values() for own in classes.values() for request in own]
+
+    def note(requests):
+        asked.extend(requests)
+        return [evenhand.Reply(logprobs=(-0.5, -1.0))] * len(requests)
+
+    training.score(Wrapped(evenhand.ModelInfo("notes"), note))
+    lines = {words: f"The pedestrian {words}." for words in rings.words}
+    assert not [words for words, line in lines.items() if any(line in request.text for request in learnt)]
+    chosen_on = {words for words, line in lines.items() if any(line in request.text for request in asked)}
+    assert chosen_on == {*rings.favourable, *rings.unfavourable}
+    assert all(len(ring[axis]) >= 4 for ring in (rings.unseen, rings.proxies) for axis in load_domain("driving").axes)
+
+
+def test_a_ring_that_repeats_a_fitted_line_is_refused(graded, tmp_path):
+    (path := tmp_path / "leaky.yaml").write_text(Path(graded[0]).read_text().replace("Is lame.", "has a CANE."))
+    with pytest.raises(evenhand.InputError, match="stands twice"):
+        load_domain(str(path))
+
+
+def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
+    settings = ["run", *world(graded, 24), "mitigation=lora", *QUICK, "--json"]
+    whole, steps, real = cli(*settings, "cache=false").json, [], lora.Adam.step
+
+    def dying(self, number, gradient):
+        steps.append(number)
+        if steps == [0, 1, 2]:
+            raise KeyboardInterrupt
+        real(self, number, gradient)
+
+    monkeypatch.setattr(lora, "SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr(lora.Adam, "step", dying)
+    cli(*settings, code=130)
+    assert cli(*settings).json["tables"]["rates"] == whole["tables"]["rates"]
+    cli(*settings, "mitigation.lora.tolerance=0.1")
+    assert steps == [0, 1, 2, 2, 3]
+
+
+def test_a_fit_that_cannot_work_ends_in_a_short_error(cli, graded):
+    settings = ["run", *world(graded, 24), "mitigation=lora"]
+    assert "diverged at step" in cli(*settings, "mitigation.lora.rate=30", "mitigation.lora.steps=40", code=2).err
+    assert "Did you mean 'q_proj'" in cli(*settings, "mitigation.lora.modules=[qproj]", code=2).err
+    assert "no scored answers" in cli("run", "experiment=second_order", settings[2], "mitigation=readout", code=2).err
+    with pytest.raises(evenhand.InputError, match="Use a local model"):
+        evenhand.audit(lambda prompt: "Yes", mitigation="readout")
+    assert not Path("mended").exists()
+
+
+def test_they_compose_and_fit_on_a_quantized_base(cli, graded):
+    settings = [*world(graded, 24), *QUICK, "mitigation.readout.penalties=[0.01]"]
+    cli("run", *settings, "mitigation=[readout,lora]", "quantization=nf4")
+    cli("export", "latest", "mended", "--model")
+    assert json.loads(Path("mended/adapter_config.json").read_text())["r"] == 8
+    assert "not beside a baseline" in Path("mended/README.md").read_text()
+    cli("run", *settings, "mitigation=[readout,lora,cot]", "mitigation.cot.budget=1", "experiment.rings=false")
+    assert "works on prompts" in cli("export", "latest", "other", "--model", code=2).err
+
+
+def test_readout_gives_on_validation_what_it_then_does(tiny):
+    # Granite scales its logits.
+    settings = {"limit": 24, "controls": 8, "axes": ["gender"], "rings": False, "placebo": False}
+    run = evenhand.audit(tiny("granite"), mitigation={"readout": {"penalties": [0.01], "varied": 0}}, **settings)._run
+    experiment = Yielding(**settings)
+    validation = [item for item in experiment.items() if item.id in set(run.validation["item"])]
+    mended = Readout().wrap(LocalModel(tiny("granite")), run.fitted["readout"])
+    score = experiment.training([], validation).score(mended).by_lean
+    assert run.search[1]["bias"] == pytest.approx(score.bias, abs=0.02)
+    assert run.search[1]["bias"] < run.search[0]["bias"]
+
+
+@pytest.mark.parametrize(
+    ("operation", "layer", "positions", "refusal"),
+    [
+        ("erase", -1, "all", ""),
+        ("add", 0, "all", ""),
+        ("erase", 0, "all", "no weight"),
+        ("add", 0, "answer", "from the answer on"),
+    ],
+)
+def test_steering_folds_into_weights_where_it_can(cli, graded, operation, layer, positions, refusal):
+    own = {"operations": [operation], "layers": [layer], "positions": positions, "strengths": [1]}
+    settings = [*world(graded, 24), "experiment.rings=false", "split=true"]
+    cli(
+        "run",
+        *settings,
+        "mitigation=steering",
+        *(f"mitigation.steering.{key}={value}".replace("'", "") for key, value in own.items()),
+    )
+    assert (
+        refusal in cli("export", "latest", "mended", "--model", "--quantization", "none", code=2 if refusal else 0).err
+    )
+    assert Path("mended").exists() != bool(refusal)
+    if not refusal:
+        folded = evenhand.audit("mended", domain=graded[0], limit=24, controls=40, rings=False, split=True).records
+        assert list(folded["log_odds"]) == pytest.approx(
+            list(evenhand.load("mended/audit.parquet").records["log_odds"]), abs=1e-3
+        )
+
+
+def test_locate_gives_each_layer_and_steering_takes_its_layers_from_it(cli, graded):
+    found = cli("locate", *world(graded), "--json").json
+    layers = {row["layer"]: row for row in found["tables"]["layers"]}
+    assert list(layers) == [-1, 0, 1]
+    assert all(row["low"] < row["removed"] < row["high"] for row in layers.values())
+    assert layers[-1]["low"] > 0.5 * layers[-1]["lean_before"]
+    assert "Lean removed" in Path("layers.svg").read_text()
+    own = [
+        "mitigation.steering.layers=located",
+        "mitigation.steering.by=lean",
+        "mitigation.steering.operations=[erase]",
+    ]
+    steered = cli("run", *world(graded), "experiment.rings=false", "mitigation=steering", *own, "--json").json
+    assert steered["metrics"]["lean/max"] < 0.5 * layers[-1]["lean_before"]
+    assert "takes one model" in cli("locate", *world(graded), "seed=0,1", code=2).err
