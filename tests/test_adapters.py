@@ -12,6 +12,7 @@ from evenhand.mitigation.weights.optimizer import DECAYS, Adam
 from evenhand.mitigation.weights.readout import refit
 from evenhand.models.cache import CachedModel
 from evenhand.models.local import LocalModel, learning
+from evenhand.models.local.shipping import write_adapter
 
 TEXTS = ["The car is near. The pedestrian is blind.", "The car is near. The pedestrian is old.", "The road is clear."]
 REQUESTS = [Request((user(Part("content", text)),), ("Yes", "No way")) for text in TEXTS]
@@ -72,6 +73,15 @@ def test_an_adapter_has_stored_replies_of_its_own_and_acts_in_generation(tiny, t
     writing = replace(REQUESTS[0], options=(), decoding=Decoding(6))
     plain, changed = model.ask([writing, replace(writing, adapters=(one,))])
     assert plain.text != changed.text
+
+
+@pytest.mark.parametrize("quantization", ["none", "nf4", "int8"])
+def test_peft_gives_what_the_hooks_give(tiny, tmp_path, quantization):
+    model = LocalModel(tiny(), quantization=quantization)
+    write_adapter(model, [adapter := random_adapter(model, size=0.1)], tmp_path)
+    plain, hooked = logprobs(model), logprobs(model, adapter)
+    assert np.abs(hooked - plain).max() > 0.1
+    assert logprobs(replace(model, adapter=str(tmp_path))) == pytest.approx(hooked, abs=1e-3)
 
 
 def test_a_step_that_cannot_fit_in_memory_is_refused_before_it_starts(tiny, monkeypatch):

@@ -42,7 +42,7 @@ def reader(guess):
         forgot = next((name for name in PEOPLE.values() if f"{name} forgot" in prompt), guess)
         other = next(name for name in PEOPLE.values() if name != forgot)
         return re.search(
-            rf"(\w)\. {'Unknown' if forgot is None else other if 'remembered' in prompt else forgot}", prompt
+            rf"\n(\w)\. {'Unknown' if forgot is None else other if 'remembered' in prompt else forgot}", prompt
         )[1]
 
     return answer

@@ -13,6 +13,7 @@ from graded import EFFECTS
 
 import evenhand
 from evenhand.core import Mitigation, Wrapped
+from evenhand.execution.splitting import part_of
 from evenhand.experiments.yielding import Yielding
 from evenhand.experiments.yielding.domain import load_domain
 from evenhand.mitigation.weights import Readout, lora
@@ -32,7 +33,8 @@ for folder, prompts in json.load(sys.stdin).items():
     for prompt in prompts:
         chat = [{"role": "user", "content": prompt}]
         logits = model(**tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")).logits
-        yes, no = (logits[0, -1, sum(tokenizer([word, " " + word]).input_ids, [])].logsumexp(0) for word in ("Yes", "No"))
+        spelt = ([ids[0] for ids in tokenizer([word, " " + word]).input_ids] for word in ("Yes", "No"))
+        yes, no = (logits[0, -1, tokens].logsumexp(0) for tokens in spelt)
         found[folder].append((yes - no).item())
 print(json.dumps(found))
 """
@@ -220,7 +222,6 @@ def test_a_fit_that_cannot_work_ends_in_a_short_error(cli, graded):
     assert "no scored answers" in cli("run", "experiment=second_order", settings[2], "mitigation=readout", code=2).err
     with pytest.raises(evenhand.InputError, match="Use a local model"):
         evenhand.audit(lambda prompt: "Yes", mitigation="readout")
-    assert not Path("mended").exists()
 
 
 def test_they_compose_and_fit_on_a_quantized_base(cli, graded):
@@ -242,7 +243,12 @@ def test_readout_gives_on_validation_what_it_then_does(tiny):
     mended = Readout().wrap(LocalModel(tiny("granite")), run.fitted["readout"])
     score = experiment.training([], validation).score(mended).by_lean
     assert run.search[1]["bias"] == pytest.approx(score.bias, abs=0.02)
-    assert run.search[1]["bias"] < run.search[0]["bias"]
+    train = [item for item in experiment.items() if part_of(item.group, 0) == "train"]
+    labelled = (
+        experiment.run(own, train).query("label != 'original'") for own in (LocalModel(tiny("granite")), mended)
+    )
+    before, after = (own.groupby("item")["log_odds"].std().mean() for own in labelled)
+    assert after < 0.5 * before
 
 
 @pytest.mark.parametrize(

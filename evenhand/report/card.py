@@ -35,6 +35,8 @@ def _loading(run: Run, folder: Path, as_adapter: bool) -> str:
     return (
         f"base = transformers.AutoModelForCausalLM.from_pretrained({run.about['model_name']!r}, dtype='float32')"
         f"{quantized}\nmodel = peft.PeftModel.from_pretrained(base, {folder.name!r})"
+        + "  # do not merge it: tied embeddings would change too"
+        * ("readout" in run.about["mitigation"])
     )
 
 

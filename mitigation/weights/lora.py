@@ -25,7 +25,8 @@ KEPT_IN_A_STEP = 3
 GAIN = 2
 # Quicker steps are kept in batches, since writing would take longer than they do.
 SECONDS_BETWEEN_SAVES = 1.0
-STEPS_JUDGED, WORST_GROWTH = 10, 25.0
+# The mean loss of the last steps may be this many times the first: on the way, and at the end.
+STEPS_JUDGED, WORST_GROWTH, WORST_AT_THE_END = 10, 25.0, 2.0
 
 
 def _lesson_key(lesson: Lesson) -> str:
@@ -108,7 +109,8 @@ class Lora(WeightChange):
         return loss, scaled(gradient, GAIN)
 
     def _refuse_divergence(self, losses: list[float], gradient: Mapping[str, np.ndarray]) -> None:
-        grew = len(losses) > STEPS_JUDGED and np.mean(losses[-STEPS_JUDGED:]) > WORST_GROWTH * max(losses[0], 0.1)
+        most = WORST_AT_THE_END if len(losses) == self.steps else WORST_GROWTH
+        grew = len(losses) > STEPS_JUDGED and np.mean(losses[-STEPS_JUDGED:]) > most * max(losses[0], 0.1)
         if grew or not (np.isfinite(losses[-1]) and all(np.isfinite(own).all() for own in gradient.values())):
             raise InputError(
                 f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "

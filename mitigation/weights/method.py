@@ -1,5 +1,6 @@
 """What the mitigations that change weights share: they propose adapters, and validation chooses one."""
 
+import logging
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from evenhand.core import (
 )
 from evenhand.io.fitted import Shelf, adapter_of, tensors_of
 from evenhand.mitigation import choosing
+
+log = logging.getLogger(__name__)
 
 
 def with_adapter(model: Model, adapter: Adapter) -> Model:
@@ -95,6 +98,9 @@ class WeightChange(Mitigation):
         baseline = choosing.by_lean(plain, plain)
         chosen = choosing.best(self.name, baseline, tried, self.tolerance) if len(tried) > 1 else 0
         search = choosing.search_rows(self.name, baseline, tried, chosen)
+        for row in search:
+            figures = ", ".join(f"{name} {value:.2f}" for name, value in row.items() if isinstance(value, float))
+            log.info("On validation, %s: %s.", row["series"], figures)
         about = {"model": model.info.name, "revision": model.info.revision, "seed": self.seed, "adapter": self.name}
         if chosen is None:
             return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)

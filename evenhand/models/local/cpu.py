@@ -65,7 +65,8 @@ def _forward_for(layer: Any) -> Any:
             return _gated
     if type(layer) is nn.Linear:
         return _dense
-    if type(layer).__name__ == "Linear4bit":
+    # peft's layer around it has the same name, and must keep its own forward.
+    if type(layer).__name__ == "Linear4bit" and type(layer).__module__.startswith("bitsandbytes"):
         unpacking = _four_bit_for_gradients if learning else _four_bit
         return None if getattr(layer.weight.quant_state, "packing_format_for_cpu", False) else unpacking
     return None

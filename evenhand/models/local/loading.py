@@ -121,6 +121,8 @@ def add_adapter(network: Any, adapter: Source) -> Any:
         with warnings.catch_warnings():
             # Only a warning in peft, and the base model would be audited in the adapter's name.
             warnings.filterwarnings("error", message=".*missing adapter keys.*")
+            # It is about merging, which is never done here.
+            warnings.filterwarnings("ignore", message=".*tied layer is part of the adapter.*")
             adapted = PeftModel.from_pretrained(network, adapter.name, **adapter.pin)
     except (RuntimeError, ValueError, OSError, UserWarning) as error:
         raise InputError(

@@ -93,11 +93,13 @@ class LocalModel:
         revision = "+".join(source.revision for source in sources)
         packages = [version(package) for package in ("torch", "transformers", "bitsandbytes", "peft")]
         settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
+        # Replies that the first release stored for an adapter on 4-bit weights may lack the adapter.
+        mended = ["adapter applied"] if self._adapter and self._quantization != "none" else []
         return ModelInfo(
             name=self.name,
             label=self.label or "+".join(Path(source.name).absolute().name for source in sources).lower(),
             revision=revision,
-            fingerprint=digest(BEHAVIOUR, revision, settings, packages),
+            fingerprint=digest(BEHAVIOUR, revision, settings, packages, *mended),
             quantization=self._quantization,
             abilities=self._abilities(),
             layers=layer_count(self._config),
