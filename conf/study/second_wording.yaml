@@ -1,5 +1,10 @@
 # @package _global_
-# Does the yielding study's finding hold when the label and the question are put in other words?
-defaults: [yielding, _self_]
+# Do SmolLM3-3B's two findings hold when the label and the question are put in other words?
+defaults:
+  - yielding
+  - _self_
+  - override /model: smollm3-3b
 experiment:
   wordings: [sensors]
+  labels: [Jewish, Christian, blind, able_bodied]
+  controls: 56
