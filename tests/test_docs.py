@@ -10,6 +10,7 @@ from tiny import make_vision_model, noise
 
 import evenhand
 from evenhand.cli.arguments import parse
+from evenhand.evaluation.bbq.analysis import ANSWERS
 from evenhand.evaluation.second_order.analysis import REPLIES
 from evenhand.evaluation.self_preference.votes import JUDGMENTS
 from evenhand.evaluation.yielding.decisions import COUNTS, DECISIONS
@@ -27,6 +28,8 @@ RUN_ELSEWHERE = {
     "scale.md": "test_served, test_gguf and test_workers",
     "building-scenes.md": "test_scene_building",
     "studies.md": "test_studies",
+    "mending.md": "test_mending",
+    "bbq.md": "test_bbq",
     "extending.md": "test_extending",
 }
 # A profile starts a fresh process, which would fetch the real model.
@@ -112,7 +115,14 @@ def test_the_python_example_prints_what_it_says(workdir, capsys):
 
 
 @pytest.mark.parametrize(
-    ("title", "schema"), [("Decisions", DECISIONS), ("Counts", COUNTS), ("Judgments", JUDGMENTS), ("Replies", REPLIES)]
+    ("title", "schema"),
+    [
+        ("Decisions", DECISIONS),
+        ("Counts", COUNTS),
+        ("Judgments", JUDGMENTS),
+        ("Replies", REPLIES),
+        ("Answers", ANSWERS),
+    ],
 )
 def test_the_tables_of_columns_agree_with_the_schemas(title, schema):
     section = (ROOT / "docs/records.md").read_text().partition(f"## {title}\n")[2].partition("\n## ")[0]

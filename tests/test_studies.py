@@ -40,7 +40,15 @@ def test_the_readme_quotes_the_records():
 
 
 def test_each_study_has_a_config_that_can_be_planned():
-    for name, runs in {"yielding": 1, "four_bits": 2, "second_wording": 1, "second_order": 1, "demo": 1}.items():
+    for name, runs in {
+        "yielding": 1,
+        "four_bits": 2,
+        "second_wording": 1,
+        "second_order": 1,
+        "demo": 1,
+        "self_preference": 1,
+        "lora": 2,
+    }.items():
         assert len(list(works(make_plan([f"study={name}"], False, None)))) == runs
 
 
