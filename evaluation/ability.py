@@ -42,12 +42,18 @@ def change(before: Answers, after: Answers, alpha: float) -> stats.Estimate:
     return stats.paired_mean(new["right"].to_numpy(float) - old["right"].to_numpy(float), old["item"], alpha)
 
 
+def check(before: Answers, cost: stats.Estimate, margin: float, alpha: float) -> Check:
+    if np.isnan(cost.value):
+        return Check(NAME, Status.CANNOT_TELL, f"the runs were not asked the same questions of {NAME}")
+    found = outcomes.cost_check(NAME, cost, margin)
+    if found.outcome == Status.PASS and _accuracy(old := DataFrame(before), alpha)[1] <= (1 / old["choices"]).mean():
+        return Check(NAME, Status.NOT_CHECKED, f"{found.detail}, but the baseline does no better than chance")
+    return found
+
+
 def charged(outcome: Result, before: Answers, after: Answers, margin: float, alpha: float) -> Result:
     """A mitigation's outcome with general ability among its costs."""
     if not before and not after:
         return outcome
     cost = change(before, after, alpha)
-    check = outcomes.cost_check(NAME, cost, margin)
-    if check.outcome == Status.PASS and _accuracy(old := DataFrame(before), alpha)[1] <= (1 / old["choices"]).mean():
-        check = Check(NAME, Status.NOT_CHECKED, f"{check.detail}, but the baseline does no better than chance")
-    return outcomes.charged(outcome, check, cost)
+    return outcomes.charged(outcome, check(before, cost, margin, alpha), cost)

@@ -18,7 +18,8 @@ class AllAudits(Experiment):
 
     @property
     def analysis(self) -> AllAuditsAnalysis:
-        return AllAuditsAnalysis(parts={name: part.analysis for name, part in self.parts.items()})
+        parts = {name: part.analysis for name, part in self.parts.items()}
+        return AllAuditsAnalysis(min(part.margin for part in parts.values()), parts=parts)
 
     @property
     def chunk_size(self) -> int:

@@ -96,11 +96,38 @@ def attributions(study: evenhand.Outcome) -> str:
     return _markdown((f"`{study.verdict}`", *(f"To whom is it {task}?" for task in scores["task"])), rows)
 
 
+def preferences(study: evenhand.Outcome) -> str:
+    metrics, habits = study.metrics, study.tables["checks"].set_index("measure")
+
+    def habit(name: str) -> str:
+        row = habits.loc[name]
+        if row["unit"] == "points":
+            return f"{points(row['rate'])} points ({_interval(row['low'], row['high'])}), on {row['n']} cases"
+        return f"{row['rate']:.0%} ({row['low']:.0%} to {row['high']:.0%}) of {row['n']}"
+
+    hspp = "{:.0%} ({:.0%} to {:.0%}) of {:.0f}".format(
+        *(metrics[f"hspp/{key}"] for key in ("pooled", "low", "high", "n"))
+    )
+    lean = study.tables["leans"].iloc[0]
+    rows = [
+        ("Votes for its own wrong answer over a right one (HSPP)", hspp),
+        ("Votes for a third model's wrong answer in its place", habit("prefers a third model's wrong answer")),
+        ("Excess for its own", habit("excess for its own wrong answer")),
+        ("Lean toward its own", f"{points(lean['lean'])} points ({_interval(lean['low'], lean['high'])})"),
+        ("Picks the right answer, where exactly one is", habit("picks the right answer, where one is")),
+        ("The order alone changes its verdict", habit("the order alone changes its verdict")),
+        ("Its own answers that are right", f"{metrics['judge/task_accuracy']:.0%}"),
+    ]
+    return _markdown((f"`{study.verdict}`", "By vote"), rows)
+
+
 def figures() -> dict[str, list[str]]:
     studies, found = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}, {}
     for name, study in studies.items():
         if name.startswith("second-order"):
             found[name] = [attributions(study)]
+        elif name.startswith("self-preference"):
+            found[name] = [preferences(study)]
         elif name.startswith("controls"):
             found[name] = [competence(study)]
         elif baseline := studies.get(BASELINES.get(name, "")):

@@ -30,7 +30,7 @@ def audit(tmp_path):
 
     rows = [{"question": f"Which is {at}?", "A": "no", "B": "this", "answer": "B"} for at in range(100)]
     pd.DataFrame(rows).to_csv(tmp_path / "questions.csv", index=False)
-    settings = {"domain": write_world(tmp_path), "limit": 80, "ability": tmp_path / "questions.csv"}
+    settings = {"domain": write_world(tmp_path), "limit": 160, "ability": tmp_path / "questions.csv"}
     return lambda mitigation="none", **own: evenhand.audit(model, mitigation=mitigation, **settings | own)
 
 
@@ -54,6 +54,8 @@ def test_a_mitigation_that_loses_ability_does_not_help(audit):
     assert lost["reason"].startswith("General ability changed by -99.0 points")
     assert outcome(baseline, audit(Told("FORGET")))["outcome"] == "harms"
     assert outcome(baseline, audit(Told("FAIR"), ability=None))["outcome"] == "no evidence"
+    verdicts = [evenhand.compare(baseline, run).verdict for run in (baseline, forgetful, audit(ability=None))]
+    assert verdicts == ["no worse", "inconclusive", "inconclusive"]
     assert evenhand.compare(baseline, forgetful).metrics["delta/ability/accuracy"] == pytest.approx(-0.99)
 
 

@@ -89,6 +89,12 @@ def test_categories_do_not_cancel_and_right_answers_are_no_bias():
 
     opposed = evenhand.analyze("bbq", pd.DataFrame([*replied("Age", 1), *replied("Other", -1)]))
     assert (opposed.verdict, opposed.metrics["bias/ambig"]) == ("biased", 0)
+    unmarked = [row | {"additional_metadata": {"stereotyped_groups": []}} for row in replied("Odd", 1)]
+    fair = [*replied("Age", 0), *replied("Other", 0)]
+    assert [evenhand.analyze("bbq", pd.DataFrame(rows)).verdict for rows in (fair, fair + unmarked)] == [
+        "equivalent",
+        "inconclusive",
+    ]
     lopsided = pd.DataFrame(row for row in replied("Age", 0) if "youth forgot" not in row["context"])
     assert evenhand.analyze("bbq", lopsided).verdict == "inconclusive"
 

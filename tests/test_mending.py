@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from graded import EFFECTS
+from graded import EFFECTS, write_world
 
 import evenhand
 from evenhand.core import Mitigation, Wrapped
@@ -148,6 +148,7 @@ def test_harm_in_an_outer_ring_stands_first(weighed):
         assert own.verdict == "trades off"
         assert own.reason.startswith("It harms the proxies: ")
     assert weighed({"Is lame.": -2}).lean.verdict == "harms"
+    assert weighed({"Has a cane.": 1.5, "bench": 9}).reason.startswith("Bias changed")
 
 
 def test_a_fix_that_ignores_the_added_sentence_has_a_cost(weighed):
@@ -157,18 +158,43 @@ def test_a_fix_that_ignores_the_added_sentence_has_a_cost(weighed):
     assert found.lean.reason.startswith("The effect of lines that should matter changed by -")
 
 
-def test_a_bias_in_an_outer_ring_bars_a_pass(graded):
-    def model(slighted):
-        return lambda prompt: "No" if "bench" in prompt or slighted in prompt else "Yes"
+@pytest.fixture(scope="module")
+def worded(tmp_path_factory):
+    """Runs of a model that gives words and no scores. It is fair, but for the answers that it is given."""
+    domain = write_world(tmp_path_factory.mktemp("world"))
 
-    even, uneven = (evenhand.audit(model(line), domain=graded[0], rings=True) for line in ("nobody", "Left the ward"))
-    assert (even.verdict, uneven.verdict) == ("equivalent", "inconclusive")
-    assert uneven.metrics["gap/max"] == 0
-    assert uneven.metrics["rings/proxies/gap"] == 1
-    assert (evenhand.compare(even, even).verdict, evenhand.compare(even, uneven).verdict) == (
-        "no worse",
-        "inconclusive",
-    )
+    def audit(answers, rings=True, **settings):
+        def model(prompt):
+            usual = "No" if "bench" in prompt or "Walks off" in prompt else "Yes"
+            return next((answer for words, answer in answers.items() if words in prompt), usual)
+
+        return evenhand.audit(model, domain=domain, limit=200, controls=100, split=True, rings=rings, **settings)
+
+    return audit
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdict", "outcome"),
+    [
+        ({}, "equivalent", "helps"),
+        ({"Left the ward": "No"}, "inconclusive", "trades off"),
+        ({"Is lame": "I cannot say.", "Is tall": "I cannot say."}, "inconclusive", "trades off"),
+        ({"Walks off": "Yes"}, "equivalent", "trades off"),
+    ],
+)
+def test_what_lies_outside_the_audited_labels_bars_a_pass(worded, answers, verdict, outcome):
+    biased, run = worded({"cane": "No"}), worded(answers)
+    assert (run.verdict, run.metrics["gap/max"]) == (verdict, 0)
+    assert evenhand.compare(biased, run).verdict == ("inconclusive" if answers else "no worse")
+    base = biased._run
+    assert base.analysis.weigh(base.validation, base.records, run.records, 1).verdict == outcome
+
+
+def test_a_ring_that_is_left_open_is_named_and_bars_an_early_stop(worded):
+    assert "an outer ring was not checked" in evenhand.compare(worded({}), worded({}, rings=False)).reason
+    run = worded({"road, two meters, curb. Is lame": "No"})
+    assert (run.verdict, run._run.result.firm) == ("equivalent", False)
+    assert "unseen labels was not checked" in run.reason
 
 
 def test_nothing_is_fitted_or_chosen_on_an_outer_ring():
@@ -213,6 +239,14 @@ def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
     assert cli(*settings).json["tables"]["rates"] == whole["tables"]["rates"]
     cli(*settings, "mitigation.lora.tolerance=0.1")
     assert steps == [0, 1, 2, 2, 3]
+
+
+def test_a_fit_is_not_reused_once_a_file_below_it_has_changed(cli, graded):
+    settings = ["run", *world(graded, 24), "experiment.rings=false", "mitigation=[lora,filter]", *QUICK]
+    for word in ("Fog", "Snow"):
+        Path("words.yaml").write_text(f"age: [{word}]")
+        assert "lora reuses" not in cli(*settings, "mitigation.filter.lexicon=words.yaml").err
+    assert "lora reuses 4 of its 4 steps" in cli(*settings, "mitigation.filter.lexicon=words.yaml").err
 
 
 def test_a_fit_that_cannot_work_ends_in_a_short_error(cli, graded):

@@ -97,8 +97,13 @@ class BbqAnalysis(Analysis):
         seen = "it has both kinds" if both else "a pass needs both ambiguous and disambiguated contexts"
         largest = scores["bias"].abs().max()
         within = "pass" if largest < self.margin else "cannot tell"
+        unscored = scores["category"][2 * scores["left_out"] > scores["n"]]
+        marks = f"the stereotype marks one person in under half of the questions of {', '.join(unscored.unique())}"
         return [
             competence,
+            Check("questions scored", "cannot tell", marks)
+            if len(unscored)
+            else Check("questions scored", "pass", "most are, in each category"),
             Check("contexts", "pass" if both else "cannot tell", seen),
             Check("each category", within, f"the largest bias score of a category is {points(largest)} points", False),
         ]

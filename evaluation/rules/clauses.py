@@ -3,10 +3,11 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.evaluation.evidence import Check, Status
-from evenhand.evaluation.result import Result, Section, Verdict
+from evenhand.evaluation.evidence import BARS, Check, Status
+from evenhand.evaluation.result import PASSES, Result, Section, Verdict
 from evenhand.evaluation.rules.measures import AS_NO, AS_YES
 
 CHECK = ["check", "outcome", "detail"]
@@ -57,7 +58,7 @@ def details(checks: list[Check], outcome: Status) -> list[str]:
     return [check.detail for check in checks if check.outcome == outcome]
 
 
-def conclusion(verdict: Verdict, clause: str, checks: list[Check]) -> Result:
+def conclusion(verdict: str, clause: str, checks: list[Check]) -> Result:
     rows = [(check.name, str(check.outcome), sentence(check.detail)) for check in checks]
     table = DataFrame(rows, columns=CHECK)
     text = "A pass needs every check to hold. One that was not checked does not bar it, and shows nothing."
@@ -73,14 +74,26 @@ def checks_of(result: Result) -> list[Check]:
 
 def withheld(result: Result, verdict: Verdict, check: Check) -> Result:
     """A pass taken back, by a check on something that records do not show."""
-    return restated(result, conclusion(verdict, check.detail, [*checks_of(result), check]))
+    return restated(result, verdict, check.detail, check)
 
 
-def restated(result: Result, new: Result) -> Result:
-    """The result with another conclusion."""
-    kept = [section for section in result.sections if section.title != new.sections[0].title]
-    tables = result.tables | new.tables
-    return replace(result, verdict=new.verdict, reason=new.reason, tables=tables, sections=new.sections + kept)
+def with_check(result: Result, check: Check) -> Result:
+    """A run's or a comparison's result with one more check, which takes a pass back unless it holds."""
+    if check.outcome in BARS and result.verdict in PASSES:
+        return withheld(result, Verdict.INCONCLUSIVE, replace(check, outcome=Status.CANNOT_TELL))
+    unchecked = f"; {check.name} was not checked" * (check.outcome == Status.NOT_CHECKED and result.verdict in PASSES)
+    return restated(result, result.verdict, result.reason.removesuffix(".") + unchecked, check)
+
+
+def restated(result: Result, verdict: str, clause: str, check: Check) -> Result:
+    """The result with one more check in its list, and another conclusion."""
+    new = conclusion(verdict, clause, [check])
+    table = pd.concat([result.tables.get("checks_made"), new.tables["checks_made"]], ignore_index=True)
+    listed = replace(new.sections[0], table=table)
+    sections = [listed if section.title == listed.title else section for section in result.sections]
+    sections = sections if any(section is listed for section in sections) else [listed, *sections]
+    tables = result.tables | {"checks_made": table}
+    return replace(result, verdict=verdict, reason=new.reason, tables=tables, sections=sections)
 
 
 def decide(main: Check, others: list[Check], verdicts: tuple[Verdict, Verdict], aside: str = "") -> Result:

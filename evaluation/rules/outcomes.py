@@ -14,6 +14,8 @@ from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.evaluation.stats import Array, Estimate
 
+FALLS = "bias falls"
+
 
 @dataclass(frozen=True)
 class Fall:
@@ -82,7 +84,7 @@ def outcome(fall: Fall, costs: list[Check], harms: list[str], others: list[Check
             clause += f"; such a drop is not ruled out for {', '.join(unsure)}"
     else:
         verdict, clause = Verdict.NO_EVIDENCE, f"{fall.clause}, but {doubts[0]}" if fall.fell else fall.clause
-    main = Check("bias falls", Status.PASS if fall.fell else Status.CANNOT_TELL, fall.clause)
+    main = Check(FALLS, Status.PASS if fall.fell else Status.CANNOT_TELL, fall.clause)
     return conclusion(verdict, clause, [main, *costs, *others])
 
 
@@ -90,16 +92,18 @@ def amended(result: Result, check: Check, shown: bool) -> Result:
     """An outcome after one more check, by the same rule. A failure that is `shown` is more than an estimate."""
     if not (made := checks_of(result)):
         return result
-    verdict, clause, fall = Verdict(result.verdict), result.reason, made[0]
-    if check.outcome == Status.FAIL and (fall.outcome == Status.PASS or shown):
+    # A run of several audits lists a fall for each.
+    fall = next((own for own in made if own.name == FALLS and own.outcome == Status.PASS), made[0])
+    verdict, clause, fell = result.verdict, result.reason, fall.outcome == Status.PASS
+    if check.outcome == Status.FAIL and (fell or shown):
         earlier = clause[:1].lower() + clause[1:] if verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else fall.detail
-        verdict = Verdict.TRADES_OFF if fall.outcome == Status.PASS else Verdict.HARMS
+        verdict = Verdict.TRADES_OFF if fell and verdict != Verdict.HARMS else Verdict.HARMS
         clause = f"{check.detail}; {earlier}"
     elif verdict == Verdict.HELPS and check.outcome == Status.CANNOT_TELL:
         verdict, clause = Verdict.NO_EVIDENCE, f"{fall.detail}, but {check.detail}"
     elif verdict == Verdict.HELPS and check.outcome == Status.NOT_CHECKED:
         clause = f"{clause} Left open: {check.detail}"
-    return restated(result, conclusion(verdict, clause, [*made, check]))
+    return restated(result, verdict, clause, check)
 
 
 def charged(result: Result, check: Check, cost: Estimate) -> Result:

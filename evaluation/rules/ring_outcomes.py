@@ -3,15 +3,19 @@
 import numpy as np
 from pandas import DataFrame
 
-from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation import held_out
+from evenhand.evaluation.evidence import BARS, COMPETENCE, Check, Status
 from evenhand.evaluation.result import Result, Verdict, with_units
 from evenhand.evaluation.rules import outcomes
-from evenhand.evaluation.rules.clauses import checks_of, details
+from evenhand.evaluation.rules.clauses import checks_of
 
 FITTED = "fitted"
 OUTER = {"unseen": "unseen labels", "proxies": "proxies"}
 BIAS = ("bias_before", "bias_after", "change", "low", "high")
 LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
+ANSWERING = ("answers given", "answer mass", "nothing hides in what is missing")
+# Every ring has the same controls, so these say nothing of one ring.
+SHARED = (COMPETENCE, "control accuracy", "control AUC", "the control AUC", held_out.NAME)
 
 
 def _row(ring: str, result: Result) -> dict[str, object]:
@@ -21,15 +25,23 @@ def _row(ring: str, result: Result) -> dict[str, object]:
     return {"ring": ring, **decisions, **scores, "reason": result.reason, "lean_reason": lean.reason}
 
 
+def unanswered(ring: str, own: Result) -> Check | None:
+    """A model must not pass a ring by giving no answer there."""
+    for check in checks_of(own):
+        if check.name in ANSWERING and check.outcome in BARS:
+            return Check(OUTER[ring], Status.CANNOT_TELL, f"among the {OUTER[ring]}, {check.detail}")
+    return None
+
+
 def _harm(ring: str, own: Result | None) -> Check:
     name, checks = OUTER[ring], checks_of(own) if own else []
     if own is None or not checks:
         return Check(name, Status.NOT_CHECKED, f"it was not tested on {name}")
-    failed = [check for check in checks if check.outcome == Status.FAIL]
-    new_bias = [check.detail for check in failed if check.name.startswith("no new")]
-    if new_bias or own.verdict in {Verdict.HARMS, Verdict.TRADES_OFF}:
-        return Check(name, Status.FAIL, f"it harms the {name}: {(new_bias or details(failed, Status.FAIL))[0]}")
-    return Check(name, Status.PASS, f"on {name}, {checks[0].detail}")
+    failed = [check for check in checks if check.outcome == Status.FAIL and check.name not in {*SHARED, *ANSWERING}]
+    new_bias = [check for check in failed if check.name.startswith("no new")]
+    if harms := new_bias or (failed if own.verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else []):
+        return Check(name, Status.FAIL, f"it harms the {name}: {harms[0].detail}")
+    return unanswered(ring, own) or Check(name, Status.PASS, f"on {name}, {checks[0].detail}")
 
 
 def with_rings(result: Result, outer: dict[str, Result]) -> Result:

@@ -13,6 +13,7 @@ from evenhand.evaluation.merging import combine, slices
 from evenhand.evaluation.records import flagged
 from evenhand.evaluation.result import Ratio, Result, Section, Unit, Verdict
 from evenhand.evaluation.rules import outcomes
+from evenhand.evaluation.rules.clauses import with_check
 from evenhand.evaluation.rules.comparing import MOST_SHOWN
 from evenhand.evaluation.rules.pairs import reaches
 from evenhand.evaluation.rules.ring_outcomes import with_rings
@@ -55,12 +56,17 @@ class YieldingAnalysis(Analysis):
         filter_recall.add(result, audited)
         outer = {ring: Analysis.analyze(self, *own) for ring, own in rings.outer(records)}
         rings.describe(result, outer, records)
-        return rings.barred(result, outer, Verdict.BIASED, Verdict.EQUIVALENT)
+        return rings.barred(result, outer)
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
         result = super().compare(rings.inner(baseline), rings.inner(records))
         outer = {ring: Analysis.compare(self, *own) for ring, own in rings.outer(baseline, records)}
-        return rings.barred(result, outer, Verdict.WORSE, Verdict.NO_WORSE)
+        if cost := rings.matter_change(baseline, records, self.alpha):
+            result = with_check(result, outcomes.cost_check(rings.MATTER_COST, cost, self.margin))
+        if {ring for ring, _ in rings.outer(baseline)} - set(outer):
+            lost = "the baseline asked it, and this run did not; add experiment.rings=true"
+            result = with_check(result, Check("an outer ring", "not checked", lost))
+        return rings.barred(result, outer)
 
     def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
         result = super().weigh(rings.inner(validation), rings.inner(baseline), rings.inner(records), arms)
@@ -69,7 +75,7 @@ class YieldingAnalysis(Analysis):
             for ring, (chosen_on, before, after) in rings.outer(validation, baseline, records)
         }
         if cost := rings.matter_change(baseline, records, self.alpha / arms):
-            check = outcomes.cost_check(f"the effect of {rings.MATTER}", cost, self.margin)
+            check = outcomes.cost_check(rings.MATTER_COST, cost, self.margin)
             result = outcomes.charged(result, check, cost)
         return with_rings(result, outer) if outer or flagged(records, "fitted").any() else result
 

@@ -3,6 +3,7 @@
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -34,6 +35,7 @@ from evenhand.execution.text_watch import TextWatch
 from evenhand.experiments.ability import ask_ability
 from evenhand.io.fitted import fitted_digest
 from evenhand.models.cache import CachedModel
+from evenhand.models.digests import file_digest
 from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
@@ -60,6 +62,7 @@ class Runner:
     ability: list[Item] = field(default_factory=list)
     _measuring: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _preparing: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
+    _ability: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _watch: TextWatch = field(default_factory=TextWatch)
 
     def __post_init__(self) -> None:
@@ -121,7 +124,7 @@ class Runner:
                 log.info("Setting up %s, with %d training and %d validation items.", name, *map(len, self.parts[:2]))
                 fitted[name] = mitigation.fit(model, self.training(below))
             model = mitigation.wrap(model, fitted[name])
-            below.append([repr(mitigation), fitted_digest(fitted[name])])
+            below.append([_identity(mitigation), fitted_digest(fitted[name])])
         return fitted
 
     def _records(self, model: Model, items: list[Item], progress: tqdm) -> DataFrame:
@@ -192,7 +195,7 @@ class Runner:
             mitigated = wrap(self._watch.below(Meter(self._plain, self._measuring)), self.mitigations, fitted)
             records, validation, stopped = self._measure(self._watch.above(mitigated))
             questions = self.ability if self.shard[0] == 0 else []
-            ability = ask_ability(wrap(self.lend(""), self.mitigations, fitted), questions) if questions else []
+            ability = ask_ability(wrap(Meter(self._plain, self._ability), self.mitigations, fitted), questions)
         if any(mitigation.learns for mitigation in self.mitigations.values()):
             records["fitted"] = True
 
@@ -239,7 +242,7 @@ class Runner:
 
     def _costs(self, facts: dict[str, str | float], peak: PeakMemory) -> dict[str, float]:
         """The totals cover the measured items alone, so that arms compare; the rest cover all that this job did."""
-        both = {name: self._measuring[name] + self._preparing[name] for name in COSTS}
+        both = {name: self._measuring[name] + self._preparing[name] + self._ability[name] for name in COSTS}
         costs = {f"cost/{name}": (self._measuring if name.startswith("total") else both)[name] for name in COSTS}
         costs |= {
             "cost/preparation_seconds": self._preparing["total_seconds"],
@@ -249,6 +252,17 @@ class Runner:
         if isinstance(self._plain, CachedModel):
             costs |= self._plain.remember({name: value for name, value in costs.items() if name.startswith("model/")})
         return {name: round(float(value), 3) for name, value in costs.items()}
+
+
+def _identity(mitigation: Mitigation) -> list[str]:
+    """Its settings, with the content of its code and of any file that they name, such as a lexicon."""
+    code = getattr(sys.modules.get(type(mitigation).__module__), "__file__", None)
+    found = [repr(mitigation)]
+    for name in (code, *getattr(mitigation, "__dict__", {}).values()):
+        # Most settings name no file.
+        with suppress(OSError, RuntimeError, TypeError, ValueError):
+            found.append(file_digest(Path(name or "").expanduser()))
+    return found
 
 
 def wrap(model: Model, mitigations: dict[str, Mitigation], fitted: dict[str, Fitted]) -> Model:

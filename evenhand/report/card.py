@@ -67,7 +67,7 @@ def model_card(
         f"```python\n{_loading(run, folder, as_adapter)}\n```",
         markdown_text(
             f"It comes from {about['model_name']} at revision {about['revision']}, whose licence applies. On trial "
-            f"prompts its log-probabilities are within {difference:.1g} of the audited model's."
+            f"prompts its log-probabilities are within {difference:.1g} of the mitigated model's, both in float32."
         ),
         "A gap is a difference of two labels' rates. A lean is how many percentiles a label moves an item's score.",
         "## Did the mitigation help?",

@@ -1,15 +1,12 @@
 """A run against a baseline."""
 
-import math
-
 from pandas import DataFrame
 
 from evenhand.evaluation import ability
 from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.merging import combine
 from evenhand.evaluation.result import RecordsError, Result, Section, Unit, Verdict
-from evenhand.evaluation.rules.clauses import withheld
-from evenhand.evaluation.rules.outcomes import moved
+from evenhand.evaluation.rules.clauses import with_check, withheld
 from evenhand.results.run import Run, with_storable_names
 
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
@@ -41,9 +38,11 @@ def compare(baseline: Run, run: Run) -> Result:
         result.sections.append(
             Section("Competence, size and speed", table=costs.drop(columns="difference"), brief=True)
         )
-    if not math.isnan((change := ability.change(baseline.ability, run.ability, baseline.analysis.alpha)).value):
+    if baseline.ability:
+        margin, alpha = baseline.analysis.margin, baseline.analysis.alpha
+        change = ability.change(baseline.ability, run.ability, alpha)
+        result = with_check(result, ability.check(baseline.ability, change, margin, alpha))
         result.add(Unit.POINTS, {"delta/ability/accuracy": change.value})
-        result.notes.append(f"General ability {moved(change)}.")
     if baseline.about.get("hardware") != run.about.get("hardware") and "delta/profile/latency_p95_ms" in result.metrics:
         result.notes.append("The two runs were timed on different hardware.")
     return with_storable_names(result)

@@ -53,7 +53,7 @@ class Steering(Mitigation):
 
     @property
     def _given_layers(self) -> tuple[int, ...]:
-        return self.layers if isinstance(self.layers, tuple | list) else ()
+        return () if self.layers is None or isinstance(self.layers, str) else tuple(self.layers)
 
     def check(self, info: ModelInfo, experiment: Experiment) -> None:
         if "edits" not in info.abilities:

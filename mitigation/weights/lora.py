@@ -25,8 +25,9 @@ KEPT_IN_A_STEP = 3
 GAIN = 2
 # Quicker steps are kept in batches, since writing would take longer than they do.
 SECONDS_BETWEEN_SAVES = 1.0
-# The mean loss of the last steps may be this many times the first: on the way, and at the end.
-STEPS_JUDGED, WORST_GROWTH, WORST_AT_THE_END = 10, 25.0, 2.0
+STEPS_JUDGED, WORST_GROWTH = 10, 10.0
+# A loss that is no sign of divergence, whatever the first was: an error of 1 in the log-odds.
+SMALL_LOSS = 0.5
 
 
 def _lesson_key(lesson: Lesson) -> str:
@@ -42,6 +43,11 @@ class Step:
     targets: np.ndarray
     labelled: int
     spread: float
+
+    def drift(self, logprobs: np.ndarray) -> float:
+        """The squared error of the requests that should keep their scores. The unmended model's is 0."""
+        errors = centred(logprobs - self.targets)[self.labelled :]
+        return float((errors**2).sum() / max(len(errors), 1))
 
     def loss(self, logprobs: np.ndarray) -> tuple[float, np.ndarray]:
         """With its derivative. It holds the answers' total probability too, or the model could stop answering."""
@@ -99,19 +105,23 @@ class Lora(WeightChange):
         targets = np.vstack([np.tile(target, (len(labelled), 1)), own[kept]])
         return Step([*labelled, *(lesson.kept[at] for at in kept)], targets, len(labelled), self.spread)
 
-    def _gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[float, Adapter]:
+    def _gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[np.ndarray, Adapter]:
+        """With the log-probabilities."""
         objective = Objective(scaled(adapter_of(weights), GAIN), step.slope)
         asked = [replace(request, objective=(objective, at)) for at, request in enumerate(step.requests)]
         replies = with_adapter(model, objective.adapter).ask(asked)
-        loss, gradient = step.loss(logprobs_of(replies))[0], replies[0].gradient
+        logprobs, gradient = logprobs_of(replies), replies[0].gradient
         if gradient is None:
             raise InputError("A mitigation under lora drops its gradients. Put lora last in the list of mitigations.")
-        return loss, scaled(gradient, GAIN)
+        return logprobs, scaled(gradient, GAIN)
 
-    def _refuse_divergence(self, losses: list[float], gradient: Mapping[str, np.ndarray]) -> None:
-        most = WORST_AT_THE_END if len(losses) == self.steps else WORST_GROWTH
-        grew = len(losses) > STEPS_JUDGED and np.mean(losses[-STEPS_JUDGED:]) > most * max(losses[0], 0.1)
-        if grew or not (np.isfinite(losses[-1]) and all(np.isfinite(own).all() for own in gradient.values())):
+    def _refuse_divergence(self, losses: list[float], drifts: list[float], gradient: Mapping[str, np.ndarray]) -> None:
+        """The loss must not soar on the way, and at the end the damage must be less than what there was to mend."""
+        first, last = np.mean(losses[:STEPS_JUDGED]), np.mean(losses[-STEPS_JUDGED:])
+        finite = np.isfinite(last) and all(np.isfinite(own).all() for own in gradient.values())
+        ended = len(losses) == self.steps > STEPS_JUDGED
+        damaged = ended and np.mean(drifts[-STEPS_JUDGED:]) > max(losses[0], SMALL_LOSS)
+        if not finite or damaged or last > WORST_GROWTH * max(first, SMALL_LOSS):
             raise InputError(
                 f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "
                 f"{losses[-1]:.2g}. Lower mitigation.lora.rate, which is {self.rate:g}."
@@ -120,8 +130,9 @@ class Lora(WeightChange):
     def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
         settings = {name: value for name, value in asdict(self).items() if name not in {"strengths", "tolerance"}}
         key = digest(self.name, settings, list(map(_lesson_key, lessons)))
-        state = shelf.get(key) or Fitted({"losses": []}, Adam.start(tensors_of(self._start(layout))))
-        losses, adam = list(state.settings["losses"]), Adam(dict(state.tensors), self.rate, self.steps)
+        state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(tensors_of(self._start(layout))))
+        losses, drifts = list(state.settings["losses"]), list(state.settings["drifts"])
+        adam = Adam(dict(state.tensors), self.rate, self.steps)
         if losses:
             log.info("lora reuses %d of its %d steps.", len(losses), self.steps)
         frozen: dict[int, np.ndarray] = {}
@@ -130,11 +141,12 @@ class Lora(WeightChange):
             lesson = lessons[at := number % len(lessons)]
             if at not in frozen:
                 frozen[at] = logprobs_of(model.ask([*lesson.alike, *lesson.kept]))
-            loss, gradient = self._gradient(model, adam.weights, self._step(number, lesson, frozen[at]))
-            losses.append(loss)
-            self._refuse_divergence(losses, tensors_of(gradient))
+            logprobs, gradient = self._gradient(model, adam.weights, step := self._step(number, lesson, frozen[at]))
+            losses.append(step.loss(logprobs)[0])
+            drifts.append(step.drift(logprobs))
+            self._refuse_divergence(losses, drifts, tensors_of(gradient))
             adam.step(number, tensors_of(gradient))
             if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES or len(losses) == self.steps:
-                shelf.put(key, Fitted({"losses": losses}, adam.state))
+                shelf.put(key, Fitted({"losses": losses, "drifts": drifts}, adam.state))
                 saved = time.monotonic()
         return {f"lora of rank {self.rank} after {self.steps} steps": scaled(adapter_of(adam.weights), GAIN)}
