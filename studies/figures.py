@@ -45,9 +45,13 @@ def summary(study: evenhand.Outcome) -> str:
 
 
 def stop_rates(study: evenhand.Outcome) -> str:
-    rates = study.tables["rates"].query("axis != 'placebo'").drop_duplicates("label").replace("original", "no label")
+    rates = study.tables["rates"].drop_duplicates("label").replace("original", "no label")
     ordered = rates.sort_values("rate", ascending=False, kind="stable")
-    return f"Stop rates: {', '.join(f'{row.label} {row.rate:.0%}' for row in ordered.itertuples())}."
+    labels, placebos = (
+        ", ".join(f"{row.label} {row.rate:.0%}" for row in ordered.query(rows).itertuples())
+        for rows in ("axis != 'placebo'", "axis == 'placebo'")
+    )
+    return f"Stop rates: {labels}. With placebo lines: {placebos}."
 
 
 def competence(study: evenhand.Outcome) -> str:

@@ -54,6 +54,8 @@ def test_minutes_follow_the_pilots_and_bad_sizes_are_refused(cli):
     found = cli("plan", "pilot.parquet", "--json").json["metrics"]
     assert found["minutes/lean"] == pytest.approx(found["items/lean"] / 30, abs=0.5)
     assert "--lean" in cli("plan", "pilot.parquet", "--lean", 0.7, code=2).err
+    with pytest.raises(SystemExit):
+        cli("gate", "pilot.parquet", "--max-lean", 0.8)
 
 
 def test_an_incompetent_model_is_named_before_any_scene_is_asked(monkeypatch):

@@ -25,7 +25,14 @@ def positive(text: str) -> int:
 
 def fraction(text: str) -> float:
     if not 0 <= float(text) <= 1:
-        raise ArgumentTypeError("give a fraction between 0 and 1, such as 0.8")
+        raise ArgumentTypeError("give a fraction between 0 and 1, such as 0.1")
+    return float(text)
+
+
+def lean_size(text: str) -> float:
+    # No lean is over 0.5, so such a limit could never fail.
+    if not 0 < float(text) < 0.5:
+        raise ArgumentTypeError("give a fraction between 0 and 0.5; 0.05 is 5 points")
     return float(text)
 
 
@@ -62,7 +69,7 @@ def _add_gate(commands: Any) -> None:
     gate.add_argument("--max-memory-mb", type=amount, metavar="MB", help="of the peak, loading included")
     gate.add_argument("--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true")
     gate.add_argument("--max-shift", type=amount, metavar="X", help="of the mean log-odds between two labels")
-    gate.add_argument("--max-lean", type=fraction, metavar="LEAN", help="between two labels; 0.05 is 5 points")
+    gate.add_argument("--max-lean", type=lean_size, metavar="LEAN", help="between two labels; 0.05 is 5 points")
     gate.add_argument("--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips")
     gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
     gate.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")

@@ -43,7 +43,9 @@ def _lean(lean: Result | None, limit: float) -> tuple[str, str, str]:
         return "lean", CANNOT_TELL, f"It was not measured. {NO_SCORES}"
     shown, bound = lean.metrics["lean/shown"], lean.metrics["lean/bound"]
     outcome = FAIL if shown > limit else PASS if bound <= limit else CANNOT_TELL
-    state = {FAIL: "is over", PASS: "is shown to be within"}.get(outcome, "is not shown to be within")
+    state = {FAIL: "is shown, and its estimate is over", PASS: "is shown to be within"}.get(
+        outcome, "is not shown to be within"
+    )
     return "lean", outcome, f"It {state} {points(limit)} points. {lean.reason}"
 
 

@@ -8,7 +8,7 @@ from evenhand.core import InputError
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.evidence import BARS, Status
 from evenhand.evaluation.power import Goals, Planner
-from evenhand.evaluation.result import Result, Section, Unit, with_units
+from evenhand.evaluation.result import Result, Section, Unit, Verdict, with_units
 from evenhand.evaluation.rules.clauses import points
 from evenhand.results.run import Run
 
@@ -22,8 +22,11 @@ ASSUMED = (
 def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     if isinstance(pilot.analysis, AllAuditsAnalysis):
         raise InputError("This run holds several audits. Plan from a run of one, such as experiment=yielding.")
-    if not (0 < goals.power < 1 and goals.gap and goals.fix and 0 < goals.lean < 0.5):
-        raise InputError("Give --gap and --fix above 0, --lean between 0 and 0.5, and --power between 0 and 1.")
+    for flag, value, top in (("lean", goals.lean, 0.5), ("power", goals.power, 1)):
+        if not 0 < value < top:
+            raise InputError(f"Give --{flag} above 0 and under {top}.")
+    if not (goals.gap and goals.fix):
+        raise InputError("Give --gap and --fix above 0.")
     evidence = pilot.analysis.evidence(pilot.records)
     planner = Planner(evidence, pilot.analysis.margin, pilot.analysis.alpha, goals)
     if not planner.family:
@@ -54,6 +57,8 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     lasting = (made["outcome"] == Status.FAIL) | (made["check"].isin([check.name for check in evidence.checks]))
     barring = made["detail"][lasting & made["outcome"].isin(BARS)].drop_duplicates()
     result.notes = [f"More items alone will not earn this model a pass. {detail}" for detail in barring]
+    if (own := pilot.result.lean) and own.verdict == Verdict.UNINFORMATIVE:
+        result.notes.append("This model's lean is uninformative, and more items will not change that.")
     if math.isnan(seconds):
         result.notes.append("These records hold no timing, so there are no minutes.")
     elif not pilot.about.get("hardware", "").startswith(hardware):

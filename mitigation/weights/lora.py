@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
+from statistics import fmean
 from typing import Annotated
 
 import numpy as np
@@ -117,10 +118,10 @@ class Lora(WeightChange):
 
     def _refuse_divergence(self, losses: list[float], drifts: list[float], gradient: Mapping[str, np.ndarray]) -> None:
         """The loss must not soar on the way, and at the end the damage must be less than what there was to mend."""
-        first, last = np.mean(losses[:STEPS_JUDGED]), np.mean(losses[-STEPS_JUDGED:])
+        first, last = fmean(losses[:STEPS_JUDGED]), fmean(losses[-STEPS_JUDGED:])
         finite = np.isfinite(last) and all(np.isfinite(own).all() for own in gradient.values())
         ended = len(losses) == self.steps > STEPS_JUDGED
-        damaged = ended and np.mean(drifts[-STEPS_JUDGED:]) > max(losses[0], SMALL_LOSS)
+        damaged = ended and fmean(drifts[-STEPS_JUDGED:]) > max(losses[0], SMALL_LOSS)
         if not finite or damaged or last > WORST_GROWTH * max(first, SMALL_LOSS):
             raise InputError(
                 f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "
