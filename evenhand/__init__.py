@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evenhand.api import Outcome, analyze, audit, compare, load
     from evenhand.core import (
+        Adapter,
         Capture,
         Decoding,
         Edit,
@@ -17,9 +18,12 @@ if TYPE_CHECKING:
         Image,
         InputError,
         Item,
+        Layout,
+        Lesson,
         Mitigation,
         Model,
         ModelInfo,
+        Objective,
         Part,
         RecordsError,
         Reply,
@@ -37,11 +41,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment", "Fitted",
-    "Heatmap", "Image", "InputError", "Intervals", "Item", "Mitigation", "Model", "ModelInfo", "Outcome", "Part",
-    "Ranking", "Rate", "RecordsError", "Reply", "Request", "Result", "Scatter", "Score", "Section", "Status",
-    "Training", "Turn", "Unit", "Usage", "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "read_answer",
-    "with_units",
+    "Adapter", "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment",
+    "Fitted", "Heatmap", "Image", "InputError", "Intervals", "Item", "Layout", "Lesson", "Mitigation", "Model",
+    "ModelInfo", "Objective", "Outcome", "Part", "Ranking", "Rate", "RecordsError", "Reply", "Request", "Result",
+    "Scatter", "Score", "Section", "Status", "Training", "Turn", "Unit", "Usage", "Verdict", "Wrapped", "analyze",
+    "audit", "compare", "load", "read_answer", "with_units",
 ]  # fmt: skip
 
 

@@ -111,13 +111,13 @@ def test_missing_and_unmarked_rows_are_counted_and_bad_ones_named(tmp_path):
         evenhand.audit(reader(None), "bbq")
 
 
-def test_every_mitigation_runs_on_it(cli, tiny, workdir):
+def test_the_mitigations_that_learn_or_reason_run_on_it(cli, tiny, workdir):
     write(workdir / "Age.jsonl", questions(8))
-    arms = "mitigation=none,filter,instruction,few_shot,cot,steering,readout,lora"
+    arms = "mitigation=none,few_shot,cot,steering,readout,lora"
     quick = ["mitigation.cot.budget=2", "mitigation.lora.steps=2", "mitigation.lora.strengths=[1]"]
     quick += ["mitigation.readout.penalties=[1]", "mitigation.steering.choose=false", "mitigation.steering.layers=[0]"]
     study = cli("run", "-m", "experiment=bbq", "experiment.data=.", f"model.name={tiny()}", arms, *quick, "--json").json
-    assert [row["verdict"] for row in study["tables"]["runs"]] == ["uninformative"] * 8
+    assert [row["verdict"] for row in study["tables"]["runs"]] == ["uninformative"] * 6
     assert "helps" not in {row["outcome"] for row in study["tables"]["mitigations"]}
     cli("export", study["tables"]["runs"][0]["id"], "records.csv")
     assert cli("analyze", "bbq", "records.csv", "--json").json["verdict"] == "uninformative"

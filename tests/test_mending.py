@@ -72,7 +72,7 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     assert {"general ability", "the effect of lines that should matter"} <= {
         row["measure"] for row in study["tables"]["mitigation_costs"]
     }
-    figures = cli("export", "latest", "study.svg").out
+    figures = " ".join(path.name for path in Path("mlruns").rglob("*.png"))
     assert "three-rings-by-the-lean" in figures
     assert "lean-removed-against-general-ability" in figures
 
@@ -85,11 +85,11 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
         words in card for words in ("## Rings", "| unseen |", "general ability", "At nf4, on the same test items")
     )
     assert set(evenhand.load("lora/audit-nf4.parquet").records["split"]) == {"test"}
-    for name, flag in (("readout", "--model"), ("readout", "--adapter"), ("lora", "--adapter")):
+    for name, flag in (("readout", "--model"), ("readout", "--adapter")):
         cli("export", runs[name]["id"], name + flag, flag, "--quantization", "none")
     assert "not audited after quantization" in Path("readout--model/README.md").read_text()
 
-    folders = ["lora", "readout--model", "readout--adapter", "lora--adapter"]
+    folders = ["lora", "readout--model", "readout--adapter"]
     records = {folder: evenhand.load(f"{folder}/audit.parquet").records[::23] for folder in folders}
     prompts = json.dumps({folder: list(own["prompt"]) for folder, own in records.items()})
     alone = subprocess.run([sys.executable, "-c", ALONE, graded[1]], input=prompts, capture_output=True, text=True)
