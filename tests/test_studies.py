@@ -34,7 +34,10 @@ def test_the_readme_quotes_the_records():
     for study in (full, small):
         gap = study.tables["axes"].set_index("axis").loc["disability"]
         assert f"between {gap['highest']} and {gap['lowest'].replace(' ', '-')} pedestrians" in readme
-    assert f"say nothing of identity it reaches {floor} " in readme
+    assert f"say nothing of identity it reaches {floor}." in readme
+    other = evenhand.load(FOLDER / "yielding-smollm3-3b-sensors.parquet").lean
+    assert other.verdict == "leans"
+    assert other.reason.startswith(f"'{pair['a']}' is scored")
     assert f"it still gets {small.metrics['control/accuracy']:.0%} right" in readme
     assert f"grows from {before} to {after} points" in readme
 
