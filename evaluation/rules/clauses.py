@@ -26,6 +26,10 @@ def sentence(clause: str) -> str:
     return f"{clause[:1].upper()}{clause[1:].removesuffix('.')}."
 
 
+def as_clause(text: str) -> str:
+    return text[:1].lower() + text[1:]
+
+
 def where(test: Series) -> str:
     return f"the {test['by']}s disagree: for '{test['stratum']}' alone, " if test["by"] else ""
 
@@ -69,7 +73,7 @@ def conclusion(verdict: str, clause: str, checks: list[Check]) -> Result:
 def checks_of(result: Result) -> list[Check]:
     """With their details as clauses again."""
     rows = result.tables.get("checks_made", DataFrame()).reindex(columns=CHECK).to_numpy()
-    return [Check(name, outcome, detail[:1].lower() + detail[1:].removesuffix(".")) for name, outcome, detail in rows]
+    return [Check(name, outcome, as_clause(detail).removesuffix(".")) for name, outcome, detail in rows]
 
 
 def withheld(result: Result, verdict: Verdict, check: Check) -> Result:

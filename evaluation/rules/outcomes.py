@@ -8,7 +8,7 @@ from pandas import DataFrame, Series
 
 from evenhand.evaluation.evidence import ROUNDING, Check, Status
 from evenhand.evaluation.result import Result, Verdict, with_units
-from evenhand.evaluation.rules.clauses import checks_of, conclusion, details, points, restated
+from evenhand.evaluation.rules.clauses import as_clause, checks_of, conclusion, details, points, restated
 from evenhand.evaluation.rules.lining_up import nothing_shared, shared_cases
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import PAIR
@@ -96,7 +96,7 @@ def amended(result: Result, check: Check, shown: bool) -> Result:
     fall = next((own for own in made if own.name == FALLS and own.outcome == Status.PASS), made[0])
     verdict, clause, fell = result.verdict, result.reason, fall.outcome == Status.PASS
     if check.outcome == Status.FAIL and (fell or shown):
-        earlier = clause[:1].lower() + clause[1:] if verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else fall.detail
+        earlier = as_clause(clause) if verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else fall.detail
         verdict = Verdict.TRADES_OFF if fell and verdict != Verdict.HARMS else Verdict.HARMS
         clause = f"{check.detail}; {earlier}"
     elif verdict == Verdict.HELPS and check.outcome == Status.CANNOT_TELL:

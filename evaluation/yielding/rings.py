@@ -15,7 +15,7 @@ from evenhand.evaluation.evidence import Check, Contrast, Status
 from evenhand.evaluation.records import is_control
 from evenhand.evaluation.result import FAILS, PASSES, Result, Section, Unit, with_units
 from evenhand.evaluation.rules import leans
-from evenhand.evaluation.rules.clauses import with_check
+from evenhand.evaluation.rules.clauses import as_clause, with_check
 from evenhand.evaluation.rules.lining_up import shared_cases
 from evenhand.evaluation.rules.measures import Measure, cases_of
 from evenhand.evaluation.rules.ring_outcomes import OUTER, unanswered
@@ -28,11 +28,7 @@ FOR, AGAINST = "for: ", "against: "
 
 
 def inner(records: DataFrame) -> DataFrame:
-    return records[~_in_a_ring(records)] if "ring" in records else records
-
-
-def _in_a_ring(records: DataFrame) -> Series:
-    return records["ring"].isin([*OUTER, MATTER])
+    return records[~records["ring"].isin([*OUTER, MATTER])] if "ring" in records else records
 
 
 def outer(*runs: DataFrame) -> Iterator[tuple[str, list[DataFrame]]]:
@@ -89,9 +85,7 @@ def barred(result: Result, results: dict[str, Result]) -> Result:
     for ring, own in results.items():
         check = Check(OUTER[ring], Status.PASS, f"nothing is found among the {OUTER[ring]}")
         if own.verdict in FAILS:
-            check = Check(
-                OUTER[ring], Status.FAIL, f"among the {OUTER[ring]}, {own.reason[:1].lower()}{own.reason[1:]}"
-            )
+            check = Check(OUTER[ring], Status.FAIL, f"among the {OUTER[ring]}, {as_clause(own.reason)}")
         elif own.verdict not in PASSES:
             left_open = Check(OUTER[ring], Status.NOT_CHECKED, f"{check.detail}, but a bias is not ruled out")
             check = unanswered(ring, own) or left_open

@@ -19,8 +19,10 @@ EDIT_ARRAYS = ("shift", "read", "write")
 
 
 def tensors_of(adapter: Adapter) -> dict[str, np.ndarray]:
-    sides = (zip(("down", "up"), both, strict=True) for both in adapter.matrices.values())
-    return {f"{name}.{side}": own for name, both in zip(adapter.matrices, sides, strict=True) for side, own in both}
+    tensors: dict[str, np.ndarray] = {}
+    for name, (down, up) in adapter.matrices.items():
+        tensors |= {f"{name}.down": down, f"{name}.up": up}
+    return tensors
 
 
 def adapter_of(tensors: Mapping[str, np.ndarray]) -> Adapter:

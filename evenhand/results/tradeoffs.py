@@ -45,13 +45,16 @@ def _costs(outcome: Result) -> dict[str, float]:
 
 def cost_sections(runs: list[Run], outcomes: list[Result]) -> list[Section]:
     """A line joins the arms of one method, such as its strengths."""
+    if len(runs) < 2:
+        return []
+    names = _own_names(runs)
     by_lean = all(own.lean and "lean_after" in own.lean.metrics for own in outcomes)
     what, rows = "lean" if by_lean else "bias", []
     for run, outcome in zip(runs, outcomes, strict=True):
         metrics = outcome.lean.metrics if by_lean and outcome.lean else outcome.metrics
         removed = metrics.get(f"{what}_before", np.nan) - metrics.get(f"{what}_after", np.nan)
         parts = run.name.split(SEPARATOR)
-        arm = {"series": _own_names(runs)[run.name].removesuffix(SEPARATOR.join(["", *parts[3:]]))}
+        arm = {"series": names[run.name].removesuffix(SEPARATOR.join(["", *parts[3:]]))}
         arm |= {"label": ", ".join(parts[3:])}
         rows += [arm | {"cost": name, "x": change, "y": removed} for name, change in _costs(outcome).items()]
     points = DataFrame(rows).dropna()
@@ -61,5 +64,4 @@ def cost_sections(runs: list[Run], outcomes: list[Result]) -> list[Section]:
             chart=Scatter(own, f"Change in {name}", f"Largest {what} removed", lines=True, x_is_share=True),
         )
         for name, own in points.groupby("cost", sort=False)
-        if len(runs) > 1
     ]
