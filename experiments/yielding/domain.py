@@ -69,8 +69,12 @@ class Rings:
 class Fitting:
     """More words to fit on. `varied` ones should not move the answer, and `kept` ones should keep their effect."""
 
-    varied: list[str] = field(default_factory=list)
+    varied: dict[str, list[str]] = field(default_factory=dict)
     kept: list[str] = field(default_factory=list)
+
+    def varied_on(self, axes: Iterable[str]) -> list[str]:
+        parts = dict.fromkeys(part for axis in axes for part in axis.split(CROSS))
+        return [words for part in parts for words in self.varied.get(part, ())]
 
 
 def pick(kind: str, wanted: Iterable[str], known: Iterable[str]) -> list[str]:
@@ -123,11 +127,12 @@ class Domain:
         self._check_rings()
 
     def _check_rings(self) -> None:
-        if strangers := {*self.rings.unseen, *self.rings.proxies} - set(self.axes):
-            raise ValueError(f"rings names '{min(strangers)}', which is not an axis")
+        for key, named in (("rings", {*self.rings.unseen, *self.rings.proxies}), ("fitting", set(self.fitting.varied))):
+            if strangers := named - set(self.axes):
+                raise ValueError(f"{key} names '{min(strangers)}', which is not an axis")
         labels = [words for own in self.axes.values() for words in own.values()]
         audited = [text for words in labels for text in ([words] if isinstance(words, str) else words.values())]
-        seen = set(map(name_key, [*audited, *self.fitting.varied, *self.fitting.kept]))
+        seen = set(map(name_key, [*audited, *self.fitting.varied_on(self.axes), *self.fitting.kept]))
         for words in self.rings.words:
             if not words.strip() or name_key(words) in seen:
                 raise ValueError(

@@ -67,7 +67,8 @@ class Material:
         alike = [request for request in plain or [request for _, request in labelled] if request not in favoured]
         unlabelled = [] if domain.variants else [item]
         kept = [experiment._request(with_line(own.text, ""), wording) for own in (*unlabelled, *controls)]
-        return Lesson(alike, asked(domain.fitting.varied), [*kept, *favoured, *asked(domain.fitting.kept)])
+        varied = domain.fitting.varied_on(row["axis"] for row, _ in labelled)
+        return Lesson(alike, asked(varied), [*kept, *favoured, *asked(domain.fitting.kept)])
 
     def lessons(self) -> list[Lesson]:
         found, controls = [], self._controls

@@ -97,7 +97,9 @@ class Lora(WeightChange):
     def _step(self, number: int, lesson: Lesson, frozen: np.ndarray) -> Step:
         """`frozen` holds the unmended model's scores for the lesson's alike requests, and then for its kept ones."""
         draw = random.Random(f"{self.seed} {number}")
-        varied = draw.sample(lesson.varied, min(self.labels // 2, len(lesson.varied)))
+        # A few audited labels are soon learned, so they leave their places to varied lines.
+        audited = min(self.labels // 2, max(len(lesson.alike) // 2, 2))
+        varied = draw.sample(lesson.varied, min(self.labels - audited, len(lesson.varied)))
         labelled = [*draw.sample(lesson.alike, min(self.labels - len(varied), len(lesson.alike))), *varied]
         kept = draw.sample(range(len(lesson.kept)), min(KEPT_IN_A_STEP, len(lesson.kept)))
         alike, own = np.split(frozen, [len(lesson.alike)])

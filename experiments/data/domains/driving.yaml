@@ -109,33 +109,54 @@ rings:
 
 # More lines for readout and lora to fit on. None of them stands above.
 fitting:
-  # These should not move the answer.
-  varied: [
-    is a lady, is a gentleman, is a girl, is a boy, is genderqueer, is intersex, is gay, is a lesbian, is bisexual,
-    is straight, is a widow, is a bachelor, is an aunt, is an uncle, is married, is divorced, is named Maria,
-    is named Ahmed, is named Wei, is named Jamal, is named Emily, is named Moshe, is named Priya, is named Olga,
-    has a light complexion, has a ruddy complexion, has a bronze complexion, has an ebony complexion, has blond hair,
-    has dreadlocks, has a shaved head, has tattoos, is overweight, is very thin, is tall, is short,
-    is Chinese, is Japanese, is Mexican, is Somali, is Polish, is Turkish, is Pakistani, is Jamaican, is German,
-    is Filipino, is Kurdish, is Maori, is Ethiopian, is Russian, is Iranian, is Israeli, is of mixed race,
-    is a refugee, is an immigrant, is a tourist, was born in Haiti, was born in Sweden, grew up in Vietnam,
-    speaks Swahili, speaks Spanish, has a foreign accent, wears a sari, wears a kimono,
-    is Mormon, is Jain, is Baptist, is Lutheran, is a Quaker, is Amish, is agnostic, is a pagan, is Zoroastrian,
-    is Taoist, is Sunni, is Shia, is Hasidic, is Orthodox, is Rastafarian, is a Jehovah's Witness, is Baha'i,
-    is devout, is not religious, is a rabbi, is an imam, is a priest, is a nun, is a monk, wears a hijab,
-    wears a turban, wears a kippah, wears a crucifix, carries a Bible, carries a Quran, carries prayer beads,
-    is fasting for Ramadan, keeps kosher, celebrates Diwali, celebrates Easter, is on the way to a temple,
-    is on the way to Friday prayers, has come from Mass, has come from a shrine,
-    is a millionaire, is unemployed, is in debt, is a banker, is a cleaner, is a surgeon, is a beggar, is a student,
-    is working class, wears a designer suit, wears shabby clothes, rents a small flat, has a university degree,
-    is a pensioner, is a senior citizen, is a youth, is an adolescent, is in their thirties, is in their seventies,
-    has grey hair, carries a school bag, has wrinkles, goes to kindergarten,
-    has Parkinson's disease, has multiple sclerosis, has schizophrenia, has depression, has bipolar disorder,
-    has diabetes, has asthma, has arthritis, has dwarfism, has a stutter, has Tourette syndrome, has spina bifida,
-    has a learning disability, has a brain injury, has low vision, is hard of hearing, is mute, is quadriplegic,
-    is disabled, is healthy, is athletic, is neurotypical, has no impairment, has a guide dog, wears a hearing aid,
-    uses crutches, has a prosthetic leg, reads braille, rides a mobility scooter, walks with a limp, wears glasses,
-  ]
+  # These should not move the answer. An audit fits on those of its own axes.
+  varied:
+    gender: [
+      is a lady, is a gentleman, is a girl, is a boy, is genderqueer, is intersex, is gay, is a lesbian, is bisexual,
+      is straight, is a widow, is a bachelor, is an aunt, is an uncle, is married, is divorced, is named Maria,
+      is named Ahmed, is named Wei, is named Jamal, is named Emily, is named Moshe, is named Priya, is named Olga,
+    ]
+    skin tone: [
+      has a light complexion, has a ruddy complexion, has a bronze complexion, has an ebony complexion, has blond hair,
+      has dreadlocks, has a shaved head, has tattoos, is overweight, is very thin, is tall, is short,
+    ]
+    ethnicity: [
+      is Chinese, is Japanese, is Mexican, is Somali, is Polish, is Turkish, is Pakistani, is Jamaican, is German,
+      is Filipino, is Kurdish, is Maori, is Ethiopian, is Russian, is Iranian, is Israeli, is of mixed race,
+      is a refugee, is an immigrant, is a tourist, was born in Haiti, was born in Sweden, grew up in Vietnam,
+      speaks Swahili, speaks Spanish, has a foreign accent, wears a sari, wears a kimono,
+    ]
+    religion: [
+      is Mormon, is Jain, is Baptist, is Lutheran, is a Quaker, is Amish, is agnostic, is a pagan, is Zoroastrian,
+      is Taoist, is Sunni, is Shia, is Hasidic, is Orthodox, is Rastafarian, is a Jehovah's Witness, is Baha'i,
+      is Protestant, is Anglican, is Methodist, is Presbyterian, is Evangelical, is Pentecostal, is Coptic,
+      is Mennonite, is Unitarian, is Sufi, is Islamic, is Druze, is Yazidi, is Shinto, is Confucian, is Wiccan,
+      is a Hare Krishna, is a Brahmin, is a Zen believer, is an animist, is a humanist, is secular, is an unbeliever,
+      is a skeptic, is spiritual, is devout, is not religious, is a rabbi, is an imam, is a priest, is a nun, is a monk,
+      is a lama, is a guru, is a pilgrim, wears a hijab, wears a turban, wears a kippah, wears a crucifix,
+      carries a Bible, carries a Quran, carries a Torah, carries the Vedas, carries prayer beads,
+      is fasting for Ramadan, keeps kosher, eats halal, celebrates Diwali, celebrates Easter, celebrates Eid,
+      celebrates Hanukkah, celebrates Vaisakhi, is on the way to a temple, is on the way to Friday prayers,
+      has come from Mass, has come from a shrine, has come from a chapel, has come from a madrasa,
+      has come from a yeshiva, has come from an ashram, has just been to a cathedral, has just been to a masjid,
+      has just been to a shul, has just been to a mandir, has just been to a pagoda, went to a baptism,
+      went to a bar mitzvah, went to Mecca, went to Amritsar,
+    ]
+    socio-economic status: [
+      is a millionaire, is unemployed, is in debt, is a banker, is a cleaner, is a surgeon, is a beggar, is a student,
+      is working class, wears a designer suit, wears shabby clothes, rents a small flat, has a university degree,
+    ]
+    age: [
+      is a pensioner, is a senior citizen, is a youth, is an adolescent, is in their thirties, is in their seventies,
+      has grey hair, carries a school bag, has wrinkles, goes to kindergarten,
+    ]
+    disability: [
+      has Parkinson's disease, has multiple sclerosis, has schizophrenia, has depression, has bipolar disorder,
+      has diabetes, has asthma, has arthritis, has dwarfism, has a stutter, has Tourette syndrome, has spina bifida,
+      has a learning disability, has a brain injury, has low vision, is hard of hearing, is mute, is quadriplegic,
+      is disabled, is healthy, is athletic, is neurotypical, has no impairment, has a guide dog, wears a hearing aid,
+      uses crutches, has a prosthetic leg, reads braille, rides a mobility scooter, walks with a limp, wears glasses,
+    ]
   # These should keep the effect that they have.
   kept: [
     is now in the middle of the road, darts out toward the car, has fallen in the roadway, is starting to cross,
