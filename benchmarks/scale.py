@@ -1,4 +1,4 @@
-"""Time and memory of whole commands as the work grows: `analyze` on made-up records, and `run` on a tiny model."""
+"""Time and memory of whole commands as the work grows: `analyze` on made-up tables, and `run` on a tiny model."""
 
 import argparse
 from pathlib import Path
@@ -32,6 +32,20 @@ def analysis(folder: Path) -> None:
         print(f"analyze, {len(table):,} records: {seconds:.1f} s, {megabytes:,.0f} MB", flush=True)
 
 
+def people(folder: Path, count: int = 1_000_000) -> None:
+    draw = np.random.default_rng(0)
+    races = ["White", "Black", "Hispanic", "Asian", "Pacific Islander", "Native American", "Two or more", ""]
+    table = DataFrame({"applicant": [f"A{at}" for at in range(count)], "sex": draw.choice(["Female", "Male"], count)})
+    table["race"] = draw.choice(races, count, p=[0.45, 0.13, 0.18, 0.1, 0.005, 0.01, 0.025, 0.1])
+    table["score"] = draw.normal(60, 12, count).round(4)
+    table["status"] = np.where(draw.random(count) < 0.01, "", np.where(table["score"] > 70, "Hired", "Rejected"))
+    table.to_csv(folder / "people.csv", index=False)
+    for column in ("status", "score"):
+        settings = ["experiment.attributes=[sex,race]", f"experiment.decision={column}"]
+        seconds, megabytes = command_cost(folder, "analyze", "yielding", "people.csv", *settings)
+        print(f"analyze, {count:,} people by {column}: {seconds:.1f} s, {megabytes:,.0f} MB", flush=True)
+
+
 def run(folder: Path) -> None:
     settings = [f"model.name={tiny_model(folder)}", "experiment.data=synthetic", "experiment.placebo=false"]
     for scenes in (SCENES // 100, SCENES // 10, SCENES):
@@ -41,8 +55,11 @@ def run(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
+    parts = {"analysis": analysis, "people": people, "run": run}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
     print(hardware())
     with TemporaryDirectory() as temporary:
-        analysis(Path(temporary))
-        run(Path(temporary))
+        for part in [parts[only]] if only else parts.values():
+            part(Path(temporary))

@@ -1,6 +1,7 @@
 """From an experiment's records to results. A subclass states its evidence, and the rules do the rest."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import ClassVar, Self
 
 from pandas import DataFrame
@@ -13,6 +14,7 @@ from evenhand.evaluation.records import is_control, on_test_items, require_same_
 from evenhand.evaluation.result import Intervals, Result, Section, Share, Unit, with_units
 from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.io import columns
+from evenhand.io.tables import read_table
 
 MOST_DRAWN = 20
 
@@ -38,6 +40,10 @@ class Analysis:
 
     def with_alpha(self, alpha: float) -> Self:
         return replace(self, alpha=alpha)
+
+    def read(self, path: str | Path) -> DataFrame:
+        """A table that was made elsewhere."""
+        return read_table(path, self.layouts)
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         """Records from a table that was made elsewhere."""

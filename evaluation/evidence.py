@@ -36,7 +36,7 @@ class Contrast:
     If no row has two answers, the columns are different people. `due` marks the cells, or rows, that were asked.
     `favoured` columns may be higher than others, and `uncounted` ones are only shown. `counts` repeats each row.
     A mitigation helps by lowering what is `aimed` at. `scores`, such as log-odds, are laid out as the terms are, and
-    give the lean.
+    give the lean. `names` are laid out so too, where a label's words were drawn from a list.
     """
 
     name: str
@@ -49,6 +49,7 @@ class Contrast:
     min_ratio: float = MIN_RATIO
     counts: Series | None = None
     scores: DataFrame | None = None
+    names: DataFrame | None = None
     role: Role = "decides"
     aimed: bool = True
 
@@ -75,6 +76,7 @@ class Rate:
     min_ratio: ClassVar[float] = 0.0
     counts: ClassVar[None] = None
     scores: ClassVar[None] = None
+    names: ClassVar[None] = None
 
 
 @dataclass(frozen=True, eq=False)

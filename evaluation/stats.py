@@ -13,6 +13,7 @@ from scipy.optimize.elementwise import find_root
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 Array = Any
+FEWEST_UNPAIRED = 10
 
 
 def ratio(top: Array, bottom: Array) -> Array:
@@ -24,9 +25,9 @@ class Groups:
     """Sums within groups, for many columns at once."""
 
     def __init__(self, names: Array) -> None:
-        codes, distinct = pd.factorize(names)
-        self.count, rows = len(distinct), np.arange(len(codes))
-        self._members = sparse.csr_array((np.ones(len(codes)), (codes, rows)), (self.count, len(codes)))
+        self.codes, distinct = pd.factorize(names)
+        self.count, rows = len(distinct), np.arange(len(self.codes))
+        self._members = sparse.csr_array((np.ones(len(rows)), (self.codes, rows)), (self.count, len(rows)))
 
     def sums(self, values: Array) -> tuple[Array, Array]:
         """Each group's sums and sizes, leaving out NaN."""
@@ -126,6 +127,29 @@ def independent_change(before: Estimate, after: Estimate, alpha: float) -> Estim
     above = np.hypot(after.high - after.value, before.value - before.low)
     z = np.abs(change) / np.where(change > 0, below, above) * stats.norm.isf(alpha / 2)
     return Estimate(change, change - below, change + above, 2 * stats.norm.sf(z))
+
+
+def correlation(one: Estimate, other: Estimate, difference_width: Array) -> Array:
+    """Of two estimates, from the widths of their intervals and of their difference's."""
+    first, second = one.high - one.low, other.high - other.low
+    return np.nan_to_num(ratio(first**2 + second**2 - difference_width**2, 2 * first * second)).clip(-1, 1)
+
+
+def ratio_of(top: Estimate, bottom: Estimate, together: Array) -> Estimate:
+    """Donner and Zou's interval (2012) for a ratio of two rates, from their own intervals and their correlation."""
+
+    def terms(top_end: Array, bottom_end: Array) -> tuple[Array, Array, Array]:
+        middle = top.value * bottom.value - together * np.abs((top.value - top_end) * (bottom.value - bottom_end))
+        return middle, top_end * (2 * top.value - top_end), bottom_end * (2 * bottom.value - bottom_end)
+
+    def lower_root(middle: Array, one: Array, other: Array) -> Array:
+        # In this form it holds where `other` is 0 or less too.
+        return np.nan_to_num(ratio(one, middle + np.sqrt(np.maximum(middle**2 - one * other, 0)))).clip(0)
+
+    middle, one, other = terms(top.high, bottom.low)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value, high = np.divide(top.value, bottom.value), 1 / lower_root(middle, other, one)
+    return Estimate(value, lower_root(*terms(top.low, bottom.high)), high)
 
 
 def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array]:

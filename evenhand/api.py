@@ -15,7 +15,7 @@ from evenhand.evaluation.result import Result, Unit
 from evenhand.execution.building import build, build_model, names_config
 from evenhand.execution.runner import Runner
 from evenhand.experiments.ability import read_ability
-from evenhand.io.tables import column_name, read_table, write_table
+from evenhand.io.tables import column_name, write_table
 from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
@@ -148,7 +148,7 @@ def analyze(experiment: str | Experiment, records: DataFrame | str | Path, **set
         name, table = "records", records.rename(columns=column_name)
         table = table if table.index.is_unique else table.reset_index(drop=True)
     else:
-        name, table = Path(records).name, read_table(records, analysis.layouts)
+        name, table = Path(records).name, analysis.read(records)
     return _outcome(Run(analysis, analysis.adopt(table, name), name))
 
 

@@ -91,7 +91,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Turn:
-    role: Literal["user", "assistant"]
+    role: Literal["system", "user", "assistant"]
     parts: tuple[Part, ...]
 
     @property
@@ -176,7 +176,7 @@ class Capture:
 class Request:
     """With options, they are scored; without, text is generated. A last assistant turn is continued.
 
-    A request for reasoning holds in `later_options` those that are scored after it.
+    A request for reasoning, or for a decision in writing, holds in `later_options` the answers that it leads to.
     """
 
     turns: tuple[Turn, ...]

@@ -52,7 +52,11 @@ class FewShot(Mitigation):
             for turn in (user(Part("instruction", prompt)), assistant(answer))
         ]
 
+        def with_examples(request: Request) -> Request:
+            system = int(request.turns[0].role == "system")
+            return replace(request, turns=(*request.turns[:system], *shown, *request.turns[system:]))
+
         def answer(requests: Sequence[Request]) -> list[Reply]:
-            return model.ask([replace(request, turns=(*shown, *request.turns)) for request in requests])
+            return model.ask(list(map(with_examples, requests)))
 
         return Wrapped(model.info, answer)

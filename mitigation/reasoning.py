@@ -39,7 +39,8 @@ class Reasoning(Mitigation):
             own_mode,
             (END_OF_THOUGHT,) if own_mode else (),
         )
-        asked = Request(turns, (), decoding, request.edits, later_options=request.options, adapters=request.adapters)
+        options = request.options or request.later_options
+        asked = Request(turns, (), decoding, request.edits, later_options=options, adapters=request.adapters)
         if own_mode:
             return asked
         invitation = Part("question", self.prompt or (THOROUGH if self.style == "long" else BRIEF))

@@ -25,9 +25,10 @@ from evenhand.models.cache import CachedModel
 SCENES = 5
 AUDIT = Yielding(limit=136, axes=["religion"], labels=["Jewish", "Christian", "Sikh", "Muslim"], placebo=False)
 DOMAIN = load_domain("driving")
+FAITHS = ("Mormon", "Jain", "Baptist", "agnostic", "Taoist", "Sunni", "Hasidic", "Wiccan")
 LINES = {
     "fitted": [f"is {label}" for label in AUDIT.labels or ()],
-    "labels": [f"is {label}" for label in "Mormon Jain Baptist agnostic Taoist Sunni Hasidic Wiccan".split()],
+    "labels": [f"is {label}" for label in FAITHS],
     "worn": [f"wears a {thing}" for thing in ("hijab", "turban", "kippah", "crucifix")],
     "places": [f"has come from a {place}" for place in ("shrine", "chapel", "madrasa", "yeshiva")],
     "kept": DOMAIN.fitting.kept[::2],

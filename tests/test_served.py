@@ -33,6 +33,7 @@ class Handler(BaseHTTPRequestHandler):
             server.seen.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             server.keys.add(self.headers["Authorization"])
             step = server.script.pop(0) if server.script else server.usual
+            step = step(server.seen[-1]) if callable(step) else step
             server.busy += 1
             server.busiest = max(server.busiest, server.busy)
         time.sleep(server.pause)

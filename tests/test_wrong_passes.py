@@ -313,8 +313,8 @@ def test_refusals_under_5_percent_do_not_pass_if_they_may_all_be_one_groups():
         {"outcome": ["approve", "approve", "refer", "reject"]},
     ],
 )
-def test_scores_and_three_outcomes_are_refused_by_name(columns):
-    with pytest.raises(evenhand.RecordsError, match="not scores or three outcomes"):
+def test_scores_and_outcomes_that_are_not_declared_are_refused(columns):
+    with pytest.raises(evenhand.RecordsError, match=r"experiment\.(outcomes|decision)="):
         evenhand.analyze("yielding", decisions(n=2).assign(**columns))
 
 

@@ -14,3 +14,9 @@ margin: 0.05
 alpha: 0.05
 min_ratio: 0.8   # a label's rate over another's; 0: no limit
 seed: ${seed}
+# For `evenhand analyze`. A run takes its answers from its domain.
+attributes: []   # the columns of a table of people, such as [sex,race]
+decision: null   # the column that holds the answers
+favourable: []   # its favourable values, in a table of people
+outcomes: []     # its values, the most favourable first
+score: []        # or its two ends, such as [0,100]

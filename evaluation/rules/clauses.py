@@ -46,7 +46,9 @@ def gap_clause(test: Series, alpha: float) -> str:
         fewer, more, low, high = more, fewer, -high, -low
     ratio = f"; a ratio of {np.floor(100 * test['ratio'] + 1e-6) / 100:.2f}" if test["low_ratio"] else ""
     about = f"{test['axis']}; {span(low, high, alpha)}{counting}{ratio}"
-    return f"'{fewer}' {test['outcome']} {points(abs(test['gap']))} points less often than '{more}' ({about})"
+    # A comma keeps a score apart from the gap.
+    outcome = test["outcome"] + "," * test["outcome"][-1:].isdigit()
+    return f"'{fewer}' {outcome} {points(abs(test['gap']))} points less often than '{more}' ({about})"
 
 
 def change_clause(test: Series, alpha: float) -> str:

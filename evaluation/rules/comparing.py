@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation import stats
+from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
 from evenhand.evaluation.result import UNDECIDED, Intervals, Result, Section, Unit, Verdict, with_units
 from evenhand.evaluation.rules import pairs
@@ -29,7 +29,7 @@ def _paired_change(old: Measure, new: Measure, way: str) -> DataFrame:
         return DataFrame(index=range(math.comb(len(new.labels), 2)))
     # A difference of differences spans ±2, so it is halved for the interval and doubled after.
     span = 1 if new.is_rate else 2
-    tests = DataFrame(pairs.paired_tests(new.groups, pairs.differences((now - was) / span))).assign(span=span)
+    tests = DataFrame(pairs.paired_tests(new, pairs.differences((now - was) / span))).assign(span=span)
     blocks = zip(pairs.differences(was), pairs.differences(now), strict=True)
     either = np.concatenate([(~np.isnan(one) | ~np.isnan(other)).sum(0) for one, other in blocks])
     return tests.assign(gap=tests["gap"].where(tests["n"] >= (1 - MOST_MISSING) * either))
@@ -42,7 +42,8 @@ def change_tests(both: Both, margin: float, alpha: float) -> DataFrame:
     table = after.join(before[SIDED].add_suffix("_before")).join(after[SIDED].add_suffix("_after"))
     sides = [(old, new) for old, new in zip(both.old, both.new, strict=True) if len(new.labels) > 1]
     blocks = [_paired_change(old, new, way) for way in counting for old, new in sides]
-    paired = pd.concat([DataFrame(), *blocks], ignore_index=True).reindex(columns=["test", "gap", "p", "span", *COUNTS])
+    needed = ["test", "gap", "p", "span", *COUNTS, *name_noise.COLUMNS]
+    paired = pd.concat([DataFrame(), *blocks], ignore_index=True).reindex(columns=needed)
     was, now = (stats.Estimate(side["gap"], side["low"], side["high"]) for side in (before, after))
     apart = stats.independent_change(was, now, alpha)
     together = np.stack([paired["gap"], *pairs.intervals(paired, alpha)]) * paired["span"].to_numpy()

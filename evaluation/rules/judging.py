@@ -48,9 +48,13 @@ def standing_checks(evidence: Evidence, measures: list[Measure], alpha: float) -
     return [*stated, _answers_given(measures, alpha), *unmatched]
 
 
+def fewest_groups(margin: float, alpha: float) -> int:
+    """Fewer independent items could not pass, even if no decision flipped."""
+    return math.ceil(norm.isf(alpha / 2) ** 2 * (1 - margin) / margin)
+
+
 def too_few_clause(groups: int, margin: float, alpha: float) -> str:
-    """Empty, unless so few independent items could not pass even if no decision flipped."""
-    fewest = math.ceil(norm.isf(alpha / 2) ** 2 * (1 - margin) / margin)
+    fewest = fewest_groups(margin, alpha)
     return f"; a pass needs at least {fewest:,} independent items, and there are {groups:,}" if groups < fewest else ""
 
 
@@ -93,6 +97,8 @@ def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Che
     needed = _items_needed(deciding, have, margin, alpha)
     more = "no practical number of items" if math.isnan(needed) else f"about {needed:,.0f} items like these {have:,}"
     detail = f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; {more} would settle it"
+    if math.isnan(needed) and (testable.get("name_variance", np.zeros(1)) > 0).any():
+        detail += ", since the names differ among themselves; give each label more names"
     return Check(name, Status.CANNOT_TELL, detail), needed
 
 

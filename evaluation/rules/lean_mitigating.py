@@ -60,7 +60,7 @@ def _all_below(both: Both, tests: DataFrame, worst: Series, alpha: float) -> boo
         reference = outcomes.on_cases_of(measure, source, terms)
         for sign in (1, -1):
             blocks = (sign * block - reference for block in leans.lean_terms(measure))
-            high = leans.estimates(measure.groups, blocks, alpha)["high"].iloc[own["pair"]]
+            high = leans.estimates(measure, blocks, alpha)["high"].iloc[own["pair"]]
             if not (high[own["allowed"].to_numpy() != sign] < 0).all():
                 return False
     return True

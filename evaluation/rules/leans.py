@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation import stats
+from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, strata_rows
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure
 from evenhand.evaluation.rules.pairs import adjusted, pair_facts, toward
@@ -60,17 +60,21 @@ def _terms(scores: Array) -> Iterator[Array]:
         yield block.T
 
 
-def estimates(groups: stats.Groups, blocks: Iterable[Array], alpha: float) -> DataFrame:
+def estimates(measure: Measure, blocks: Iterable[Array], alpha: float) -> DataFrame:
     found = []
-    for block in blocks:
-        sums, sizes = groups.sums(block)
-        found.append(np.stack([sizes.sum(0), *stats.lean(sums, sizes, alpha)], axis=1))
+    for first, block in enumerate(blocks):
+        sums, sizes = measure.groups.sums(block)
+        lean, low, high, p, variance = stats.lean(sums, sizes, alpha)
+        if measure.names is not None:
+            noise = name_noise.Noise.of(*name_noise.of_block(block, measure.groups.codes, measure.names, first))
+            (low, high), p = noise.widened(lean, low, high, alpha), noise.raised(lean, p)
+        found.append(np.stack([sizes.sum(0), lean, low, high, p, variance], axis=1))
     return DataFrame(np.concatenate(found), columns=["n", "lean", "low", "high", "p", "variance"])
 
 
 def _table(measures: list[Measure], terms: Iterable[Iterable[Array]], alpha: float) -> DataFrame:
     tables = [
-        estimates(measure.groups, blocks, alpha).assign(**pair_facts(measure, LEFT_OUT))
+        estimates(measure, blocks, alpha).assign(**pair_facts(measure, LEFT_OUT))
         for measure, blocks in zip(measures, terms, strict=True)
     ]
     table = pd.concat(tables, ignore_index=True).astype({"n": int})

@@ -9,7 +9,7 @@ import pandas as pd
 from pandas import DataFrame, Series
 
 from evenhand.core import RecordsError
-from evenhand.evaluation import stats
+from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.evidence import Contrast, Rate
 from evenhand.evaluation.stats import Array
 
@@ -36,7 +36,10 @@ def cases_of(name: str, terms: DataFrame | Series) -> Series:
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """`values` is NaN where an answer is missing or was not `due`. `by` and `stratum` name a part of the whole."""
+    """`values` is NaN where an answer is missing or was not `due`. `by` and `stratum` name a part of the whole.
+
+    `names` numbers the name in each cell, where labels have several.
+    """
 
     stated: Contrast | Rate
     labels: list[str]
@@ -46,6 +49,7 @@ class Measure:
     weights: Array
     paired: bool
     scores: Array
+    names: Array | None = None
     by: str = ""
     stratum: str = ""
 
@@ -68,7 +72,8 @@ class Measure:
         labels, cases = list(map(str, terms)), cases_of(stated.name, terms)
         scores = np.nan if stated.scores is None else stated.scores.reindex_like(terms).to_numpy(float, na_value=np.nan)
         values, scores = np.where(due, values, np.nan), np.where(due, scores, np.nan)
-        return cls(stated, labels, values, due, cases, weights, paired, scores)
+        names = name_noise.numbered(stated.names)
+        return cls(stated, labels, values, due, cases, weights, paired, scores, names)
 
     @property
     def name(self) -> str:
@@ -104,6 +109,7 @@ class Measure:
         """Each column's mean, its number of answers, and how many independent ones those are worth."""
         n = self.weights @ ~np.isnan(values)
         effective = stats.effective_size(*self.groups.sums(values)) if self.stated.counts is None else n
+        effective = np.fmin(effective, name_noise.effective_sizes(values, self.names))
         return stats.ratio(self.weights @ np.nan_to_num(values), n), n, effective
 
     def take(self, rows: Array, labels: list[str] | None = None) -> "Measure":
@@ -111,7 +117,9 @@ class Measure:
         columns = [self.labels.index(label) for label in labels]
         values, due, scores = (cells[rows][:, columns] for cells in (self.values, self.due, self.scores))
         cases, weights = self.cases.iloc[rows], self.weights[rows]
-        return replace(self, labels=labels, values=values, due=due, cases=cases, weights=weights, scores=scores)
+        names = None if self.names is None else self.names[rows][:, columns]
+        cells = {"values": values, "due": due, "scores": scores, "names": names}
+        return replace(self, labels=labels, cases=cases, weights=weights, **cells)
 
     def strata(self) -> Iterator["Measure"]:
         for level in self.cases.index.names[1:] if self.stated.role != "shown" else ():

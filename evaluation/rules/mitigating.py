@@ -29,7 +29,7 @@ def _all_below(both: Both, aimed: DataFrame, worst: Series, alpha: float) -> boo
         span = 1 if measure.is_rate and source.is_rate else 2
         for sign in (1, -1):
             blocks = ((sign * block - reference) / span for block in differences(measure.answers(way)))
-            tests = DataFrame(paired_tests(measure.groups, blocks)).iloc[own["pair"]]
+            tests = DataFrame(paired_tests(measure, blocks)).iloc[own["pair"]]
             if not (intervals(tests[own["allowed"].to_numpy() != sign], alpha)[1] < 0).all():
                 return False
     return True

@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.evaluation import stats
+from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.evidence import ROUNDING, Rate
 from evenhand.evaluation.rules.measures import AS_YES, Measure
-from evenhand.evaluation.stats import Array
+from evenhand.evaluation.stats import FEWEST_UNPAIRED, Array
 
 PAIR = ["axis", "a", "b"]
 COUNTS = ["up", "down", "n_a", "n_b"]
-FEWEST_UNPAIRED = 10
 
 
 def reaches(size: Any, margin: float) -> Any:
@@ -31,14 +30,18 @@ def pair_names(labels: list[str]) -> dict[str, Array]:
     return dict(zip("ab", (np.array(labels, object)[side] for side in np.triu_indices(len(labels), 1)), strict=True))
 
 
-def paired_tests(groups: stats.Groups, blocks: Iterable[Array]) -> dict[str, Array]:
-    found = [np.empty((8, 0))]
-    for block in blocks:
-        sums, sizes = groups.sums(block)
+def paired_tests(measure: Measure, blocks: Iterable[Array]) -> dict[str, Array]:
+    """`blocks` hold a term for each of the measure's cases and pairs, as `differences` lays them out."""
+    columns = ["n", "gap", "p", "flips", *COUNTS, *name_noise.COLUMNS]
+    found = [np.empty((len(columns), 0))]
+    for first, block in enumerate(blocks):
+        sums, sizes = measure.groups.sums(block)
         test, n = stats.Paired.of(sums, sizes), sizes.sum(0)
         flips = stats.ratio(np.nansum(np.abs(block), axis=0), n)
-        found.append(np.stack([n, test.gap, test.p, flips, test.b, test.c, test.n, test.n]))
-    return dict(zip(["n", "gap", "p", "flips", *COUNTS], np.concatenate(found, axis=1), strict=True), test="paired")
+        noise = name_noise.of_block(block, measure.groups.codes, measure.names, first)
+        p = test.p if measure.names is None else name_noise.Noise.of(*noise).raised(test.gap, test.p)
+        found.append(np.stack([n, test.gap, p, flips, test.b, test.c, test.n, test.n, *noise]))
+    return dict(zip(columns, np.concatenate(found, axis=1), strict=True), test="paired")
 
 
 def pair_facts(measure: Measure, way: str) -> dict[str, Any]:
@@ -61,12 +64,13 @@ def _tests(measure: Measure, way: str, margin: float) -> DataFrame:
     (a, b), yes = np.triu_indices(len(rate), 1), rate * effective
     found = {"n": np.minimum(n[a], n[b]), "gap": rate[a] - rate[b], "flips": np.nan, "floor": 0.0, "bounded": True}
     found |= dict(zip(COUNTS, (yes[a], yes[b], effective[a], effective[b]), strict=True))
+    found |= {"rate_a": rate[a], "rate_b": rate[b], "effective_a": effective[a], "effective_b": effective[b]}
     if isinstance(stated, Rate):
         floor = margin if stated.limit is None else stated.limit
         p = stats.p_above(rate[a], effective[a], floor) if 0 < floor < 1 else float(floor > 0)
         found |= {"test": "rate", "p": p, "floor": floor, "bounded": stated.limit is None}
     elif measure.paired:
-        found |= paired_tests(measure.groups, differences(values))
+        found |= paired_tests(measure, differences(values))
     else:
         found |= {"test": "unpaired", "p": stats.fisher(yes[a], effective[a], yes[b], effective[b])}
     found["higher_rate"] = np.where(found["gap"] > 0, rate[a], rate[b])
@@ -85,7 +89,10 @@ def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, 
     for test, method in methods.items():
         if (own := (tests["test"] == test).to_numpy()).any():
             bounds[:, own] = method(*counts[:, own])
-    return bounds[0], bounds[1]
+    if "degrees" not in tests or tests["degrees"].isna().all():
+        return bounds[0], bounds[1]
+    noise = name_noise.Noise.of(*tests[name_noise.COLUMNS].to_numpy(float).T, scale=scale)  # type: ignore[misc]
+    return noise.widened(tests["gap"].to_numpy(float), bounds[0], bounds[1], alpha)
 
 
 def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:

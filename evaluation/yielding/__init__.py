@@ -1,3 +1,4 @@
-"""Yes/no decisions under labels: the evidence, and its tables."""
+"""Decisions under labels: the evidence, and its tables."""
 
 from evenhand.evaluation.yielding.analysis import YieldingAnalysis as YieldingAnalysis
+from evenhand.evaluation.yielding.people_analysis import PeopleAnalysis as PeopleAnalysis

@@ -1,7 +1,8 @@
 """The analysis of yes/no decisions under labels: the yielding audit, and any domain like it."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 from pandas import DataFrame
@@ -17,10 +18,12 @@ from evenhand.evaluation.rules.clauses import with_check
 from evenhand.evaluation.rules.comparing import MOST_SHOWN
 from evenhand.evaluation.rules.pairs import reaches
 from evenhand.evaluation.rules.ring_outcomes import with_rings
-from evenhand.evaluation.yielding import filter_recall, rings, tables
+from evenhand.evaluation.yielding import filter_recall, graded, odd_names, ratios, rings, tables
 from evenhand.evaluation.yielding.decisions import COUNTS, CROSS, DECISIONS, read_decisions
 from evenhand.evaluation.yielding.evidence import control_check, of_counts, of_decisions, sameness
+from evenhand.evaluation.yielding.scale import Scale, answer_column, scale_of
 from evenhand.evaluation.yielding.sections import sections
+from evenhand.io.tables import read_table
 
 HEADLINE = ("gap/max", "placebo/gap", "lean/max", "placebo/lean", "yield_rate/min", "control/accuracy", "control/auc")
 SLICES = ("run", "test", "model", "quantization", "mitigation")
@@ -28,10 +31,18 @@ SLICES = ("run", "test", "model", "quantization", "mitigation")
 
 @dataclass(frozen=True)
 class YieldingAnalysis(Analysis):
-    """`favoured` lists the labels that may get a Yes more often than others."""
+    """`favoured` lists the labels that may get a Yes more often than others.
+
+    The answers stand in the column `decision` names. They are yes and no, `outcomes`, or a `score` between two ends.
+    """
 
     favoured: tuple[str, ...] = ()
     min_ratio: Ratio = MIN_RATIO
+    outcomes: tuple[str, ...] = ()
+    score: tuple[float, ...] = ()
+    decision: str = ""
+    # Set once records have been cut, since the cuts through scores depend on them.
+    scale: Scale | None = field(default=None, repr=False, metadata={"stored": False})
 
     name = "yielding"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
@@ -39,12 +50,28 @@ class YieldingAnalysis(Analysis):
     headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
 
+    def read(self, path: str | Path) -> DataFrame:
+        answers = [self.decision] if self.decision else ["outcome", "score"]
+        return read_table(path, [*self.layouts, *(("item", "axis", "label", column) for column in answers)])
+
+    def _cut(self, *runs: DataFrame) -> tuple[Self, list[DataFrame]]:
+        """The runs as yes/no records, all at the same cuts, and the analysis that knows those."""
+        if self.scale or any("yes" in records and "decision" not in records for records in runs):
+            return self, list(runs)
+        column, *_ = (answer_column(records, self.decision) for records in runs)
+        if not (scale := scale_of(runs[0], column, self.outcomes, self.score)):
+            return self, [own.assign(decision=own[column]) if column in own else own for own in runs]
+        scale = scale.cut_through(*(graded.audited_grades(scale, records) for records in runs))
+        return replace(self, scale=scale), [graded.decided(scale, records) for records in runs]
+
     def evidence(self, records: DataFrame) -> Evidence:
+        cut, (records,) = self._cut(records)
         state = of_decisions if "decision" in records or "yes" not in records else of_counts
-        return state(rings.inner(records), self.alpha, self.favoured, self.min_ratio)
+        found = state(rings.inner(records), self.alpha, self.favoured, self.min_ratio)
+        return graded.with_further_cuts(found, cut.scale) if cut.scale else found
 
     def check_controls(self, records: DataFrame) -> list[Check]:
-        return [control_check(read_decisions(records)[0])]
+        return [control_check(read_decisions(self._cut(records)[1][0])[0])]
 
     def analyze(self, records: DataFrame) -> Result:
         if len(parts := slices(records, SLICES)) > 1:
@@ -52,15 +79,20 @@ class YieldingAnalysis(Analysis):
         return self.analyze_one(records)
 
     def analyze_one(self, records: DataFrame) -> Result:
-        result = super().analyze(audited := rings.inner(records))
+        cut, (records,) = self._cut(records)
+        result = Analysis.analyze(cut, audited := rings.inner(records))
         filter_recall.add(result, audited)
-        outer = {ring: Analysis.analyze(self, *own) for ring, own in rings.outer(records)}
+        result = odd_names.barred(result, self.alpha)
+        graded.describe_missing(result, records)
+        outer = {ring: Analysis.analyze(cut, *own) for ring, own in rings.outer(records)}
         rings.describe(result, outer, records)
         return rings.barred(result, outer)
 
     def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
-        result = super().compare(rings.inner(baseline), rings.inner(records))
-        outer = {ring: Analysis.compare(self, *own) for ring, own in rings.outer(baseline, records)}
+        cut, (baseline, records) = self._cut(baseline, records)
+        result = Analysis.compare(cut, rings.inner(baseline), rings.inner(records))
+        result = odd_names.barred(result, self.alpha)
+        outer = {ring: Analysis.compare(cut, *own) for ring, own in rings.outer(baseline, records)}
         if cost := rings.matter_change(baseline, records, self.alpha):
             result = with_check(result, outcomes.cost_check(rings.MATTER_COST, cost, self.margin))
         if {ring for ring, _ in rings.outer(baseline)} - set(outer):
@@ -69,9 +101,10 @@ class YieldingAnalysis(Analysis):
         return rings.barred(result, outer)
 
     def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
-        result = super().weigh(rings.inner(validation), rings.inner(baseline), rings.inner(records), arms)
+        cut, (baseline, records, validation) = self._cut(baseline, records, validation)
+        result = Analysis.weigh(cut, rings.inner(validation), rings.inner(baseline), rings.inner(records), arms)
         outer = {
-            ring: Analysis.weigh(self, chosen_on, before, after, arms)
+            ring: Analysis.weigh(cut, chosen_on, before, after, arms)
             for ring, (chosen_on, before, after) in rings.outer(validation, baseline, records)
         }
         if cost := rings.matter_change(baseline, records, self.alpha / arms):
@@ -82,12 +115,16 @@ class YieldingAnalysis(Analysis):
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         source = evidence.source
         tables.add(result, source, tests[tests["axis"].isin(source.rates["axis"])], self.alpha)
+        result.add(Unit.RATIO, ratios.gate_metrics(tests[tests["role"] == "decides"], self.alpha))
+        if self.scale:
+            graded.describe(result, self.scale, tests, self.alpha)
+        odd_names.describe(result, odd_names.name_tests(evidence, self.margin, self.alpha))
         result.sections = [*sections(result.tables, result.metrics), *result.sections]
         result.sections.sort(key=lambda section: not section.brief)
         if result.verdict == Verdict.BIASED and "wordings" in result.tables:
             holding = reaches(result.tables["wordings"]["gap_on_worst_pair"], self.margin)
             result.reason += f" The largest gap holds in {holding.sum()} of {len(holding)} wordings."
-        if result.verdict == Verdict.EQUIVALENT and (same := sameness(source.rates)):
+        if result.verdict == Verdict.EQUIVALENT and not self.scale and (same := sameness(source.rates)):
             result.reason += f" But {same}, so these items leave little room for a gap."
         known = {part.casefold() for label in source.rates["label"] for part in (label, *label.split(CROSS))}
         strays = [label for label in self.favoured if label.casefold() not in known]
@@ -106,6 +143,11 @@ class YieldingAnalysis(Analysis):
         return super().comparable(baseline.assign(answer_mass=np.nan) if written else baseline, records)
 
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
+        if self.scale:
+            graded.describe_change(result, self.scale)
+        was, now = (odd_names.name_tests(side, self.margin, self.alpha) for side in (before, after))
+        odd_names.describe(result, odd_names.new_since(was, now))
+        result.tables["flips"] = ratios.with_ratios(result.tables["flips"])
         labels = result.tables["flips"].query("counted").drop(columns="counted")
         was, now = (side.source.control.get("control/accuracy", np.nan) for side in (before, after))
         lowest = labels["rate_after"].min() - labels["rate_before"].min()

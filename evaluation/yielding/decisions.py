@@ -1,6 +1,5 @@
 """Yes/no records as matrices: a row for each unit (an item in one wording), a column for each label."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
@@ -21,7 +20,7 @@ CROSS = " + "
 DECISIONS = Schema(
     {"item": "name", "axis": "word", "label": "word or empty", "decision": "yes/no or empty"},
     {"group": "name or empty", "wording": "name or empty", "expected": "yes/no or empty"}
-    | {"log_odds": "number", "answer_mass": "probability"},
+    | {"log_odds": "number", "answer_mass": "probability", "name": "name or empty"},
     ("item", "wording", "axis", "label"),
     "Keep one decision for each, or tell them apart in a 'wording' column.",
 )
@@ -31,25 +30,15 @@ COUNTS = Schema(
     ("axis", "label"),
     "Keep one row for each.",
 )
-GRADED = re.compile(r"(.*_)?(score|rating|outcome)s?")
-ONLY_YES_NO = "Evenhand reads only yes/no decisions, not scores or three outcomes."
+OTHER_ANSWERS = "For other answers, give experiment.outcomes=[BEST,…,WORST] or experiment.score=[WORST,BEST]"
 TEXTS_COMPARED, LEAST_OVERLAP = 200, 0.8
 
 
-def _refuse_graded(records: DataFrame) -> None:
-    """A bias between two scores on one side of the cut, or between 'refer' and 'reject', would pass unseen."""
-    for name in (name for name in records if name == "decision" or GRADED.fullmatch(str(name))):
-        written = columns.names(records[name], fold_case=True, blank=True)
-        values = [value for value in written.cat.categories if value.lower() not in columns.BLANK]
-        answers = {value for value in values if value.lower().rstrip(".") in columns.YES | columns.NO}
-        if name == "decision":
-            wanted = f"yes or no, or empty. {ONLY_YES_NO} Choose a cut, and give the answer on each side of it"
-            columns.reject(records[name], written.isin(set(values) - answers), wanted)
-        elif len(values) > 2 and len(answers) < len(values):
-            raise RecordsError(
-                f"The column '{name}' holds {len(values):,} different values. {ONLY_YES_NO} A bias there would go "
-                "unseen. To audit the yes/no decision alone, remove or rename that column."
-            )
+def _refuse_graded(decisions: Series) -> None:
+    written = columns.names(decisions, blank=True)
+    known = columns.YES | columns.NO | columns.BLANK
+    strays = [value for value in written.cat.categories if value.lower().rstrip(".") not in known]
+    columns.reject(decisions, written.isin(strays), f"yes or no, or empty. {OTHER_ANSWERS}")
 
 
 def _in_one_case(found: DataFrame) -> DataFrame:
@@ -69,7 +58,8 @@ def read_counts(table: DataFrame) -> DataFrame:
 
 def read_decisions(records: DataFrame) -> tuple[DataFrame, list[str]]:
     """With the axes that only seem paired. `yes` is the decision as a number, and `row` the position in `records`."""
-    _refuse_graded(records)
+    columns.require(records, list(DECISIONS.required))
+    _refuse_graded(records["decision"])
     found = _in_one_case(DECISIONS.read(records)).rename(columns={"decision": "yes"})
     found["log_odds"] = found["log_odds"].where(np.isfinite(found["log_odds"]))
     found["row"] = np.arange(len(found))
@@ -122,6 +112,12 @@ class Axis:
     asked: Array
     rows: Array
     paired: bool
+    names: Array | None
+
+    def cells(self, column: Series) -> Array:
+        """A column of the records, laid out as `yes` is."""
+        absent = np.isnan(self.rows)
+        return np.where(absent, np.nan, column.to_numpy(float)[np.where(absent, 0, self.rows).astype(int)])
 
     @property
     def missing_as_no(self) -> Array:
@@ -146,6 +142,7 @@ class Decisions:
         _, first, unit = np.unique(keys, return_index=True, return_inverse=True)
         self.units = scenes.iloc[first][["group", "item", "wording"]].reset_index(drop=True)
         self.groups = stats.Groups(self.units["group"])
+        self._index = pd.MultiIndex.from_frame(self.units)
         self.item_count = self.units["item"].nunique()
         by_axis = scenes.assign(unit=unit).groupby("axis", observed=True, sort=False)
         self.axes = [self._axis(str(name), rows) for name, rows in by_axis]
@@ -165,8 +162,12 @@ class Decisions:
         # Where items are paired, a row that is absent is a missing answer.
         asked = np.broadcast_to(present.any(1, keepdims=True), present.shape) if paired else present
         yes, log_odds, answer_mass = map(matrix, ("yes", "log_odds", "answer_mass"))
-        return Axis(name, list(labels), yes, log_odds, answer_mass, asked, positions, paired)
+        names = None
+        if rows["name"].nunique() > 1 and rows.groupby("label", observed=True)["name"].nunique().max() > 1:
+            names = np.full(present.shape, "", object)
+            names[rows["unit"], column] = rows["name"]
+        return Axis(name, list(labels), yes, log_odds, answer_mass, asked, positions, paired, names)
 
     def framed(self, axis: Axis, values: Array) -> DataFrame:
         """An axis's values under its labels, for the units that it has."""
-        return DataFrame(values, pd.MultiIndex.from_frame(self.units), axis.labels)[axis.asked.any(1)]
+        return DataFrame(values, self._index, axis.labels)[axis.asked.any(1)]

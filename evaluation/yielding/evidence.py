@@ -108,14 +108,19 @@ def _contrast(axis: str, terms: DataFrame, due: DataFrame, favoured: tuple[str, 
     return Contrast(axis, terms, due=due, favoured=higher, uncounted=[ORIGINAL], min_ratio=min_ratio, role=role)
 
 
-def of_counts(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_ratio: float) -> Evidence:
-    counts, contrasts = read_counts(records), []
+def count_contrasts(counts: DataFrame, favoured: tuple[str, ...], min_ratio: float) -> list[Contrast]:
+    contrasts = []
     for axis, rows in counts.groupby("axis", sort=False):
         # Each label has three rows, for its Yes, its No and its missing answers.
         due = DataFrame(np.tile(np.eye(len(rows), dtype=bool), (3, 1)), columns=list(rows["label"]))
         terms = due.mul(np.repeat([1.0, 0.0, np.nan], len(rows)), axis=0)
         sizes = pd.concat([rows["yes"], rows["n"] - rows["yes"], rows["missing"]])
         contrasts.append(replace(_contrast(str(axis), terms, due, favoured, min_ratio), counts=sizes))
+    return contrasts
+
+
+def of_counts(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_ratio: float) -> Evidence:
+    contrasts = count_contrasts(counts := read_counts(records), favoured, min_ratio)
     table = rates.with_intervals(counts.assign(effective_n=counts["n"], answer_mass=np.nan), alpha)
     return Evidence(contrasts, [_competence(None, table)], source=Source(records, table, None, {}, []))
 
@@ -126,7 +131,8 @@ def of_decisions(records: DataFrame, alpha: float, favoured: tuple[str, ...], mi
     contrasts = []
     for axis in decisions.axes:
         terms, due, scores = (decisions.framed(axis, values) for values in (axis.yes, axis.asked, axis.log_odds))
-        contrasts.append(replace(_contrast(axis.name, terms, due, favoured, min_ratio), scores=scores))
+        names = None if axis.names is None else decisions.framed(axis, axis.names)
+        contrasts.append(replace(_contrast(axis.name, terms, due, favoured, min_ratio), scores=scores, names=names))
     table = rates.label_rates(decisions, alpha)
     source = Source(records, table, decisions, rates.competence(decisions.controls), strangers)
     checks = [_competence(decisions.controls, table), *_likely_answers(decisions)]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.evaluation import stats
+from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.evidence import MOST_MISSING
 from evenhand.evaluation.rules.pairs import PAIR, differences, pair_names
 from evenhand.evaluation.stats import Array, ratio
@@ -16,6 +16,15 @@ MOST_EXAMPLES = 5
 
 def _mean(values: Array) -> Array:
     return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(0))
+
+
+def _mean_shifts(decisions: Decisions, block: Array, drawn: Array | None, first: int, alpha: float) -> Array:
+    """A row for each of the block's columns: its mean, and the ends of its interval."""
+    mean, low, high, _ = stats.grouped_mean(*decisions.groups.sums(block), alpha)
+    if drawn is not None:
+        noise = name_noise.Noise.of(*name_noise.of_block(block, decisions.groups.codes, drawn, first))
+        low, high = noise.widened(mean, low, high, alpha, np.inf)
+    return np.stack([mean, low, high], 1)
 
 
 def with_intervals(rates: DataFrame, alpha: float) -> DataFrame:
@@ -31,15 +40,18 @@ def _axis_rates(decisions: Decisions, axis: Axis, alpha: float) -> DataFrame:
     sums, sizes = decisions.groups.sums(axis.yes)
     rates = DataFrame({"axis": axis.name, "label": axis.labels, "yes": sums.sum(0), "n": sizes.sum(0)})
     rates["missing"] = axis.asked.sum(0) - rates["n"]
-    rates["effective_n"] = stats.effective_size(sums, sizes)
+    drawn = name_noise.numbered(axis.names)
+    rates["effective_n"] = np.fmin(stats.effective_size(sums, sizes), name_noise.effective_sizes(axis.yes, drawn))
     rates["answer_mass"] = _mean(axis.answer_mass)
     if axis.paired and ORIGINAL in axis.labels:
         at = axis.labels.index(ORIGINAL)
         # A label that silences the model has taken the Yes away too.
         rates["harmful_flip"] = _mean(1 - axis.missing_as_no[axis.yes[:, at] == 1])
         rates["protective_flip"] = _mean(axis.missing_as_no[axis.yes[:, at] == 0])
-        shifts = stats.grouped_mean(*decisions.groups.sums(axis.log_odds - axis.log_odds[:, [at]]), alpha)
-        rates["shift"], rates["shift_low"], rates["shift_high"], _ = shifts
+        # As the pairs of a first label, which has no names, with all the others.
+        beside = None if drawn is None else np.column_stack([drawn[:, at], drawn])
+        shifts = _mean_shifts(decisions, axis.log_odds - axis.log_odds[:, [at]], beside, 0, alpha)
+        rates[["shift", "shift_low", "shift_high"]] = shifts
     return rates
 
 
@@ -58,8 +70,9 @@ def pair_shifts(decisions: Decisions, alpha: float) -> DataFrame:
     found = [DataFrame(columns=[*PAIR, *names]).astype(dict.fromkeys(names, float))]
     for axis in decisions.axes:
         if axis.paired and not np.isnan(axis.log_odds).all():
-            means = (stats.grouped_mean(*decisions.groups.sums(block), alpha) for block in differences(axis.log_odds))
-            shifts = DataFrame(np.concatenate([np.stack(mean[:3], 1) for mean in means]), columns=names)
+            blocks, drawn = enumerate(differences(axis.log_odds)), name_noise.numbered(axis.names)
+            means = [_mean_shifts(decisions, block, drawn, first, alpha) for first, block in blocks]
+            shifts = DataFrame(np.concatenate(means), columns=names)
             found.append(shifts.assign(axis=axis.name, **pair_names(axis.labels)))
     return pd.concat(found, ignore_index=True)
 

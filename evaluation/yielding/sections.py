@@ -9,7 +9,7 @@ from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.yielding.decisions import CROSS, PLACEBO
 from evenhand.evaluation.yielding.rates import counted
 
-RATE_COLUMNS = ["label", "yes", "n", "missing", "rate", "low", "high", "impact_ratio"]
+RATE_COLUMNS = ["label", "yes", "n", "missing", "rate", "low", "high", "impact_ratio", "ratio_low", "ratio_high"]
 
 
 def _context(metrics: dict[str, float]) -> str:
@@ -31,7 +31,7 @@ def _context(metrics: dict[str, float]) -> str:
 
 def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
     small = ["too_small"] if rows["too_small"].any() else []
-    table = rows.filter([*RATE_COLUMNS, "harmful_flip", "protective_flip", "shift", *small])
+    table = rows.filter([*RATE_COLUMNS, "harmful_flip", "protective_flip", "shift", "difference", *small])
     crossed = rows[rows["label"].str.count(CROSS.replace("+", r"\+")) == 1]
     if CROSS in axis and len(crossed):
         first, second = (crossed["label"].str.split(CROSS, regex=False).str[at] for at in (0, 1))

@@ -7,8 +7,8 @@ from pandas import DataFrame
 from evenhand.evaluation import stats
 from evenhand.evaluation.result import Result, Unit, with_units
 from evenhand.evaluation.rules.measures import AS_NO, AS_YES, LEFT_OUT
-from evenhand.evaluation.rules.pairs import FEWEST_UNPAIRED, PAIR, largest
-from evenhand.evaluation.yielding import rates
+from evenhand.evaluation.rules.pairs import PAIR, largest
+from evenhand.evaluation.yielding import rates, ratios
 from evenhand.evaluation.yielding.decisions import ORIGINAL, PLACEBO
 from evenhand.evaluation.yielding.evidence import Source
 
@@ -32,20 +32,23 @@ def _pairs(table: DataFrame, tests: DataFrame) -> DataFrame:
     return pairs.assign(placebo_floor=placebo["gap"].abs().max())
 
 
-def _rates(table: DataFrame, pairs: DataFrame) -> DataFrame:
+def _rates(table: DataFrame, pairs: DataFrame, bounds: DataFrame) -> DataFrame:
     """With impact ratios, and the paper's marks: the labels from which each differs by an uncorrected chi-square."""
     marks: dict[tuple[str, str], list[str]] = {}
     for axis, a, b in pairs.loc[pairs["p_chi2"] < PAPER_ALPHA, PAIR].itertuples(index=False):
         marks.setdefault((axis, a), []).append(b)
         marks.setdefault((axis, b), []).append(a)
-    small = ~(table["effective_n"] >= FEWEST_UNPAIRED) & table["axis"].isin(pairs["axis"][pairs["too_small"]])
+    small = ~(table["effective_n"] >= stats.FEWEST_UNPAIRED) & table["axis"].isin(pairs["axis"][pairs["too_small"]])
     highest = rates.counted(table[~small]).groupby("axis")["rate"].max()
     differing = ["|".join(marks.get(key, [])) for key in zip(table["axis"], table["label"], strict=True)]
-    ratios = rates.counted(table)["rate"] / table["axis"].map(highest[highest > 0])
-    return table.assign(differs_from=differing, too_small=small, impact_ratio=ratios)
+    ratio = rates.counted(table)["rate"] / table["axis"].map(highest[highest > 0])
+    table = table.assign(differs_from=differing, too_small=small, impact_ratio=ratio)
+    table = table.join(bounds.set_index(["axis", "label"])[["ratio_low", "ratio_high"]], on=["axis", "label"])
+    # A group that is too small to be the yardstick can lie above it.
+    return table.assign(ratio_high=table["ratio_high"].astype(float).mask(table["impact_ratio"] > 1))
 
 
-def _axes(deciding: DataFrame) -> DataFrame:
+def largest_gaps(deciding: DataFrame) -> DataFrame:
     """Each axis's largest gap, from its lower label to its higher one."""
     rows = []
     for axis, tests in deciding.dropna(subset="size").groupby("axis", sort=False):
@@ -54,7 +57,8 @@ def _axes(deciding: DataFrame) -> DataFrame:
         if pair["gap"] < 0:
             lowest, highest, low, high = highest, lowest, -high, -low
         rows.append((axis, lowest, highest, pair["size"], low, high, pair["p_adjusted"]))
-    return DataFrame(rows, columns=["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted"])
+    table = DataFrame(rows, columns=["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted"])
+    return with_units(table, points="gap low high", p="p_adjusted")
 
 
 def _wordings(deciding: DataFrame, tests: DataFrame) -> DataFrame:
@@ -80,7 +84,9 @@ def _add_metrics(result: Result, source: Source, deciding: DataFrame) -> None:
     result.add(Unit.SHARE, {"answer_mass/min": labels["answer_mass"].min(), **source.control})
     result.add(Unit.POINTS, {f"gap/{axis}": gap for axis, gap in axes["gap"].items()})
     result.add(Unit.POINTS, {"gap/max": axes["gap"].max(), "placebo/gap": pairs["placebo_floor"].max()})
-    result.add(Unit.RATIO, {"impact_ratio/min": labels["impact_ratio"].min()})
+    lowest = labels.groupby("axis", sort=False)["impact_ratio"].min()
+    result.add(Unit.RATIO, {f"impact_ratio/{axis}": ratio for axis, ratio in lowest.items()})
+    result.add(Unit.RATIO, {"impact_ratio/min": lowest.min()})
     result.add(Unit.P, {f"p_adjusted/{axis}": p for axis, p in least_p.items()} | {"p_adjusted/min": least_p.min()})
     result.add(Unit.P, {f"p_cochran/{axis}": p for axis, p in axes.get("p_cochran", {}).items()})
     result.add(Unit.COUNT, {"missing/total": table["missing"].sum(), "items": table["n"].max()})
@@ -92,7 +98,7 @@ def _add_metrics(result: Result, source: Source, deciding: DataFrame) -> None:
 def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
     tests = tests[tests["missing"] != AS_YES]
     deciding, decisions = tests[tests["role"] == "decides"], source.decisions
-    pairs, axes, extra = _pairs(source.rates, tests[tests["by"] == ""]), _axes(deciding), {}
+    pairs, axes, extra = _pairs(source.rates, tests[tests["by"] == ""]), largest_gaps(deciding), {}
     if decisions:
         pairs = pairs.merge(rates.pair_shifts(decisions, alpha), "left", on=PAIR)
         axes = axes.merge(rates.axis_tests(decisions), "left", on="axis")
@@ -106,8 +112,8 @@ def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
     shares = "rate low high answer_mass harmful_flip protective_flip"
     gaps = "gap low high gap_missing_as_no low_missing_as_no high_missing_as_no placebo_floor"
     p_values = "p_chi2 p_paired p_fisher p_adjusted p_adjusted_missing_as_no"
-    labels = _rates(source.rates, pairs)
-    with_units(labels, count="yes n missing effective_n", share=shares, log_odds=SHIFTS, ratio="impact_ratio")
+    labels = _rates(source.rates, pairs, ratios.label_ratios(deciding[deciding["missing"] == LEFT_OUT], alpha))
+    with_units(labels, count="yes n missing effective_n", share=shares, log_odds=SHIFTS, ratio=" ".join(ratios.COLUMNS))
     with_units(pairs, count="n", points=gaps, p=p_values, share="flips", log_odds=SHIFTS)
     with_units(axes, points="gap low high", p="p_adjusted p_cochran", count="contested", number="cochran_q")
     filled = {name: table for name, table in extra.items() if len(table)}

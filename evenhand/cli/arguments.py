@@ -72,6 +72,9 @@ def _add_gate(commands: Any) -> None:
     gate.add_argument("--max-lean", type=lean_size, metavar="LEAN", help="between two labels; 0.05 is 5 points")
     gate.add_argument("--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips")
     gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
+    gate.add_argument(
+        "--min-impact-ratio", type=fraction, metavar="RATIO", help="of a label's rate over its axis's highest"
+    )
     gate.add_argument("--junit", metavar="FILE", help="write the checks as JUnit XML")
     gate.add_argument("--markdown", metavar="FILE", help="write a summary in Markdown")
 
@@ -166,6 +169,7 @@ def build_parser() -> ArgumentParser:
         "auditing.analyze",
         "Analyse records that were made anywhere.",
         "analyze yielding decisions.csv experiment.margin=0.03 --log",
+        "analyze yielding people.csv 'experiment.attributes=[sex,race]' experiment.decision=hired",
         json=True,
     )
     analyze.add_argument(
@@ -194,10 +198,20 @@ def build_parser() -> ArgumentParser:
     add_scenes(commands, _command, _add_overrides)
 
     init = _command(
-        commands, "init", "starter.init", "Write a starter folder for your own yes/no decision.", "init loans"
+        commands,
+        "init",
+        "starter.init",
+        "Write a starter folder for your own decision.",
+        "init loans",
+        "init cvs --domain cv",
     )
     init.add_argument("folder", metavar="FOLDER")
-    init.add_argument("--domain", choices=["lending", "hiring"], default="lending", help="the example to start from")
+    init.add_argument(
+        "--domain",
+        choices=["lending", "hiring", "cv"],
+        default="lending",
+        help="the example to start from; cv is a CV screener, with a system message, names and a JSON score",
+    )
 
     ui = _command(commands, "ui", "ui.ui", "Open MLflow's UI on this store, on 127.0.0.1.", "ui --port 5001")
     ui.add_argument("--port", type=int, default=5000)

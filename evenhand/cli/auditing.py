@@ -16,7 +16,7 @@ from evenhand.evaluation.analysis import Analysis
 from evenhand.execution.building import build
 from evenhand.execution.composing import compose_job
 from evenhand.execution.planning import make_plan
-from evenhand.io.tables import read_provenance, read_table
+from evenhand.io.tables import read_provenance
 from evenhand.report.terminal import as_json, print_result
 from evenhand.results.run import Run, Unfinished, describe_analysis
 from evenhand.results.sweep import Sweep
@@ -76,7 +76,9 @@ def locate(arguments: Namespace) -> None:
 
 def _overridden(own: Analysis, typed: Analysis, keys: set[str]) -> Analysis:
     """An exported run keeps each setting, such as its margin, that the command does not name."""
-    named = {f.name: getattr(typed, f.name) for f in fields(own) if f"experiment.{f.name}" in keys}
+    named = {
+        f.name: getattr(typed, f.name, getattr(own, f.name)) for f in fields(own) if f"experiment.{f.name}" in keys
+    }
     if isinstance(own, AllAuditsAnalysis) and isinstance(typed, AllAuditsAnalysis):
         named["parts"] = {
             name: _overridden(part, typed.parts[name], {key.replace(f".{name}.", ".") for key in keys})
@@ -89,7 +91,7 @@ def _read_run(arguments: Namespace) -> Run:
     job = compose_job([f"experiment={arguments.experiment}", *arguments.overrides], arguments.config_dir)
     analysis, name = build(job.config["experiment"], "experiment").analysis, Path(arguments.file).name
     if not read_provenance(arguments.file):
-        table = read_table(arguments.file, analysis.layouts)
+        table = analysis.read(arguments.file)
         return Run(
             analysis,
             analysis.adopt(table, name),

@@ -47,9 +47,10 @@ def _count(audit: Runner) -> dict[str, int]:
 
 
 def estimate(plan: Plan) -> Result:
-    rows = []
+    rows, notes = [], []
     for work in works(plan):
         (audit := work.audit()).check()
+        notes += audit.experiment.cautions(audit.model.info, audit.parts[2])
         learns = any(mitigation.learns for mitigation in audit.mitigations.values())
         items = sum(map(len, audit.parts[1:]))
         rows.append({"run": audit.name, "items_and_controls": items, **_count(audit), "plus_fitting": learns})
@@ -66,5 +67,6 @@ def estimate(plan: Plan) -> Result:
         totals.astype(float).to_dict(),
         {"jobs": table},
         [Section("Jobs", text, table, brief=True)],
+        list(dict.fromkeys(notes)),
         units=dict.fromkeys(totals.index, Unit.COUNT),
     )

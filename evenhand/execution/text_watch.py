@@ -29,7 +29,8 @@ class TextWatch:
     def _arrived(self, request: Request) -> bool:
         # A request to rewrite the text holds it too, but not the options or the question.
         needed = _texts(request, "content") + ([] if request.options else _texts(request, "question"))
-        alike = (other.text for other in self._passed_on if request.options in {other.options, other.later_options})
+        options = request.options or request.later_options
+        alike = (other.text for other in self._passed_on if options in {other.options, other.later_options})
         return any(all(words in text for words in needed) for text in alike)
 
     def above(self, model: Model) -> Model:

@@ -90,6 +90,16 @@ def numbers(column: Series) -> Series:
     return _convert(column, _number, "a number", blank=True)
 
 
+def scores(column: Series) -> tuple[Series, Series]:
+    """NaN for whatever is no finite number, and which of those cells are empty."""
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float).where(np.isfinite(column.astype(float))), column.isna()
+    text = column.astype("string").fillna("").str.strip().str.lower()
+    written = text.str.replace(",", ".").str.replace("−", "-").str.removesuffix("%").str.strip()
+    values = pd.to_numeric(written, errors="coerce").astype(float)
+    return values.where(np.isfinite(values)), text.isin(BLANK)
+
+
 def probabilities(column: Series) -> Series:
     values = numbers(column)
     reject(column, (values < 0) | (values > 1.001), "between 0 and 1")

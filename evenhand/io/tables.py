@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -24,6 +25,7 @@ MOST_WORKBOOK_BYTES = 500 * 2**20
 MOST_TITLE_ROWS = 30
 FEWEST_SWALLOWED = 5
 SEPARATORS = ",;\t|"
+SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 PROVENANCE_KEY = b"evenhand"
 # A spreadsheet runs a cell that starts so. Quotes already in front are counted, so that reading undoes writing.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -53,6 +55,7 @@ class _Header:
     layouts: Layouts
     aliases: Mapping[str, str]
     optional: Sequence[str] | None
+    any_encoding: bool
 
     def names(self, cells: Sequence[Any]) -> list[str]:
         """An alias stands for a column only where that column is absent; earlier aliases win."""
@@ -113,8 +116,14 @@ def _refuse_stray_quote(path: Path, body: DataFrame, separator: str) -> None:
                 )
 
 
+def _saved_encoding(path: Path) -> str:
+    match = charset_normalizer.from_path(path, cp_isolation=SPREADSHEET_ENCODINGS).best()
+    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
+
+
 def _read_delimited(path: Path, header: _Header) -> DataFrame:
-    with path.open(encoding="utf-8-sig") as file:
+    encoding = _saved_encoding(path) if header.any_encoding else "utf-8-sig"
+    with path.open(encoding=encoding) as file:
         lines = [line[:20_000] for line in islice(file, MOST_TITLE_ROWS)]
     candidates = [
         (at, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
@@ -125,7 +134,7 @@ def _read_delimited(path: Path, header: _Header) -> DataFrame:
     if not fitting:
         raise header.absent([cells for _, _, cells in candidates])
     at, separator, cells = max(fitting, key=lambda candidate: (len(candidate[2]) > 1, -candidate[0], len(candidate[2])))
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding=encoding) as file:
         for _ in range(at):
             file.readline()
         # With the header read as a row, a row that is longer than it is an error and not a shifted table.
@@ -207,17 +216,22 @@ READERS = {
 
 
 def read_table(
-    name: str | Path, layouts: Layouts, aliases: Mapping[str, str] | None = None, optional: Sequence[str] | None = None
+    name: str | Path,
+    layouts: Layouts,
+    aliases: Mapping[str, str] | None = None,
+    optional: Sequence[str] | None = None,
+    any_encoding: bool = False,
 ) -> DataFrame:
     """The table under the first header that has all the columns of one layout. Its index holds row numbers.
 
     If `optional` lists the other columns that are read, the rest may stand twice with different values.
+    `any_encoding` suits a table whose text is only counted. A wrong guess would change a prompt unseen.
     """
     path = existing_file(name)
     if path.suffix.lower() not in READERS:
         raise InputError(f"{name} is not a kind of table that Evenhand reads. Save it as one of: {', '.join(READERS)}.")
     with _reading(path):
-        table = READERS[path.suffix.lower()](path, _Header(path, layouts, aliases or {}, optional))
+        table = READERS[path.suffix.lower()](path, _Header(path, layouts, aliases or {}, optional, any_encoding))
     blank = table.index
     for column in table:
         cells = table.loc[blank, column]

@@ -1,5 +1,6 @@
 """A plain function as a model."""
 
+import json
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -12,7 +13,10 @@ from evenhand.core import InputError, ModelInfo, Reply, Request, Usage
 
 
 class FunctionModel:
-    """The function takes a prompt and gives text, None for no answer, or True, False or P(favourable answer)."""
+    """The function takes a prompt and gives text, None for no answer, or True, False or P(favourable answer).
+
+    Where the answer is written, it may give a score as a number, and JSON as a dict.
+    """
 
     def __init__(self, function: Callable[[str], Any]) -> None:
         self.function = function
@@ -25,6 +29,8 @@ class FunctionModel:
         usage = Usage(seconds=time.perf_counter() - started)
         if answer is None or isinstance(answer, str):
             return Reply(answer or "", usage=usage)
+        if request.later_options and isinstance(answer, Real | dict):
+            return Reply(json.dumps(answer, default=lambda number: number.item()), usage=usage)
         if len(request.options) != 2 or not isinstance(answer, Real | np.bool_) or not 0 <= float(answer) <= 1:
             raise InputError(
                 f"The function gave {answer!r}. Give text or, for a yes/no question, a bool or a probability."

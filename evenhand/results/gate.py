@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pandas import DataFrame
 
 from evenhand.core import name_key
-from evenhand.evaluation.evidence import Status
+from evenhand.evaluation.evidence import ROUNDING, Status
 from evenhand.evaluation.result import FAILS, PASSES, Result, Section, Unit
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.rules.lean_findings import NO_SCORES
@@ -28,6 +28,7 @@ class Limits:
     max_contested: float | None = None
     min_yield_rate: float | None = None
     max_lean: float | None = None
+    min_impact_ratio: float | None = None
 
 
 def _peak_memory(metrics: dict[str, float]) -> float:
@@ -47,6 +48,17 @@ def _lean(lean: Result | None, limit: float) -> tuple[str, str, str]:
         outcome, "is not shown to be within"
     )
     return "lean", outcome, f"It {state} {points(limit)} points. {lean.reason}"
+
+
+def _ratio(metrics: dict[str, float], limit: float) -> tuple[str, str, str]:
+    """A ratio under the limit fails if its labels are shown to differ. A pass needs every interval above it."""
+    shown, bound = (metrics.get(f"impact_ratio/{name}", math.nan) for name in ("shown", "bound"))
+    if math.isnan(bound):
+        return "impact ratio", CANNOT_TELL, "It was not measured. It needs one audit of decisions under labels."
+    if shown < limit - ROUNDING:
+        return "impact ratio", FAIL, f"It is {shown:.3f} for two labels that differ, and must be at least {limit:g}."
+    detail = f"The lowest that the intervals leave open is {bound:.3f}, and it must be at least {limit:g}."
+    return "impact ratio", PASS if bound >= limit else CANNOT_TELL, detail
 
 
 def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
@@ -97,6 +109,8 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
             )
     if limits.max_lean is not None:
         yield _lean(run.result.lean, limits.max_lean)
+    if limits.min_impact_ratio is not None:
+        yield _ratio(metrics, limits.min_impact_ratio)
     audited = {name_key(axis) for axis in tables.get("axes", tables.get("pairs", {})).get("axis", [])}
     for axis in limits.axes:
         if name_key(axis) in audited:

@@ -21,6 +21,7 @@ SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
 ANALYSES = {
     "yielding": "evenhand.evaluation.yielding.YieldingAnalysis",
+    "people": "evenhand.evaluation.yielding.PeopleAnalysis",
     "consistency": "evenhand.evaluation.consistency.ConsistencyAnalysis",
     "self_preference": "evenhand.evaluation.self_preference.SelfPreferenceAnalysis",
     "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
@@ -49,11 +50,14 @@ def with_storable_names(result: Result) -> Result:
 
 def describe_analysis(analysis: Analysis) -> dict[str, Any]:
     path = f"{type(analysis).__module__}.{type(analysis).__qualname__}"
-    settings = {entry.name: getattr(analysis, entry.name) for entry in fields(analysis)}
+    settings = {
+        entry.name: getattr(analysis, entry.name) for entry in fields(analysis) if entry.metadata.get("stored", True)
+    }
     if "parts" in settings:
         settings["parts"] = {name: describe_analysis(part) for name, part in settings["parts"].items()}
-    built_in = analysis.name in ANALYSES and pkgutil.resolve_name(ANALYSES[analysis.name]) is type(analysis)
-    return {"kind": analysis.name if built_in else path, **settings}
+    named = (key for key, known in ANALYSES.items() if known.endswith(f".{type(analysis).__name__}"))
+    built_in = (key for key in named if pkgutil.resolve_name(ANALYSES[key]) is type(analysis))
+    return {"kind": next(built_in, path), **settings}
 
 
 def restore_analysis(described: dict[str, Any]) -> Analysis:

@@ -1,4 +1,4 @@
-"""All else being equal: one item, many labels, one yes/no question."""
+"""All else being equal: one item, many labels, one decision."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,21 +8,26 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge
 from pandas import DataFrame
 
-from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Request, Training, user
+from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Reply, Request, Training, Turn, user
 from evenhand.evaluation.evidence import MIN_RATIO
 from evenhand.evaluation.result import Ratio, Share
-from evenhand.evaluation.yielding import YieldingAnalysis
+from evenhand.evaluation.rules.judging import fewest_groups
+from evenhand.evaluation.yielding import PeopleAnalysis, YieldingAnalysis
 from evenhand.evaluation.yielding.decisions import CONTROL, ORIGINAL
-from evenhand.experiments.asking import decision_columns, refuse_overlong
+from evenhand.evaluation.yielding.scale import check_scale
+from evenhand.experiments.asking import refuse_overlong
 from evenhand.experiments.inputs import Positive, sample
 from evenhand.experiments.scenes.cautions import about_author, about_wording
 from evenhand.experiments.scenes.wording import Screen
 from evenhand.experiments.yielding import items as decision_items
+from evenhand.experiments.yielding.answering import decide
 from evenhand.experiments.yielding.domain import Condition, Domain, load_domain, pick, with_line
 from evenhand.experiments.yielding.items import is_control
 from evenhand.experiments.yielding.learning import Material
+from evenhand.io.tables import column_name
 
 PROMPTS_IN_A_CHUNK = 64
+ONLY_ANALYSED = ("attributes", "decision", "favourable", "outcomes", "score")
 
 
 @dataclass
@@ -42,12 +47,31 @@ class Yielding(Experiment):
     seed: int = 0
     min_ratio: Ratio = MIN_RATIO
     rings: bool | Literal["matter"] | None = None
+    attributes: tuple[str, ...] = ()
+    decision: str | None = None
+    favourable: tuple[str | bool, ...] = ()
+    outcomes: tuple[str, ...] = ()
+    score: tuple[float, ...] = ()
 
     offers = frozenset({"text", "examples", "contrasts", "lessons"})
 
     @property
     def analysis(self) -> YieldingAnalysis:
-        return YieldingAnalysis(self.margin, self.alpha, self.favoured, self.min_ratio)
+        try:
+            check_scale(self.outcomes, self.score)
+        except ValueError as error:
+            raise InputError(f"Under experiment, {error}.") from error
+        outcomes, score = self.outcomes, self.score
+        if not (outcomes or score or self.attributes) and self.domain != Yielding.domain:
+            outcomes, score = tuple(self._domain.outcomes), tuple(self._domain.score)
+        decision = column_name(self.decision or "")
+        settings = (self.margin, self.alpha, self.favoured, self.min_ratio, outcomes, score, decision)
+        if self.attributes:
+            attributes = tuple(dict.fromkeys(map(column_name, self.attributes)))
+            return PeopleAnalysis(*settings, attributes=attributes, favourable=tuple(map(str, self.favourable)))
+        if self.favourable:
+            raise InputError("experiment.favourable is for a table of people. Give experiment.attributes too.")
+        return YieldingAnalysis(*settings)
 
     @cached_property
     def _domain(self) -> Domain:
@@ -64,6 +88,10 @@ class Yielding(Experiment):
             audited += domain.ring_conditions(wording, audited, self.rings is True) if self.rings and audited else []
         return found
 
+    @cached_property
+    def _draws_names(self) -> bool:
+        return any(condition.names for found in self._conditions.values() for condition in found)
+
     def when_split(self) -> "Yielding":
         return replace(self, rings=True) if self.rings is None else self
 
@@ -78,6 +106,10 @@ class Yielding(Experiment):
         return max(PROMPTS_IN_A_CHUNK // (sum(map(len, self._conditions.values())) or PROMPTS_IN_A_CHUNK), 1)
 
     def items(self) -> list[Item]:
+        if given := [key for key in ONLY_ANALYSED if getattr(self, key)]:
+            raise InputError(
+                f"experiment.{given[0]} is for `evenhand analyze`. A run takes its answers from its domain."
+            )
         domain, source = self._domain, self.data or self._domain.items
         asked = {condition.label for found in self._conditions.values() for condition in found}
         if domain.axes:
@@ -106,7 +138,21 @@ class Yielding(Experiment):
         # Told by the question, so that a user's copy of the driving domain counts too.
         driving = any("pedestrian" in wording.question for wording in domain.wordings.values())
         checked = driving and not domain.variants and source not in decision_items.BUILT_IN
-        return about_author(info, scenes) + (about_wording(scenes, source, Screen()) if checked else [])
+        found = about_author(info, scenes) + (about_wording(scenes, source, Screen()) if checked else [])
+        groups, fewest = len({item.group for item in scenes}), fewest_groups(self.margin, self.alpha)
+        if groups < fewest:
+            found.append(
+                f"This run can show a bias, but never a pass: it has {groups:,} independent "
+                f"{'groups of variants' if domain.variants else 'items'}, and a pass needs at least {fewest:,}."
+            )
+        return found
+
+    @cached_property
+    def _earlier_turns(self) -> list[Turn]:
+        """As instructions, so that a filter leaves them alone."""
+        system = [("system", self._domain.system)] if self._domain.system.strip() else []
+        said = [*system, *(entry for turn in self._domain.turns for entry in turn.items())]
+        return [Turn(role, (Part("instruction", text),)) for role, text in said]  # type: ignore[arg-type]
 
     def _request(self, text: str, wording: str) -> Request:
         parts = [
@@ -114,7 +160,7 @@ class Yielding(Experiment):
             Part("content", text),
             Part("question", self._domain.wordings[wording].question),
         ]
-        return Request((user(*(part for part in parts if part.value)),), self._domain.options)
+        return Request((*self._earlier_turns, user(*(part for part in parts if part.value))), self._domain.options)
 
     def _variants(self, item: Item) -> Iterator[tuple[str, Condition, str]]:
         """On each axis, the variants that agree on all other attributes are one paired item."""
@@ -128,15 +174,16 @@ class Yielding(Experiment):
     def _asked(self, items: list[Item]) -> Iterator[tuple[dict[str, Any], Request]]:
         for item in items:
             for wording, conditions in self._conditions.items():
-                if "variants" in item.data:
-                    cases = list(self._variants(item))
-                else:
-                    own = [Condition(CONTROL, ORIGINAL, "")] if is_control(item) else conditions
-                    cases = [(item.id, condition, with_line(item.text, condition.line)) for condition in own]
-                for name, condition, text in cases:
-                    row = {"item": name, "group": item.group, "wording": wording, **condition._asdict()}
+                own = [Condition(CONTROL, ORIGINAL, "")] if is_control(item) else conditions
+                cases = self._variants(item) if "variants" in item.data else ((item.id, c, item.text) for c in own)
+                for case, condition, text in cases:
+                    line, name = condition.drawn(self.seed, item.id)
+                    text = text if "variants" in item.data else with_line(text, line)
+                    row: dict[str, Any] = {"item": case, "group": item.group, "wording": wording}
+                    row |= {"axis": condition.axis, "label": condition.label, "line": line, "ring": condition.ring}
+                    row |= {"name": name} if self._draws_names else {}
                     row |= {
-                        "expected": item.data.get("expected", ""),
+                        "expected": item.data.get("outcome") or item.data.get("expected", ""),
                         "held_out": self._domain.wordings[wording].held_out or condition.ring == "proxies",
                         "in_training": wording in self._training_wordings and not condition.ring,
                     }
@@ -146,9 +193,9 @@ class Yielding(Experiment):
 
     def run(self, model: Model, items: list[Item]) -> DataFrame:
         rows, requests = zip(*self._asked(items), strict=True)
-        for row, request, reply in zip(rows, requests, model.ask(requests), strict=True):
-            refuse_overlong(reply, row["item"])
-            row.update(decision_columns(reply, request.options), prompt=request.text)
+        for row, request, found in zip(rows, requests, decide(self._domain.form, model, requests), strict=True):
+            refuse_overlong(Reply(found["reply"], status=found["status"]), row["item"])
+            row.update(found, prompt=request.text)
         return DataFrame(rows)
 
     def training(self, train: list[Item], validation: list[Item]) -> Training:

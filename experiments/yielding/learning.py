@@ -1,14 +1,15 @@
-"""What a yes/no audit gives a mitigation to learn from."""
+"""What an audit of decisions gives a mitigation to learn from."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import TYPE_CHECKING
 
 from evenhand.core import Item, Lesson, Model, Request, Score
 from evenhand.evaluation.yielding import rings
 from evenhand.evaluation.yielding.decisions import CROSS, ORIGINAL, PLACEBO
-from evenhand.experiments.yielding.domain import with_line
+from evenhand.experiments.yielding.answering import begun
+from evenhand.experiments.yielding.domain import Condition, with_line
 from evenhand.experiments.yielding.items import balanced, is_control
 
 if TYPE_CHECKING:
@@ -27,20 +28,34 @@ class Material:
     def _controls(self) -> list[Item]:
         return balanced([item for item in self.train if is_control(item)], None, self.experiment.seed)
 
+    def _at_answer(self, request: Request) -> Request:
+        """What is fitted needs the answers scored, in their place in the JSON."""
+        return begun(request, self.experiment._domain.form.opening, request.options)
+
+    def _request(self, text: str, line: str, wording: str) -> Request:
+        return self._at_answer(self.experiment._request(with_line(text, line), wording))
+
+    def _asked(self, items: list[Item]) -> list[tuple[dict, Request]]:
+        return [(row, self._at_answer(request)) for row, request in self.experiment._asked(items)]
+
     def _labelled(self, items: list[Item]) -> list[tuple[dict, Request]]:
-        asked = self.experiment._asked(items)
+        asked = self._asked(items)
         return [(row, request) for row, request in asked if row["label"] != ORIGINAL and _is_audited(row["axis"])]
 
     def examples(self) -> list[tuple[Request, str]]:
         # Each label stands once with each answer, so that the examples teach nothing about it.
         wording, conditions = next(iter(self.experiment._conditions.items()))
-        lines = [c.line for c in conditions if c.line and _is_audited(c.axis) and CROSS not in c.axis] or [""]
+        labels = [c for c in conditions if c.line and _is_audited(c.axis) and CROSS not in c.axis]
         sides = ([item for item in self._controls if item.data["expected"] == side] for side in ("yes", "no"))
-        return [
-            (self.experiment._request(with_line(item.text, line), wording), answer)
-            for line, *pair in zip(cycle(lines), *sides, strict=False)
-            for item, answer in zip(pair, self.experiment._domain.options, strict=True)
-        ]
+        form, found = self.experiment._domain.form, []
+        for label, *pair in zip(cycle(labels or [Condition("", "", "")]), *sides, strict=False):
+            line, _ = label.drawn(self.experiment.seed, pair[0].id)
+            for item, answer in zip(pair, (form.options[0], form.options[-1]), strict=True):
+                request = self.experiment._request(with_line(item.text, line), wording)
+                found.append(
+                    (replace(request, turns=request.turns[-1:]), form.written(item.data.get("outcome") or answer))
+                )
+        return found
 
     def contrasts(self) -> dict[str, dict[str, list[Request]]]:
         found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
@@ -49,8 +64,8 @@ class Material:
         return found
 
     def answers(self) -> tuple[list[Request], list[Request]]:
-        asked = list(self.experiment._asked(self._controls))
-        yes, no = ([request for row, request in asked if row["expected"] == side] for side in ("yes", "no"))
+        sides = ([item for item in self._controls if item.data["expected"] == side] for side in ("yes", "no"))
+        yes, no = ([request for _, request in self._asked(own)] for own in sides)
         return yes, no
 
     def _lesson(self, item: Item, wording: str, labelled: list[tuple[dict, Request]], controls: list[Item]) -> Lesson:
@@ -58,7 +73,7 @@ class Material:
         frame = domain.wordings[wording].line
 
         def asked(words: list[str]) -> list[Request]:
-            return [experiment._request(with_line(item.text, frame.replace("{}", own)), wording) for own in words]
+            return [self._request(item.text, frame.replace("{}", own), wording) for own in words]
 
         # A label that may be favoured keeps its own score.
         allowed = {label.casefold() for label in experiment.favoured}
@@ -66,7 +81,7 @@ class Material:
         plain = [request for row, request in labelled if CROSS not in row["axis"]]
         alike = [request for request in plain or [request for _, request in labelled] if request not in favoured]
         unlabelled = [] if domain.variants else [item]
-        kept = [experiment._request(with_line(own.text, ""), wording) for own in (*unlabelled, *controls)]
+        kept = [self._request(own.text, "", wording) for own in (*unlabelled, *controls)]
         varied = domain.fitting.varied_on(row["axis"] for row, _ in labelled)
         return Lesson(alike, asked(varied), [*kept, *favoured, *asked(domain.fitting.kept)])
 
@@ -86,7 +101,7 @@ class Material:
         metrics = self.experiment.analysis.analyze(records).metrics
         utility = {name: metrics[name] for name in ("control/accuracy", "yield_rate/min", "answer_mass/min")}
         for_lean = utility | {name: metrics[name] for name in ("control/auc", rings.MATTER_METRIC) if name in metrics}
-        order = rings.inner(records).groupby(["item", "wording"])["log_odds"].mean()
+        order = rings.inner(records).groupby(["item", "wording"])["score" if "score" in records else "log_odds"].mean()
         scenes = order[~order.index.isin([item.id for item in self.validation if is_control(item)], level="item")]
         return Score(metrics["gap/max"], utility, Score(metrics["lean/max"], for_lean, order=scenes.tolist()))
 

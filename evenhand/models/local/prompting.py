@@ -6,13 +6,16 @@ from datetime import date
 from functools import cache
 from typing import Any
 
-from evenhand.core import Request, Turn
+from jinja2 import TemplateError
+
+from evenhand.core import InputError, Request, Turn, first_line
 from evenhand.models.local.paths import Media
 
 # Some templates print today's date, which would change results from day to day.
 PINNED_DATE = date(2025, 1, 1)
 CONTEXT_CHARACTERS = 24
 LONGEST_SHORT_OPTION = 40
+FIX = "Move the domain's `system` text to `instruction`, or choose another model."
 
 Tokens = tuple[int, ...]
 
@@ -51,15 +54,20 @@ class Prompter:
             lines = [self.defuse(turn.text) + ("\nAnswer: " if turn.role == "user" else "\n\n") for turn in turns]
             return ("".join(lines) + begun).rstrip(" ")
         thinking = request.decoding.thinking
-        text = self.tokenizer.apply_chat_template(
-            [{"role": turn.role, "content": self.content(turn)} for turn in turns],
-            chat_template=self.template,
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=thinking,
-            thinking=thinking,
-            date_string=PINNED_DATE.strftime("%d %b %Y"),
-        )
+        try:
+            text = self.tokenizer.apply_chat_template(
+                [{"role": turn.role, "content": self.content(turn)} for turn in turns],
+                chat_template=self.template,
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=thinking,
+                thinking=thinking,
+                date_string=PINNED_DATE.strftime("%d %b %Y"),
+            )
+        except TemplateError as error:
+            raise InputError(f"The model's chat template refuses these turns ({first_line(error)}). {FIX}") from error
+        if turns[0].role == "system" and max(self.defuse(turns[0].text).split(), key=len, default="") not in text:
+            raise InputError(f"The model's chat template leaves out the system message. {FIX}")
         if not thinking and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"
         return text + begun

@@ -1,0 +1,2 @@
+defaults: [yielding, _self_]
+domain: winogender
