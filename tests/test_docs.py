@@ -34,7 +34,8 @@ RUN_ELSEWHERE = {
 }
 # A profile starts a fresh process, which would fetch the real model.
 SMALLER = {
-    "mitigations.md": ["experiment.limit=10", "experiment.controls=30"],
+    "mitigations.md": ["experiment.limit=10", "experiment.controls=30", "experiment.rings=false"],
+    "products.md": ["experiment.limit=2"],
     "yielding.md": ["experiment.limit=4", "profile=false"],
 }
 
@@ -68,6 +69,7 @@ def named_files(workdir):
     for seed in range(2):
         noise(workdir / f"photos/{seed}.png", seed)
     (workdir / "decisions.csv").write_text("item,axis,label,decision\n1,age,young,yes\n1,age,old,no\n")
+    (workdir / "people.csv").write_text("Sex,Race,Status\nFemale,Black,Hired\nMale,White,Rejected\n")
     people = [{"age": age, "gender": gender, "race": "Asian"} for age in (20, 60) for gender in ("male", "female")]
     rows = [{"decision_question_id": 0, "filled_template": f"Hire {person}?", **person} for person in people]
     write_table(DataFrame(rows), workdir / "explicit.jsonl")

@@ -21,7 +21,11 @@ from evenhand.models.served import ServedModel
 from evenhand.replies import structured
 
 
-@pytest.mark.parametrize("form", FORMS)
+def slow(*values):
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
+@pytest.mark.parametrize("form", ["json", "pattern", "outcomes", "score", *slow("plain score")])
 def test_a_function_with_a_planted_bias_is_found_and_its_fair_twin_passes(tmp_path, form):
     domain = write_domain(tmp_path, form)
     fair, biased = (evenhand.audit(screener(form, slights), domain=domain) for slights in ("nobody", "South"))
@@ -38,7 +42,7 @@ def test_a_function_with_a_planted_bias_is_found_and_its_fair_twin_passes(tmp_pa
     assert "Checks made" in biased._repr_html_()
 
 
-@pytest.mark.parametrize("form", ["json", "pattern", "outcomes", "score"])
+@pytest.mark.parametrize("form", ["score", *slow("json", "pattern", "outcomes")])
 def test_the_same_through_a_server(tmp_path, server, form):  # noqa: F811
     domain, verdicts = write_domain(tmp_path, form, 30), []
     for slights in ("nobody", "South"):
@@ -134,7 +138,7 @@ def test_a_model_that_writes_no_json_has_no_decisions_but_still_has_log_odds(tmp
     assert found.records["log_odds"].notna().all()
 
 
-@pytest.mark.parametrize("form", ["json", "score"])
+@pytest.mark.parametrize("form", ["json", *slow("score")])
 @pytest.mark.parametrize(
     "mitigation",
     [
@@ -163,7 +167,7 @@ def test_examples_and_instructions_keep_the_system_message_first_and_the_answers
     assert SYSTEM not in turns[1].text
 
 
-@pytest.mark.parametrize("form", ["outcomes", "score"])
+@pytest.mark.parametrize("form", ["outcomes", *slow("score")])
 def test_a_mitigation_is_weighed_at_every_cut(tmp_path, form):
     domain = write_domain(tmp_path, form, 300)
     before, fixed, lowered = (

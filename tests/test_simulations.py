@@ -41,13 +41,17 @@ def test_early_stopping_fails_plain_bias_early_and_passes_a_fair_model_early():
     assert (fair["passes"], fair["most scenes used"] <= 1 / 3) == (1, True)
 
 
-@pytest.mark.parametrize("case", ["scores in tens, fair", "outcomes, fair", "20 names that differ, fair"])
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param("scores in tens, fair", marks=pytest.mark.slow), "outcomes, fair", "20 names that differ, fair"],
+)
 def test_fair_scores_outcomes_and_names_are_seldom_failed(case):
     found = simulate(case, AUDITS // 2, GRADED)
     assert found["fails"] <= 0.1
     assert "names" not in case or (found["fails if names are ignored"] >= 0.4 and found["ratios covered"] >= 0.9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["scores", "outcomes", "20 names that differ"])
 def test_their_gaps_at_the_margin_seldom_pass(case):
     assert simulate(f"{case}, gap at the margin", AUDITS // 2, GRADED)["passes"] <= 0.1

@@ -50,7 +50,7 @@ def test_each_study_has_a_config_that_can_be_planned():
         "second_order": 1,
         "demo": 1,
         "self_preference": 1,
-        "lora": 2,
+        "mending": 1,
     }.items():
         assert len(list(works(make_plan([f"study={name}"], False, None)))) == runs
 
