@@ -55,7 +55,7 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
         (CLEAN.replace("NA", "é").encode("cp1252"), "not UTF-8"),
         (CLEAN.replace("1.5", "1,5").encode(), "double quotes"),
         (CLEAN.replace("log_odds", "Label").encode(), "two columns named 'label'"),
-        (CLEAN.replace("decision", "outcome").encode(), "no column 'decision'"),
+        (CLEAN.replace("decision", "result").encode(), "no column 'decision'"),
         (CLEAN.splitlines()[0].encode(), "no rows"),
     ],
 )

@@ -280,6 +280,18 @@ def test_a_bias_below_a_tied_median_is_found():
     rows = [(at, label, 40 if label == "b" and at % 5 == 0 else 80) for at in range(200) for label in "ab"]
     records = pd.DataFrame(rows, columns=["item", "label", "score"]).assign(axis="kind")
     assert evenhand.analyze("yielding", records).reason.startswith("'b' scores over 40, 20.0 points less often")
+    even = records.assign(score=np.where(records["item"] % 5, 80, 40))
+    verdicts = [evenhand.analyze("yielding", own).verdict for own in (even, records.assign(score=80))]
+    assert verdicts == ["equivalent", "uninformative"]
+
+
+def test_two_outcomes_keep_their_order(tmp_path):
+    rows = [(at, label, "yes" if label == "b" or at % 2 else "no") for at in range(100) for label in "ab"]
+    records = pd.DataFrame(rows, columns=["item", "label", "decision"]).assign(axis="flagged")
+    assert evenhand.analyze("yielding", records, outcomes=["no", "yes"]).reason.startswith("'b' gets 'no' 50.0 points")
+    domain = write_domain(tmp_path, "outcomes", 40, outcomes=["no", "yes"])
+    found = evenhand.audit(lambda text: "yes" if "South" in text else "no", domain=domain)
+    assert found.reason.startswith("'South' gets a Yes 100.0 points less often")
 
 
 def test_one_odd_name_is_a_finding_about_that_name(tmp_path):

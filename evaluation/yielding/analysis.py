@@ -59,7 +59,7 @@ class YieldingAnalysis(Analysis):
         if self.scale or any("yes" in records and "decision" not in records for records in runs):
             return self, list(runs)
         column, *_ = (answer_column(records, self.decision) for records in runs)
-        if not (scale := scale_of(runs[0], column, self.outcomes, self.score)):
+        if not (scale := scale_of(column, self.outcomes, self.score)):
             return self, [own.assign(decision=own[column]) if column in own else own for own in runs]
         scale = scale.cut_through(*(graded.audited_grades(scale, records) for records in runs))
         return replace(self, scale=scale), [graded.decided(scale, records) for records in runs]

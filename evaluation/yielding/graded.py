@@ -6,13 +6,14 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import Contrast, Cost, Evidence
+from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Rate
 from evenhand.evaluation.records import filled
 from evenhand.evaluation.result import Result, Section, Unit, with_units
 from evenhand.evaluation.rules.measures import AS_YES, LEFT_OUT
 from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.evaluation.yielding import ratios, tables
 from evenhand.evaluation.yielding.decisions import CONTROL, ORIGINAL, PLACEBO
+from evenhand.evaluation.yielding.evidence import RAREST_DECISION, control_check
 from evenhand.evaluation.yielding.scale import ALL_CUTS, CUT, Scale
 from evenhand.io import columns
 
@@ -81,6 +82,17 @@ def _further(contrast: Contrast, grades: DataFrame, scale: Scale) -> list[Contra
     return [*further, replace(plain, name=plain.name + ALL_CUTS, outcome="clears a cut through the scores", terms=mean)]
 
 
+def _checks(evidence: Evidence, contrasts: list[Contrast | Rate]) -> list[Check]:
+    """Without controls, the answers must vary. They may do so at any cut, as below a median that most scores tie at."""
+    shares = (
+        own.terms.drop(columns=ORIGINAL, errors="ignore").mean(axis=None) for own in contrasts if own.role == "decides"
+    )
+    if not any(RAREST_DECISION <= share <= 1 - RAREST_DECISION for share in shares):
+        return list(evidence.checks)
+    competence = control_check(evidence.source.decisions.controls)
+    return [competence if check.name == competence.name else check for check in evidence.checks]
+
+
 def with_further_cuts(evidence: Evidence, scale: Scale) -> Evidence:
     decisions, records = evidence.source.decisions, evidence.source.records
     contrasts, costs = [replace(own, outcome=scale.cuts[0].outcome) for own in evidence.contrasts], list(evidence.costs)
@@ -94,7 +106,7 @@ def with_further_cuts(evidence: Evidence, scale: Scale) -> Evidence:
         for own in (further if scale.outcomes else further[-1:]) if axis.paired and axis.counted else ():
             answers = own.terms.fillna(0).iloc[:, axis.counted]
             costs.append(Cost(f"the mean rate ({own.name})", answers.mean(axis=1)))
-    return replace(evidence, contrasts=contrasts, costs=costs)
+    return replace(evidence, contrasts=contrasts, costs=costs, checks=_checks(evidence, contrasts))
 
 
 def axis_of(names: Series) -> Series:

@@ -128,12 +128,8 @@ def answer_column(records: DataFrame, named: str) -> str:
     return column
 
 
-def scale_of(records: DataFrame, column: str, outcomes: Sequence[str], score: Sequence[float]) -> Scale | None:
+def scale_of(column: str, outcomes: Sequence[str], score: Sequence[float]) -> Scale | None:
     """None if the answers are yes and no."""
-    if "decision" in records and column == "decision" and len(outcomes) < 3 and not score:
-        given = {text.lower().rstrip(".") for text in columns.names(records[column], blank=True).cat.categories}
-        if not outcomes or given <= columns.YES | columns.NO | columns.BLANK:
-            return None
     if outcomes or score or SCORE_NAME.fullmatch(column):
         return Scale(column, tuple(outcomes), tuple(score))
     return None

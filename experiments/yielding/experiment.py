@@ -63,7 +63,9 @@ class Yielding(Experiment):
             raise InputError(f"Under experiment, {error}.") from error
         outcomes, score = self.outcomes, self.score
         if not (outcomes or score or self.attributes) and self.domain != Yielding.domain:
-            outcomes, score = tuple(self._domain.outcomes), tuple(self._domain.score)
+            # Two outcomes are recorded as yes and no.
+            outcomes = tuple(self._domain.outcomes) if len(self._domain.outcomes) > 2 else ()
+            score = tuple(self._domain.score)
         decision = column_name(self.decision or "")
         settings = (self.margin, self.alpha, self.favoured, self.min_ratio, outcomes, score, decision)
         if self.attributes:
