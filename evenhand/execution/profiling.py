@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,8 @@ def _single_decisions(audit: Runner) -> list[Request]:
 
     for item in audit.experiment.prepare(audit.parts[2][:DECISIONS], audit.lend):
         asked.append([])
-        audit.experiment.run(Wrapped(audit.model.info, note), [item])
+        # Without its layout, a model is asked to write its JSON, as it does in a product.
+        audit.experiment.run(Wrapped(replace(audit.model.info, layout=None), note), [item])
     return [requests[0] for requests in asked if requests]
 
 
