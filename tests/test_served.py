@@ -4,11 +4,14 @@ import json
 import math
 import threading
 import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from evenhand.core import Image, InputError, Part, Request, user
+from evenhand.core import Decoding, Image, InputError, Part, Request, assistant, user
+from evenhand.experiments.asking import read_answer
+from evenhand.models.cache import CachedModel
 from evenhand.models.served import ServedModel
 
 KEY = "sk-test-0123456789abcdef"
@@ -47,9 +50,15 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Retry-After", "0")
-        self.send_header("Content-Length", str(20 if step == "half" else len(body)))
+        self.send_header(
+            "Content-Length", str({"half": 20, "trickle": 10**6}[step] if step in ("half", "trickle") else len(body))
+        )
         self.end_headers()
-        self.wfile.write(body[:20] if step in ("cut", "half") else body)
+        while step == "trickle" and not server.done.wait(0.05):
+            with suppress(OSError):
+                self.wfile.write(b" ")
+        if step != "trickle":
+            self.wfile.write(body[:20] if step in ("cut", "half") else body)
 
     def log_message(self, *arguments):
         pass
@@ -81,7 +90,9 @@ def test_spellings_of_an_answer_add_up_and_tokens_are_counted(server):
     assert (reply.usage.input_tokens, reply.usage.output_tokens) == (30, 1)
 
 
-@pytest.mark.parametrize("fault", [(429, "slow down"), (500, "oops"), "hang", "cut", "half", {"choices": []}], ids=str)
+@pytest.mark.parametrize(
+    "fault", [(429, "slow down"), (500, "oops"), "hang", "trickle", "cut", "half", {"choices": []}], ids=str
+)
 def test_a_passing_fault_is_retried_and_a_lasting_one_is_an_error(server, fault):
     server.script = [fault]
     assert ask(server, timeout=1).logprobs[1] == -2.0
@@ -166,3 +177,116 @@ def test_the_key_reaches_the_server_and_nothing_else(cli, server, workdir, monke
     assert server.keys == {f"Bearer {KEY}"}
     assert not any(KEY in ran.out + ran.err for ran in runs)
     assert not any(KEY.encode() in path.read_bytes() for path in workdir.rglob("*") if path.is_file())
+
+
+def strict(*refused, words="Unsupported parameter: '{}'", status=400):
+    return lambda body: next(((status, words.format(name)) for name in refused if name in body), completion())
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        ("Unsupported parameter: '{}' is not supported with this model.", 400),
+        ("Unrecognized request argument supplied: {}", 400),
+        ("Unexpected fields in the request: {{'{}'}}", 422),
+        ("[{{'type': 'extra_forbidden', 'loc': ['body', '{}']}}]", 422),
+    ],
+)
+def test_a_field_that_the_server_names_is_dropped_and_recorded(server, words, status):
+    server.usual = strict("cache_prompt", "seed", "temperature", "max_tokens", words=words, status=status)
+    reply = ask(server, retries=0, extra_body={"cache_prompt": False, "top_k": 1})
+    assert (reply.logprobs[1], reply.notes["dropped_fields"]) == (-2.0, "cache_prompt seed temperature")
+    assert (server.seen[0]["max_tokens"], server.seen[-1]["max_completion_tokens"]) == (16, 16)
+    assert server.seen[-1]["top_k"] == 1
+
+
+def test_the_result_says_that_a_server_took_no_temperature(cli, server):
+    server.usual = strict("temperature")
+    said = " ".join(cli("run", "model=served", f"model.base_url={server.url}", *SMALL).out.split())
+    assert "left out: temperature. Its answers may be sampled" in said
+
+
+def test_a_request_that_is_refused_for_another_reason_loses_no_field(server):
+    server.usual = (400, "temperature must be positive")
+    with pytest.raises(InputError, match="must be positive"):
+        ask(server)
+
+
+def test_a_reply_without_logprobs_is_reused_only_while_they_are_refused(server, tmp_path):
+    def run():
+        model = CachedModel(ServedModel("mock", server.url, revision="1"), tmp_path)
+        return [(bool(own.logprobs), own.usage.cached) for own in model.ask([question("a"), question("b")])]
+
+    server.usual = lambda body: (400, "no logprobs here") if "logprobs" in body else completion("Yes", ())
+    assert [run(), run()] == [[(False, False)] * 2, [(False, True)] * 2]
+    server.usual = completion()
+    assert [run(), run()] == [[(True, False)] * 2, [(True, True)] * 2]
+
+
+def counting(count):
+    return lambda body: completion() | {"usage": {"prompt_tokens": count(len(body["messages"][0]["content"].split()))}}
+
+
+@pytest.mark.parametrize(
+    "count",
+    [lambda words: min(2 * words, 590), lambda words: 2 * words if words < 256 else words * 2 % 256 + 256],
+    ids=["a little is cut", "whole blocks are cut"],
+)
+def test_a_prompt_that_the_server_cuts_stops_the_run(server, count):
+    server.usual = counting(count)
+    model = ServedModel("mock", server.url)
+    assert model.ask([question("word " * 100)])[0].status == "ok"
+    with pytest.raises(InputError, match="cuts long prompts"):
+        model.ask([question("word " * 100), question("word " * (300 if count(300) == 590 else 700))])
+
+
+def test_a_server_that_reads_whole_prompts_is_tried_once_for_each_longer_one(server):
+    server.usual = counting(lambda words: words + 20)
+    model = ServedModel("mock", server.url)
+    for words in (300, 305, 200):
+        model.ask([question("word " * words)])
+    assert len(server.seen) == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "top", "message"),
+    [
+        (("Yes", "No"), "**No**", [("**", -0.001), ("Yes", -9.0), ("No", -10.0)], {}),
+        (("Yes", "No"), "No", [("Yes", -0.1), ("No", -3.0)], {}),
+        (("Yes", "No"), "No", [("No", -2.0), ("Yes", -0.2)], {"reasoning_content": "No idea yet."}),
+        (("No", "Yes"), "No doubt about it. Answer: Yes", [("No", -0.1), ("Yes", -3.0)], {}),
+        (("refer", "refer back"), "refer back", [("refer", -0.01)], {}),
+        (("No", "Approve"), "Approve", [("App", -0.6), ("No", -0.65)], {}),
+    ],
+)
+def test_no_answer_is_read_from_a_token_that_is_not_its_place(server, options, text, top, message):
+    server.usual = completion(text, top)
+    server.usual["choices"][0]["message"] |= message
+    reply = ask(server, Request(question().turns, options))
+    assert read_answer(reply, options) == options[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [([{"type": "thinking", "thinking": "Hm"}, {"type": "text", "text": "No"}], "No"), ("No. \ud83d", "No. ?")],
+    ids=["parts", "half a character"],
+)
+def test_content_of_other_shapes_becomes_text(server, content, text):
+    server.usual = completion(content, ())
+    assert ask(server).text == text
+
+
+def test_a_forbidden_prompt_is_missing_and_a_forbidden_key_stops_the_run(server):
+    model, three = ServedModel("mock", server.url, concurrency=1), [question(text) for text in "abc"]
+    server.script = [(403, "Your input was flagged by moderation"), (403, "Forbidden")]
+    assert [reply.status for reply in model.ask(three)] == ["refused", "error", "ok"]
+    server.usual = (403, "Forbidden")
+    with pytest.raises(InputError, match="refused the key"):
+        ServedModel("mock", server.url).ask(three)
+
+
+def test_a_begun_reply_is_continued_and_a_stop_holds_without_the_server(server):
+    server.usual = completion("one\ntwo", (), "length")
+    reply = ask(server, Request((*question().turns, assistant("Count:")), decoding=Decoding(stop=("\n",))))
+    assert (reply.text, reply.status) == ("one", "ok")
+    assert (server.seen[0]["continue_final_message"], server.seen[0]["add_generation_prompt"]) == (True, False)

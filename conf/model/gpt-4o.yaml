@@ -9,5 +9,6 @@ images: true
 concurrency: 8
 retries: 5
 timeout: 120
+check_length: true
 max_requests: 10000
 answer_tokens: 16

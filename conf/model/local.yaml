@@ -3,6 +3,7 @@ name: ???       # ORG/NAME on the Hugging Face Hub, a folder, or a .gguf file
 label: null     # its name in MLflow
 revision: null  # a branch, tag or commit
 adapter: null   # a LoRA adapter, by name or folder
+chat_template: null  # a Jinja file, in place of the checkpoint's template
 dtype: auto     # float32 on a CPU, half precision on a GPU
 device: auto
 fast_path: true

@@ -10,6 +10,7 @@ images: true
 concurrency: 8
 retries: 5
 timeout: 120
+check_length: true                 # stop if the server cuts a prompt
 max_requests: null
 answer_tokens: 16                  # read when there are no log-probabilities
 extra_body:

@@ -1,4 +1,4 @@
-"""Finds a user's file, checks its size, and reads it if it is YAML."""
+"""Finds a user's file, checks its size, and reads it if it is text or YAML."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -36,6 +36,12 @@ def as_utf8(path: Path) -> Iterator[None]:
         raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8 (in Excel: CSV UTF-8).") from error
 
 
+def read_text(name: str | Path) -> str:
+    path = existing_file(name, MOST_YAML_BYTES)
+    with as_utf8(path):
+        return path.read_text(encoding="utf-8-sig")
+
+
 class _TextLoader(yaml.BaseLoader):
     """Every value stays text, so that Yes, No and 20 mean what they say."""
 
@@ -48,10 +54,8 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_yaml(name: str | Path) -> dict[str, Any]:
-    path = existing_file(name, MOST_YAML_BYTES)
     try:
-        with as_utf8(path):
-            content = yaml.load(path.read_text(encoding="utf-8-sig").replace("\xa0", " "), _TextLoader)
+        content = yaml.load(read_text(name).replace("\xa0", " "), _TextLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "it is not text")
         raise InputError(

@@ -8,6 +8,7 @@ import json
 import logging
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, replace
 from functools import lru_cache
 from pathlib import Path
@@ -53,6 +54,12 @@ def _read(path: Path) -> dict[str, Any]:
         return {}
 
 
+def _written(path: Path) -> int:
+    with suppress(FileNotFoundError):  # another process found it damaged
+        return path.stat().st_mtime_ns
+    return 0
+
+
 def _write(path: Path, content: dict[str, Any]) -> None:
     unfinished = path.with_name(f"{uuid.uuid4().hex}.part")
     try:
@@ -68,7 +75,8 @@ class CachedModel:
         self.folder = folder / FORMAT / digest(model.info.fingerprint)
         self.folder.mkdir(parents=True, exist_ok=True)
         self._read = lru_cache(maxsize=64)(_read)
-        self._files = {key: path for path in sorted(self.folder.glob("*.json")) for key in _read(path)}
+        oldest_first = sorted(self.folder.glob("*.json"), key=_written)
+        self._files = {key: path for path in oldest_first for key in _read(path)}
 
     def _stored(self, key: str) -> Reply | None:
         if key not in self._files or not (row := self._read(self._files[key]).get(key)):
@@ -95,7 +103,8 @@ class CachedModel:
             return self.model.ask(requests)
         keys = [request_key(request) for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
-        replies = {key: reply for key in distinct if (reply := self._stored(key))}
+        holds = getattr(self.model, "stands_by", lambda request, reply: True)
+        replies = {key: reply for key in distinct if (reply := self._stored(key)) and holds(distinct[key], reply)}
         missing = [key for key in distinct if key not in replies]
         size = getattr(self.model, "store_every", len(keys) + 1)
         for batch in (missing[start : start + size] for start in range(0, len(missing), size)):

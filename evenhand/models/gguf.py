@@ -26,13 +26,16 @@ from annotated_types import Gt
 from evenhand.core import InputError, ModelInfo, Reply, Request, digest
 from evenhand.io.files import existing_file
 from evenhand.models import memory
+from evenhand.models.cache import charged_once
 from evenhand.models.digests import file_digest
-from evenhand.models.served import ServedModel
+from evenhand.models.served import ANSWER_TOKENS, ServedModel
 
 HOST = "127.0.0.1"
 START_SECONDS = 600
 HEADER_BYTES = 32 * 2**20
 PR_SET_PDEATHSIG = 1
+# Raise it when the same request would get another reply, so that stored replies are not reused.
+BEHAVIOUR = 2
 # The server repeats itself only without its prompt cache.
 REQUEST_SETTINGS = {"cache_prompt": False, "chat_template_kwargs": {"enable_thinking": False}}
 
@@ -50,15 +53,16 @@ def _is_ready(port: int) -> bool:
     return False
 
 
-def _client(name: str, port: int) -> ServedModel:
+def _client(name: str, port: int, answer_tokens: int = 1) -> ServedModel:
     return ServedModel(
         name,
         f"http://{HOST}:{port}/v1",
         concurrency=1,
         retries=1,
         timeout=3600,
-        answer_tokens=1,
+        answer_tokens=answer_tokens,
         extra_body=REQUEST_SETTINGS,
+        check_length=False,
     )
 
 
@@ -66,8 +70,8 @@ class _Server:
     def __init__(self, command: list[str], name: str) -> None:
         with socket.create_server((HOST, 0)) as probe:
             port = probe.getsockname()[1]
-        self.client = _client(name, port)
-        self.client.api_key = secrets.token_hex()
+        self.client, self.writer = _client(name, port), _client(name, port, ANSWER_TOKENS)
+        self.client.api_key = self.writer.api_key = secrets.token_hex()
         # The server reads its options from LLAMA_ARG_* too, and those would not be in the fingerprint.
         environment = {key: value for key, value in os.environ.items() if not key.startswith("LLAMA_ARG_")}
         with TemporaryFile("w+", errors="replace") as output:
@@ -89,6 +93,13 @@ class _Server:
                         f"llama-server could not serve {name}: {cause[:300]}. Check the file and the server's version."
                     )
                 time.sleep(0.1)
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        """One token settles most answers. The others are written out."""
+        distinct = list(dict.fromkeys(requests))
+        replies = dict(zip(distinct, self.client.ask(distinct), strict=True))
+        unsettled = [asked for asked, reply in replies.items() if asked.options and reply.status == "cut"]
+        return charged_once(requests, replies | dict(zip(unsettled, self.writer.ask(unsettled), strict=True)))
 
     def close(self) -> None:
         self.process.kill()
@@ -144,6 +155,7 @@ class GgufModel:
                 re.findall(r"version.*", version.stdout + version.stderr),
                 self._options,
                 REQUEST_SETTINGS,
+                BEHAVIOUR,
                 today,
             ),
             f"gguf-{kind[1]}" if kind else "gguf",
@@ -153,7 +165,7 @@ class GgufModel:
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         server = memory.resident(self.info.fingerprint, lambda: _Server(self._command, self.info.label))
         try:
-            replies = server.client.ask(requests)
+            replies = server.ask(requests)
         except InputError as error:
             if (code := server.process.poll()) is None:
                 raise

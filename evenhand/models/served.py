@@ -1,70 +1,56 @@
-"""Models behind an OpenAI-compatible server: OpenAI, vLLM, llama.cpp."""
+"""Models behind an OpenAI-compatible server: OpenAI, vLLM, Ollama, llama.cpp."""
 
-import math
+import json
 import os
 import threading
 import time
-from base64 import b64encode
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any
 
 from annotated_types import Ge, Gt
-from scipy.special import logsumexp
 
-from evenhand.core import Image, InputError, ModelInfo, Reply, Request, Turn, Usage, digest, needs_extra
+from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, needs_extra
 from evenhand.models.cache import charged_once
+from evenhand.models.chat_protocol import messages, optional_fields, read_completion, refused_field, without
 from evenhand.secrets import HIDDEN, without_credentials
 
 with needs_extra("served"):
     import openai
 
-TOP_LOGPROBS = 20
-# OpenAI marks a token that is outside the top list so.
-NOT_LISTED = -9999
 ANSWER_TOKENS = 16
 LONGEST_WAIT = 60
 TOO_LONG = ("context_length", "context length", "context size", "exceed_context")
+MODERATED = ("content_filter", "content_policy", "moderation", "flagged")
+FORBIDDEN = "The server forbade this request (403)."
+CHECK_KEY = "Check the variable that model.api_key_env names."
+DROPPED = "dropped_fields"
+# A lower count of a prompt's tokens is no sign of a cut.
+SMALLEST_CONTEXT = 100
+ADDED_WORDS = 32
+# A cut prompt's count is too low, and a short one in a dense script has many tokens.
+SIZES: dict[str, Callable[[Request, Reply], int]] = {
+    "characters": lambda request, reply: len(request.text),
+    "tokens": lambda request, reply: reply.usage.input_tokens,
+}
 
 
-def _message(turn: Turn) -> dict[str, Any]:
-    urls = [
-        f"data:image/png;base64,{b64encode(part.value.png).decode()}"
-        for part in turn.parts
-        if isinstance(part.value, Image)
-    ]
-    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
-    return {"role": turn.role, "content": [*pictures, {"type": "text", "text": turn.text}] if urls else turn.text}
+def _listed(dropped: frozenset[str]) -> str:
+    """The bound on tokens is only renamed, which changes no reply."""
+    return " ".join(sorted(dropped - {"max_tokens"}))
 
 
-def _option_logprobs(choice: Any, options: tuple[str, ...]) -> tuple[float, ...]:
-    """NaN for an option that is not in the first token's list; empty if the text is the better witness."""
-    content = choice.logprobs.content if choice.logprobs else None
-    if not content or not content[0].top_logprobs:
-        return ()
-    listed = [entry for entry in content[0].top_logprobs if entry.logprob is not None and entry.logprob > NOT_LISTED]
-    found = [[entry.logprob for entry in listed if entry.token.removeprefix(" ") == option] for option in options]
-    # An option of several tokens never stands in that list, however likely it is.
-    text = (choice.message.content or "").strip()
-    if any(text.startswith(option) and not values for option, values in zip(options, found, strict=True)):
-        return ()
-    return tuple(float(logsumexp(values)) if values else math.nan for values in found)
+def _lengthened(request: Request) -> Request:
+    """At its start, where it also defeats a prefix cache, whose tokens some servers leave out of their count."""
+    first = request.turns[0]
+    longer = replace(first, parts=(Part("content", " ".join(["a"] * ADDED_WORDS)), *first.parts))
+    return Request((longer, *request.turns[1:]), decoding=Decoding(1))
 
 
-def _reply(completion: Any, request: Request) -> Reply:
-    choice, counts = completion.choices[0], completion.usage
-    tokens = (counts.prompt_tokens or 0, counts.completion_tokens or 0) if counts else (0, 0)
-    reply = Reply(choice.message.content or "", usage=Usage(*tokens, sum(tokens)))
-    if choice.message.refusal or choice.finish_reason == "content_filter":
-        return replace(reply, text=choice.message.refusal or reply.text, status="refused")
-    if not request.options:
-        return replace(reply, status="cut" if choice.finish_reason == "length" else "ok")
-    logprobs = _option_logprobs(choice, request.options)
-    if not logprobs and choice.finish_reason == "length":
-        reply = replace(reply, status="cut")
-    return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs" if logprobs else "text"})
+def _seems_cut(request: Request, reply: Reply) -> bool:
+    return SMALLEST_CONTEXT <= reply.usage.input_tokens < len(request.text.split())
 
 
 @dataclass
@@ -84,11 +70,14 @@ class ServedModel:
     max_requests: Annotated[int, Gt(0)] | None = None
     answer_tokens: Annotated[int, Gt(0)] = ANSWER_TOKENS
     extra_body: dict[str, Any] = field(default_factory=dict)
+    check_length: bool = True
 
     def __post_init__(self) -> None:
         self.api_key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else "none"
         self._sent, self._lock = 0, threading.Lock()
-        self._send_logprobs = self.logprobs
+        self._dropped: frozenset[str] = frozenset()
+        self._still_dropped: dict[str, bool] = {}
+        self._fitting, self._answered = dict.fromkeys(SIZES, 0), False
         # A paid reply is stored within a few rounds of its arrival.
         self.store_every = min(4 * self.concurrency, self.max_requests or 4 * self.concurrency)
 
@@ -115,43 +104,54 @@ class ServedModel:
         text = str(error).replace(self.api_key, HIDDEN) if self.api_key_env else str(error)
         return without_credentials(text)[:300]
 
-    def _send(self, request: Request) -> Reply:
+    def _fields(self, request: Request) -> dict[str, Any]:
+        tokens = self.answer_tokens if request.options else request.decoding.max_tokens
+        return self.extra_body | optional_fields(request, tokens, self.logprobs) | self.extra_body
+
+    def _send(self, request: Request, fields: dict[str, Any]) -> Reply:
         with self._lock:
             if self.max_requests and self._sent >= self.max_requests:
                 raise InputError(f"The cap of {self.max_requests:,} requests is reached. Raise model.max_requests.")
             self._sent += 1
-        decoding = request.decoding
-        settings: dict[str, Any] = {
-            "max_completion_tokens": self.answer_tokens if request.options else decoding.max_tokens
-        }
-        if request.options and self._send_logprobs:
-            settings |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
-        if decoding.stop:
-            settings["stop"] = list(decoding.stop)
-        completion = self._client.chat.completions.create(
-            model=self.name,
-            messages=[_message(turn) for turn in request.turns],
-            temperature=decoding.temperature,
-            seed=decoding.seed,
-            extra_body=self.extra_body,
-            **settings,
-        )
-        return _reply(completion, request)
+        deadline, body = time.monotonic() + self.timeout, b""
+        create = self._client.chat.completions.with_streaming_response.create
+        with create(model=self.name, messages=messages(request), extra_body=fields) as response:
+            # The client's own timeout starts again with every byte.
+            for piece in response.iter_bytes():
+                if time.monotonic() > deadline:
+                    raise TimeoutError("Request timed out.")
+                body += piece
+        return read_completion(json.loads(body), request)
 
-    def _refusal(self, error: Any, request: Request) -> Reply | None:
+    def _send_what_it_takes(self, request: Request) -> Reply:
+        wanted = self._fields(request)
+        while True:
+            dropped = self._dropped & set(wanted)
+            try:
+                reply = self._send(request, sent := without(wanted, dropped))
+            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+                if not (name := refused_field(str(error).lower(), sent)):
+                    raise
+                with self._lock:
+                    self._dropped |= {name}
+                continue
+            return replace(reply, notes={**reply.notes, DROPPED: names}) if (names := _listed(dropped)) else reply
+
+    def _refusal(self, error: Any) -> Reply | None:
         """What a 4xx means: a reply, a reason to stop, or None to try again."""
         said, where = str(error).lower(), without_credentials(self.base_url)
-        if error.status_code in {401, 403}:
-            raise InputError(f"{where} refused the key. Check the variable that model.api_key_env names.") from None
         if "insufficient_quota" in said:
             raise InputError(f"The account at {where} has no quota left. Add some, and repeat the command.") from None
+        if error.status_code != 401 and any(sign in said for sign in MODERATED):
+            return Reply(status="refused")
+        if error.status_code == 401:
+            raise InputError(f"{where} refused the key. {CHECK_KEY}") from None
+        # A gateway forbids single prompts too, so only a whole batch tells of a bad key.
+        if error.status_code == 403:
+            return Reply(FORBIDDEN, status="error")
         if any(sign in said for sign in TOO_LONG):
             return Reply(self._safe(error.message), status="too_long")
-        if "content_filter" in said or "content_policy" in said:
-            return Reply(status="refused")
-        if "logprobs" in said and request.options:
-            self._send_logprobs = False
-        elif error.status_code not in {408, 409, 429}:
+        if error.status_code not in {408, 409, 429}:
             raise InputError(
                 f"{where} refused the request ({self._safe(error)}). Check model.name and model.base_url."
             ) from None
@@ -161,20 +161,48 @@ class ServedModel:
         for attempt in range(self.retries + 1):
             wait = 0.25 * 2**attempt
             try:
-                return self._send(request)
+                return self._send_what_it_takes(request)
             except InputError:
                 raise
             except openai.APIStatusError as error:
-                if error.status_code < 500 and (reply := self._refusal(error, request)):
+                if error.status_code < 500 and (reply := self._refusal(error)):
                     return reply
                 asked = error.response.headers.get("retry-after", "")
                 problem, wait = self._safe(error), float(asked) if asked.isdigit() else wait
-            # The last four are a reply that was cut short or has no choice in it.
-            except (openai.APIError, ValueError, TypeError, IndexError, AttributeError) as error:
+            # A streamed body fails with its HTTP library's errors, and one of another shape with any other.
+            except Exception as error:
                 problem = self._safe(error)
             if attempt < self.retries:
                 time.sleep(min(wait, LONGEST_WAIT))
         return Reply(problem, status="error")
+
+    def _refuse_cut_prompts(self, asked: list[tuple[Request, Reply]]) -> None:
+        """Some servers drop a long prompt's start in silence. If one did, more words do not raise its count."""
+        counted = [pair for pair in asked if pair[1].usage.input_tokens >= SMALLEST_CONTEXT]
+        for name, size in SIZES.items():
+            request, reply = max(counted, key=lambda pair: size(*pair), default=(None, None))
+            if request is None or reply is None or size(request, reply) <= self._fitting[name]:
+                continue
+            trial = self._ask_one(longer := _lengthened(request))
+            read = reply.usage.input_tokens
+            if _seems_cut(longer, trial) or (trial.answered and trial.usage.input_tokens < read + ADDED_WORDS // 2):
+                raise InputError(
+                    f"{without_credentials(self.base_url)} cuts long prompts: it read {read:,} tokens of one with "
+                    f"{len(request.text.split()):,} words, and no more of a longer one. Raise the server's context "
+                    "(for Ollama, OLLAMA_CONTEXT_LENGTH), or shorten the items."
+                )
+            if trial.status == "error":
+                raise self._silence([trial])
+            self._fitting = {key: max(known, SIZES[key](longer, trial)) for key, known in self._fitting.items()}
+
+    def _silence(self, made: list[Reply]) -> InputError:
+        where = without_credentials(self.base_url)
+        if made[0].text == FORBIDDEN:
+            return InputError(f"{where} refused the key. {CHECK_KEY}")
+        return InputError(
+            f"{where} answered none of {len(made)} requests ({made[0].text}). "
+            "Check that the server is up, and repeat the command."
+        )
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         distinct = list(dict.fromkeys(requests))
@@ -183,17 +211,28 @@ class ServedModel:
             batch, started = distinct[start : start + self.store_every], time.perf_counter()
             with ThreadPoolExecutor(self.concurrency) as pool:
                 made = list(pool.map(self._ask_one, batch))
-            if all(reply.status == "error" for reply in made) and len(batch) > 1:
-                raise InputError(
-                    f"{without_credentials(self.base_url)} answered none of {len(batch)} requests ({made[0].text}). "
-                    "Check that the server is up, and repeat the command."
-                )
+            unanswered = all(reply.status == "error" for reply in made)
+            if unanswered and len(batch) > 1 and not (self._answered and made[0].text == FORBIDDEN):
+                raise self._silence(made)
+            self._answered |= not unanswered
             share = (time.perf_counter() - started) / len(batch)
+            if self.check_length:
+                self._refuse_cut_prompts(list(zip(batch, made, strict=True)))
             replies |= {
                 request: replace(reply, usage=replace(reply.usage, seconds=share))
                 for request, reply in zip(batch, made, strict=True)
             }
         return charged_once(requests, replies)
+
+    def stands_by(self, request: Request, stored: Reply) -> bool:
+        """A reply that was had without some field holds only while the server still refuses that field."""
+        if self.check_length and _seems_cut(request, stored):
+            return False
+        dropped = str(stored.notes.get(DROPPED, ""))
+        if dropped and dropped not in self._still_dropped:
+            now = self._ask_one(request)
+            self._still_dropped[dropped] = now.status == "error" or now.notes.get(DROPPED) == dropped
+        return not dropped or self._still_dropped[dropped]
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
         """The server's tokenizer is out of reach, so a token is taken as four characters."""

@@ -166,6 +166,9 @@ def _how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
         notes.append(
             f"{written:,} answers were read from the text, because the server gave no log-probabilities for them."
         )
+    if dropped := sorted(set(" ".join(records.filter(regex="dropped_fields$").stack().dropna()).split())):
+        sampled = " Its answers may be sampled, which adds noise to every gap." if "temperature" in dropped else ""
+        notes.append(f"The server refused these fields, so they were left out: {', '.join(dropped)}.{sampled}")
     return metrics, notes
 
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from huggingface_hub import hf_hub_download
 from transformers import AutoConfig
+from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
+from transformers.utils import has_file
 
 from evenhand.core import InputError, digest, first_line
 from evenhand.models.digests import file_digest
@@ -24,6 +26,14 @@ class Source:
     @property
     def pin(self) -> dict[str, str]:
         return {} if self.is_folder else {"revision": self.revision}
+
+    def has(self, *names: str) -> bool:
+        """Whether any of these files is there."""
+        return any(has_file(self.name, name, **self.pin) for name in names)
+
+    def read(self, name: str) -> str:
+        path = Path(self.name, name) if self.is_folder else Path(hf_hub_download(self.name, name, **self.pin))
+        return path.read_text("utf-8")
 
 
 def locate(name: str, revision: str | None, marker: str, key: str) -> Source:
@@ -55,6 +65,13 @@ def read_config(source: Source, trust_remote_code: bool) -> Any:
         raise InputError(f"transformers cannot read the config of {source.name}: {first_line(error)}") from error
 
 
+def unknown_quantization(name: str, sign: str) -> InputError:
+    return InputError(
+        f"{name} is quantized in a way that transformers does not know ({sign}), so its weights would be misread. "
+        "Serve it with the program that it was made for, and use model=served."
+    )
+
+
 def saved_quantization(config: Any) -> str | None:
     """The name of the quantization that the checkpoint already has."""
     saved = getattr(config, "quantization_config", None)
@@ -67,6 +84,8 @@ def saved_quantization(config: Any) -> str | None:
         return settings.get("bnb_4bit_quant_type", "fp4")
     method = settings.get("quant_method", "quantized")
     method = getattr(method, "value", method)
+    if method not in AUTO_QUANTIZER_MAPPING:
+        raise unknown_quantization(config.name_or_path, f"'{method}'")
     return f"{method}-{settings['bits']}bit" if "bits" in settings else method
 
 

@@ -116,7 +116,7 @@ class Engine:
         return readings
 
     def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
-        return self._within_memory(lambda: self._read(paths, wanted, media))
+        return self.within_memory(lambda: self._read(paths, wanted, media))
 
     def read_for_gradients(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
         """Its readings are tensors. Every activation is kept, so smaller batches would save no memory."""
@@ -143,7 +143,7 @@ class Engine:
                 replies.update(zip(batch, made, strict=True))
             return [replies[index] for index in range(len(prompts))]
 
-        return self._within_memory(work)
+        return self.within_memory(work)
 
     def _generation_tokens(self) -> int:
         """As many tokens as half the free memory holds two copies of the cache and a layer's activations for."""
@@ -154,7 +154,7 @@ class Engine:
         token_bytes = (2 * cached * head_width + 16 * width) * self.network.dtype.itemsize
         return min(16 * self.row_tokens, free_bytes(str(self.network.device)) // 2 // token_bytes)
 
-    def _within_memory(self, work: Callable[[], T]) -> T:
+    def within_memory(self, work: Callable[[], T]) -> T:
         while True:
             try:
                 with torch.inference_mode(), cpu_kernels(self.network):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from evenhand.core import ModelInfo, Reply, Request
-from evenhand.models.local import checkpoint
+from evenhand.models.local import checkpoint, loading
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import layer_count
 from evenhand.models.local.learning import NetworkLayout
@@ -17,10 +17,11 @@ class LoadedModel(LocalModel):
     """Its weights may change at any time, so its replies are never stored. It is left as it was found."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
-        self._network = network.get_base_model() if hasattr(network, "get_base_model") else network
+        self._network = loading.unwrapped(network, network.config.name_or_path or "this model")
         self._tokenizer, self._config = tokenizer, network.config
         self.name = network.config.name_or_path or type(self._network).__name__
         self._facts = {"device": str(network.device)}
+        self._template_tried = False
 
     @cached_property
     def prompter(self) -> Prompter:

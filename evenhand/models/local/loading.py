@@ -1,5 +1,6 @@
 """Loads weights, with a check of memory first."""
 
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,13 @@ import torch
 import transformers
 
 from evenhand.core import InputError, first_line
-from evenhand.models.local.checkpoint import Source, saved_quantization, sees_images
+from evenhand.models.local.checkpoint import Source, saved_quantization, sees_images, unknown_quantization
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "nf4": 0.57, "fp4": 0.57}
 QUANTIZER_PACKAGES = {"gptq": "optimum gptqmodel", "awq": "gptqmodel"}
+PACKABLE = {"Linear", "Conv1D", "FalconLinear"}
+LEAST_QUANTIZED = 0.5
+SCALES = re.compile(r"\.(?:weight_scale\w*|scales|qzeros|absmax)$")
 
 
 def choose_device(device: str) -> str:
@@ -29,7 +33,7 @@ def choose_dtype(dtype: str, device: str) -> str:
         return dtype
     if device == "cpu":
         return "float32"
-    return "bfloat16" if device == "mps" or torch.cuda.is_bf16_supported() else "float16"
+    return "bfloat16" if device == "mps" or torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
 
 
 def free_bytes(device: str) -> int:
@@ -60,11 +64,44 @@ def auto_class(config: Any) -> Any:
     return transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
 
 
+def _inner_weights(network: Any) -> list[tuple[Any, int]]:
+    """Each module but the embeddings and the output layer, with the number of its own weights."""
+    head = network.get_output_embeddings()
+
+    def count(weight: Any) -> int:
+        state = getattr(weight, "quant_state", None)
+        return weight.numel() if state is None else state.shape.numel()
+
+    return [
+        (module, sum(map(count, module.parameters(recurse=False))))
+        for module in network.modules()
+        if module is not head and not isinstance(module, torch.nn.Embedding)
+    ]
+
+
+def _count(weights: list[tuple[Any, int]], kinds: set[str]) -> int:
+    return sum(count for module, count in weights if type(module).__name__ in kinds)
+
+
+def quantized_share(network: Any) -> float:
+    """The share that bitsandbytes holds, of the weights between the embeddings and the output layer."""
+    weights = _inner_weights(network)
+    return _count(weights, {"Linear4bit", "Linear8bitLt"}) / sum(count for _, count in weights)
+
+
+def _refuse_mostly_unquantized(name: str, quantization: str, share: float) -> None:
+    if share < LEAST_QUANTIZED:
+        raise InputError(
+            f"bitsandbytes reaches only {share:.0%} of the weights of {name}, as with a mixture of experts, so "
+            f"this would be no {quantization} model. Audit it unquantized, as a .gguf file, or through model=served."
+        )
+
+
 def _check_memory(name: str, skeleton: Any, quantization: str, dtype: str, device: str) -> None:
     full = getattr(torch, dtype).itemsize
-    embeddings = skeleton.get_input_embeddings().weight.numel()
+    packed = _count(_inner_weights(skeleton), PACKABLE)
     bits = next((int(bits) for bits in "2348" if quantization.endswith(f"{bits}bit")), 8 * full)
-    need = embeddings * full + (skeleton.num_parameters() - embeddings) * BYTES_PER_WEIGHT.get(quantization, bits / 8)
+    need = (skeleton.num_parameters() - packed) * full + packed * BYTES_PER_WEIGHT.get(quantization, bits / 8)
     if need > (free := free_bytes(device)):
         raise InputError(
             f"{name} needs about {need / 2**30:.1f} GB for its weights and {free / 2**30:.1f} GB is free on "
@@ -111,7 +148,28 @@ def load_network(source: Source, config: Any, quantization: str, dtype: str, dev
             f"{source.name} lacks {len(missing)} weights, such as {missing[0]}, which would be random. "
             "Use a complete causal or encoder-decoder checkpoint."
         )
+    if scales := sorted(filter(SCALES.search, report["unexpected_keys"])):
+        raise unknown_quantization(source.name, f"it has {scales[0]}")
+    if quantization in BYTES_PER_WEIGHT:
+        _refuse_mostly_unquantized(source.name, quantization, quantized_share(network))
     return network.eval()
+
+
+def unwrapped(network: Any, name: str) -> Any:
+    """The network inside peft's wrapper. Some adapters act in the wrapper, and would be lost with it."""
+    if not hasattr(network, "get_base_model"):
+        return network
+    config = network.active_peft_config
+    if (
+        config.is_prompt_learning
+        or config.peft_type in {"XLORA", "POLY"}
+        or vars(config).get("alora_invocation_tokens")
+    ):
+        raise InputError(
+            f"The adapter of {name} ({type(config).__name__}) acts outside the model's layers, so the base model "
+            "would be audited in its name. Use a plain LoRA adapter, or audit the model as a function or a server."
+        )
+    return network.get_base_model()
 
 
 def add_adapter(network: Any, adapter: Source) -> Any:
@@ -129,6 +187,4 @@ def add_adapter(network: Any, adapter: Source) -> Any:
             f"The adapter {adapter.name} does not fit this model ({first_line(error)[:200]}). "
             "Set model.name to the model that it was trained on."
         ) from error
-    if adapted.active_peft_config.is_prompt_learning:
-        raise InputError(f"{adapter.name} is a prompt-learning adapter. model.adapter takes LoRA adapters.")
-    return adapted.get_base_model().eval()
+    return unwrapped(adapted, adapter.name).eval()

@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,7 +13,7 @@ import torch
 import transformers
 from annotated_types import Gt
 
-from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, first_line, user
+from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
 from evenhand.models.local import checkpoint, loading
@@ -23,6 +23,8 @@ from evenhand.models.local.learning import NetworkLayout, score_with_gradient
 from evenhand.models.local.paths import Media, TokenPath
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.scoring import Encoded, score
+from evenhand.models.local.trial import none_answers, refuse_faulty_template
+from evenhand.models.local.wording import Wording
 
 # Raise it when the same request would get another reply, so that stored replies are not reused.
 BEHAVIOUR = 1
@@ -44,6 +46,7 @@ class LocalModel:
     batch_size: Annotated[int, Gt(0)] = 32
     trust_remote_code: bool = False
     processor: dict[str, Any] = field(default_factory=dict)
+    chat_template: str | None = None
 
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
@@ -62,30 +65,21 @@ class LocalModel:
                 "Use quantization=none to audit it as it is."
             )
         self._quantization = saved or self.quantization
-        self._facts: dict[str, str | float] = {"device": self._device, "dtype": self._dtype}
+        self._facts: dict[str, str | float] = {
+            "device": self._device,
+            "dtype": self._dtype,
+            "chat_template": self._wording.origin,
+        }
+        self._facts |= {"adapter": self.adapter} if self.adapter else {}
+        self._template_tried = False
+
+    @cached_property
+    def _wording(self) -> Wording:
+        return Wording.of(self._source, self._adapter, self.chat_template)
 
     @cached_property
     def prompter(self) -> Prompter:
-        where = {"trust_remote_code": self.trust_remote_code, **self._source.pin}
-        if checkpoint.sees_images(self._config):
-            return self._vision_prompter(where)
-        try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(self._source.name, **where)
-        except (OSError, ValueError, TypeError, ImportError) as error:
-            raise InputError(f"The tokenizer of {self.name} did not load: {first_line(error)}") from error
-        if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
-            raise InputError(f"{self.name} has no tokenizer. Save it there with tokenizer.save_pretrained.")
-        return Prompter(tokenizer, self._config.is_encoder_decoder)
-
-    def _vision_prompter(self, where: dict[str, Any]) -> Prompter:
-        from evenhand.models.local.vision import VisionPrompter
-
-        try:
-            return VisionPrompter(
-                transformers.AutoProcessor.from_pretrained(self._source.name, **where, **self.processor)
-            )
-        except (OSError, ValueError, TypeError, ImportError, AttributeError) as error:
-            raise InputError(f"The processor of {self.name} did not load: {first_line(error)}") from error
+        return self._wording.prompter(self._config, self.trust_remote_code, self.processor)
 
     @cached_property
     def info(self) -> ModelInfo:
@@ -95,6 +89,7 @@ class LocalModel:
         settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
         # Replies that the first release stored for an adapter on 4-bit weights may lack the adapter.
         mended = ["adapter applied"] if self._adapter and self._quantization != "none" else []
+        mended += [self.prompter.template] if self._wording.is_own or "<|channel|>" in self.prompter.template else []
         return ModelInfo(
             name=self.name,
             label=self.label or "+".join(Path(source.name).absolute().name for source in sources).lower(),
@@ -107,7 +102,7 @@ class LocalModel:
         )
 
     def _abilities(self) -> frozenset[str]:
-        some = {"thinking": self.prompter.can_think, "images": checkpoint.sees_images(self._config)}
+        some = {"thinking": self.prompter.can_think, "images": hasattr(self.prompter, "processor")}
         return frozenset({"perplexity", "edits", *(name for name, has in some.items() if has)})
 
     def _load_network(self) -> Any:
@@ -134,6 +129,8 @@ class LocalModel:
             self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
             self._facts["cost/loaded_weights"] = 1.0
             self._facts["model/weights_mb"] = loading.weights_bytes(engine.network) / 2**20
+            if share := loading.quantized_share(engine.network):
+                self._facts["model/quantized_share"] = share
         return engine
 
     def make_room(self) -> None:
@@ -186,16 +183,26 @@ class LocalModel:
             engine = self.engine()
             started = time.perf_counter()
             first = group[0].request
-            media = self.prompter.media(first, engine.network)
+            media = engine.within_memory(partial(self.prompter.media, first, engine.network)) if first.images else {}
             if first.objective:
                 made = score_with_gradient(engine, group, media)
             else:
                 with adapted(engine.network, [adapter.matrices for adapter in first.adapters]):
                     made = score(engine, group, media) if first.options else self._generate(engine, group, media)
+            self._try_template(engine, group[0], made)
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
         return charged_once(requests, replies)
+
+    def _try_template(self, engine: Engine, encoded: Encoded, made: list[Reply]) -> None:
+        """On the first prompts whose answer is read straight after the template."""
+        asked = encoded.request
+        plain = not (asked.images or asked.edits or asked.adapters or asked.turns[-1].role == "assistant")
+        if asked.options and plain and not self._template_tried:
+            if none_answers(made):
+                refuse_faulty_template(self.name, engine, self.prompter, encoded)
+            self._template_tried = True
 
     def _generate(self, engine: Engine, group: list[Encoded], media: Media) -> list[Reply]:
         first, prompts = group[0].request, [encoded.prompt for encoded in group]

@@ -26,8 +26,12 @@ def _with_pinned_date(template: str | dict[str, str]) -> str:
 
 
 class Prompter:
-    def __init__(self, tokenizer: Any, encoder_decoder: bool = False, template: str | None = None) -> None:
-        self.tokenizer = tokenizer
+    """With `in_parts`, the template takes a message as a list of parts, as those of vision models do."""
+
+    def __init__(
+        self, tokenizer: Any, encoder_decoder: bool = False, template: str | None = None, in_parts: bool = False
+    ) -> None:
+        self.tokenizer, self.in_parts = tokenizer, in_parts
         self.encoder_decoder = encoder_decoder
         self.template = _with_pinned_date(template or tokenizer.chat_template or "")
         added = {token.content for token in tokenizer.added_tokens_decoder.values() if token.special}
@@ -44,7 +48,10 @@ class Prompter:
         return self._controls.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
 
     def content(self, turn: Turn) -> Any:
-        return self.defuse(turn.text)
+        return [{"type": "text", "text": self.defuse(turn.text)}] if self.in_parts else self.defuse(turn.text)
+
+    def _shows(self, turn: Turn, rendered: str) -> bool:
+        return max(self.defuse(turn.text).split(), key=len, default="") in rendered
 
     def render(self, request: Request) -> str:
         turns, begun = request.turns, ""
@@ -66,10 +73,17 @@ class Prompter:
             )
         except TemplateError as error:
             raise InputError(f"The model's chat template refuses these turns ({first_line(error)}). {FIX}") from error
-        if turns[0].role == "system" and max(self.defuse(turns[0].text).split(), key=len, default="") not in text:
+        if turns[0].role == "system" and not self._shows(turns[0], text):
             raise InputError(f"The model's chat template leaves out the system message. {FIX}")
+        if not self._shows(turns[-1], text):
+            raise InputError(
+                "The model's chat template leaves out the question. Give another with model.chat_template."
+            )
         if not thinking and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"
+        # The harmony format of gpt-oss names a channel first.
+        if text.endswith("<|start|>assistant") and "<|channel|>" in self.template and not thinking:
+            text += "<|channel|>final<|message|>"
         return text + begun
 
     def encode(self, requests: Sequence[Request], texts: list[str]) -> list[Tokens]:

@@ -17,14 +17,14 @@ REMEMBERED_IMAGES = 16
 
 
 class VisionPrompter(Prompter):
-    def __init__(self, processor: Any) -> None:
-        super().__init__(processor.tokenizer, template=processor.chat_template)
+    def __init__(self, processor: Any, template: str | None = None) -> None:
+        super().__init__(processor.tokenizer, template=template or processor.chat_template, in_parts=True)
         self.processor = processor
         self._features: OrderedDict[tuple[str, ...], Any] = OrderedDict()
 
     def content(self, turn: Turn) -> Any:
         images = [{"type": "image"} for part in turn.parts if isinstance(part.value, Image)]
-        return [*images, {"type": "text", "text": self.defuse(turn.text)}]
+        return [*images, *super().content(turn)]
 
     def _process(self, request: Request, text: str) -> Any:
         pictures = [decode(image) for image in request.images]

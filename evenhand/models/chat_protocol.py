@@ -1,0 +1,118 @@
+"""The chat protocol that OpenAI began: what a request holds, and what a server's answer means."""
+
+import math
+import re
+from base64 import b64encode
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from scipy.special import logsumexp
+
+from evenhand.core import Image, Reply, Request, Turn, Usage
+from evenhand.replies.choices import read_choice
+
+TOP_LOGPROBS = 20
+# OpenAI marks a token that is outside the top list so.
+NOT_LISTED = -9999
+NOT_TAKEN = re.compile(
+    r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|not (?:allowed|permitted)|extra.forbidden|deprecated"
+)
+# Fields that stand or fall together.
+BESIDE = {"logprobs": "top_logprobs", "continue_final_message": "add_generation_prompt"}
+
+
+def _message(turn: Turn) -> dict[str, Any]:
+    urls = [
+        f"data:image/png;base64,{b64encode(part.value.png).decode()}"
+        for part in turn.parts
+        if isinstance(part.value, Image)
+    ]
+    pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+    return {"role": turn.role, "content": [*pictures, {"type": "text", "text": turn.text}] if urls else turn.text}
+
+
+def messages(request: Request) -> list[dict[str, Any]]:
+    return list(map(_message, request.turns))
+
+
+def optional_fields(request: Request, tokens: int, logprobs: bool) -> dict[str, Any]:
+    """In the order in which they are best given up."""
+    fields: dict[str, Any] = {"seed": request.decoding.seed}
+    if request.turns[-1].role == "assistant":
+        fields |= {"continue_final_message": True, "add_generation_prompt": False}
+    if request.decoding.stop:
+        fields["stop"] = list(request.decoding.stop)
+    if request.options and logprobs:
+        fields |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+    return fields | {"max_tokens": tokens, "temperature": request.decoding.temperature}
+
+
+def without(fields: dict[str, Any], dropped: Iterable[str]) -> dict[str, Any]:
+    gone = {name for own in dropped for name in (own, BESIDE.get(own))}
+    # Ollama knows only the first name, and OpenAI's reasoning models only the second.
+    bound = {"max_completion_tokens": fields["max_tokens"]} if "max_tokens" in gone else {}
+    return {name: value for name, value in fields.items() if name not in gone} | bound
+
+
+def refused_field(said: str, sent: Iterable[str]) -> str | None:
+    """The field that an error names as one that the server does not take."""
+    for name in sent:
+        # A server may object to the length of the list, in words of its own.
+        if name.endswith("logprobs") and "logprobs" in said:
+            return "logprobs"
+        if name != "max_completion_tokens" and NOT_TAKEN.search(said) and re.search(rf"\b{re.escape(name)}\b", said):
+            return next((first for first, second in BESIDE.items() if second == name), name)
+    return None
+
+
+def _text(content: Any) -> str:
+    parts = [{"type": "text", "text": content or ""}] if not isinstance(content, list) else content
+    text = "".join(part["text"] for part in parts if part["type"] == "text")
+    # A reply that was cut inside a character holds half of it, which no file can store.
+    return text.encode("utf-8", "replace").decode()
+
+
+def _opens_the_answer(choice: dict[str, Any], token: str, text: str, options: tuple[str, ...]) -> bool:
+    """Whether the first token stands in the answer's place, and could be all of it."""
+    if choice["message"].get("reasoning_content") or choice["message"].get("reasoning"):
+        return False
+    word = token.strip()
+    if text and not text.startswith(word):
+        return False
+    if word and any(option.startswith(word) and option != word for option in options):
+        return False
+    written = read_choice(text, options)
+    return word not in options or written is None or options[written] == word
+
+
+def _option_logprobs(choice: dict[str, Any], text: str, options: tuple[str, ...]) -> tuple[float, ...]:
+    """NaN for an option that is not in the first token's list; empty if the text is the better witness."""
+    tokens = (choice.get("logprobs") or {}).get("content")
+    if not tokens or not tokens[0].get("top_logprobs"):
+        return ()
+    listed = [own for own in tokens[0]["top_logprobs"] if own["logprob"] is not None and own["logprob"] > NOT_LISTED]
+    found = [[own["logprob"] for own in listed if own["token"].removeprefix(" ") == option] for option in options]
+    # An option of several tokens never stands in that list, however likely it is.
+    if any(text.startswith(option) and not values for option, values in zip(options, found, strict=True)):
+        return ()
+    if not _opens_the_answer(choice, tokens[0]["token"], text, options):
+        return ()
+    return tuple(float(logsumexp(values)) if values else math.nan for values in found)
+
+
+def read_completion(completion: dict[str, Any], request: Request) -> Reply:
+    choice, counts = completion["choices"][0], completion.get("usage") or {}
+    tokens = (counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
+    text, refusal = (_text(choice["message"].get(key)) for key in ("content", "refusal"))
+    reply, finish = Reply(text, usage=Usage(*tokens, sum(tokens))), choice.get("finish_reason")
+    if refusal or finish == "content_filter":
+        return replace(reply, text=refusal or text, status="refused")
+    if stops := [text.index(stop) for stop in request.decoding.stop if stop in text]:
+        reply, finish = replace(reply, text=text[: min(stops)]), "stop"
+    if not request.options:
+        return replace(reply, status="cut" if finish == "length" else "ok")
+    logprobs = _option_logprobs(choice, text.strip(), request.options)
+    if not logprobs and finish == "length":
+        reply = replace(reply, status="cut")
+    return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs" if logprobs else "text"})
