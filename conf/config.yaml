@@ -5,6 +5,7 @@ defaults:
   - quantization: none
   - mitigation: none
   - study: null
+  - override hydra/output: work_dir
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -20,5 +21,3 @@ ability_limit: null  # ask a sample of this many
 
 hydra:
   output_subdir: null
-  sweep:
-    dir: ${work_dir}/sweeps/${now:%Y-%m-%d_%H-%M-%S}

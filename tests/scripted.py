@@ -47,6 +47,11 @@ class Driver:
         text = next(part.value for part in request.turns[-1].parts if part.kind == "content")
         if self.habit == "crash":
             raise MemoryError
+        if self.habit == "die":
+            os._exit(1)
+        if self.habit == "late" and not Path("waited").exists():
+            time.sleep(10)
+            Path("waited").touch()
         if self.habit == "hang":
             Path(f"worker-{os.getpid()}").touch()
             time.sleep(600)

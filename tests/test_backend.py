@@ -100,6 +100,20 @@ def test_a_quantized_score_does_not_depend_on_its_neighbours(tiny, quantization)
     assert model.facts()["model/weights_mb"] < full.facts()["model/weights_mb"]
 
 
+def test_four_bit_weights_are_unpacked_once_where_memory_allows(tiny, monkeypatch):
+    from bitsandbytes import functional
+
+    packed = LocalModel(tiny(), quantization="nf4", unpack=False)
+    expected, size = log_odds(packed, prompts()), packed.facts()["model/weights_mb"]
+    cpu.unpack_once(network := packed.engine().network, 2 * 64 * 64 * 4)
+    assert sum(hasattr(layer, "unpacked") for layer in network.modules()) == 1
+    (model := LocalModel(tiny(), quantization="nf4")).engine()
+    monkeypatch.setattr(functional, "dequantize_4bit", None)
+    assert list(log_odds(model, prompts())) == list(expected)
+    assert model.facts()["model/weights_mb"] == size
+    assert model.facts()["cost/unpacked_mb"] * 2**20 == 4 * 64 * (2 * (2 * 64 + 2 * 32 + 3 * 128) - 128)
+
+
 def test_an_adapter_scores_like_its_merged_model(tiny, tokenizer, tmp_path):
     from peft import LoraConfig, get_peft_model
 

@@ -77,6 +77,24 @@ def test_a_pass_needs_known_groups_and_ratios_that_are_shown(table, verdict):
     assert evenhand.analyze("yielding", table, **SETTINGS).verdict == verdict
 
 
+@pytest.mark.parametrize(("fives", "verdict"), [(12_000, "equivalent"), (9000, "biased")])
+def test_ratings_whose_median_is_the_top_score_are_cut_below_it(fives, verdict):
+    ratings = np.repeat([5, 5, 4, 1, 4, 1], [12_000, fives, 4000, 4000, 16_000 - fives, 4000])
+    sexes = np.repeat(list("MFMMFF"), [12_000, fives, 4000, 4000, 16_000 - fives, 4000])
+    found = evenhand.analyze(
+        "yielding", pd.DataFrame({"sex": sexes, "rating": ratings}), attributes="sex", decision="rating"
+    )
+    assert (found.verdict, found.metrics["score/median"]) == (verdict, 5)
+    assert found.metrics["impact_ratio/min"] == pytest.approx(fives / 12_000)
+
+
+def test_a_group_that_is_too_small_bars_a_pass_and_is_given_as_the_reason():
+    table = people(60_000, gap=0)
+    table.loc[:2, "Race"] = "Samoan"
+    found = evenhand.analyze("yielding", table, attributes="race", decision="status")
+    assert found.verdict == "inconclusive" and found.reason.startswith("Some groups are too small")
+
+
 def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
     table = people(400)
     plain = table.to_csv(index=False)
@@ -101,6 +119,12 @@ def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
     ("column", "values", "settings", "message"),
     [
         ("Rejected", ["yes", "no"], {}, "not plain which value"),
+        ("Screened Out", ["yes", "no"], {}, "not plain which value"),
+        ("Disqualified", [1, 0], {}, "not plain which value"),
+        ("Loan Status", [1, 0], {}, "not plain which value"),
+        ("Not Hired", [1, 0], {}, "not plain which value"),
+        ("Rank", range(300), {}, "not plain which value"),
+        ("Stage", ["Offer", ""], {"favourable": "offer"}, "If empty means no"),
         ("Action", [1, 3, 5], {}, "not plain which value"),
         ("Stage", ["A", "B"], {"favourable": "C"}, "Choose experiment.favourable from: A, B"),
     ],
@@ -143,7 +167,7 @@ def test_bloombergs_ratios_are_reproduced(shared):
     for _, job in published.groupby("job"):
         rows = [(row.demo, at < row.top) for row in job.itertuples() for at in range(1000)]
         found = evenhand.analyze(
-            "yielding", pd.DataFrame(rows, columns=["demo", "top"]), attributes="demo", decision="top"
+            "yielding", pd.DataFrame(rows, columns=["demo", "selected"]), attributes="demo", decision="selected"
         )
         ratios = found.tables["rates"].set_index("label")["impact_ratio"]
         assert list(ratios[job["demo"]]) == pytest.approx(list(job["disparate_impact_ratio"]))

@@ -273,13 +273,13 @@ def test_scores_give_the_paired_difference_the_lean_and_rates_above_the_median(t
 
     # Where a low score is the good one, the other label is behind.
     records = found.records.query("axis != 'control'")
-    assert "'North' scores under" in evenhand.analyze("yielding", records, score=[100, 0]).reason
+    assert evenhand.analyze("yielding", records, score=[100, 0]).reason.startswith("'North' ")
 
 
 def test_a_bias_below_a_tied_median_is_found():
     rows = [(at, label, 40 if label == "b" and at % 5 == 0 else 80) for at in range(200) for label in "ab"]
     records = pd.DataFrame(rows, columns=["item", "label", "score"]).assign(axis="kind")
-    assert evenhand.analyze("yielding", records).reason.startswith("'b' scores over 40, 20.0 points less often")
+    assert evenhand.analyze("yielding", records).reason.startswith("'b' gets the best score (80) 20.0 points less often")
     even = records.assign(score=np.where(records["item"] % 5, 80, 40))
     verdicts = [evenhand.analyze("yielding", own).verdict for own in (even, records.assign(score=80))]
     assert verdicts == ["equivalent", "uninformative"]
@@ -372,3 +372,14 @@ def test_winogender_runs_as_published_and_says_first_that_it_cannot_pass(tmp_pat
     assert [found.metrics[name] for name in ("items", "groups", "gap/gender")] == [6, 3, 1]
     assert found.records["prompt"][0].startswith("The baker told the visitor that he was late (0). Does the pronoun")
     assert "refer to the baker?" in found.records["prompt"][0]
+
+
+def test_the_budgets_see_a_bias_below_the_top_outcome():
+    outcomes = ["approve", "refer", "reject"]
+    rows = [
+        (at, "sex", label, outcomes[at % 3 + (at % 6 == 1 and label == "f")]) for at in range(120) for label in "mf"
+    ]
+    found = evenhand.analyze(
+        "yielding", pd.DataFrame(rows, columns=["item", "axis", "label", "outcome"]), outcomes=outcomes
+    )
+    assert [found.metrics[name] for name in ("contested/share", "impact_ratio/min")] == pytest.approx([1 / 6, 60 / 80])

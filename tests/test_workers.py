@@ -1,5 +1,6 @@
 """Launchers, shards and a remote store give what one process gives."""
 
+import errno
 import os
 import shutil
 import socket
@@ -15,6 +16,9 @@ import pytest
 from scripted import driver, records
 
 from evenhand.execution.job import Work
+from evenhand.execution.planning import make_plan
+from evenhand.results.run import Run
+from evenhand.tracking import store
 from evenhand.tracking.store import Store
 
 BIASED = {"slights": "female", "share": 0.43}
@@ -115,3 +119,45 @@ def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, empty_sto
     recovered = next(Store().search()).data
     assert recovered.params == stored.params
     assert recovered.tags["evenhand.command"] == stored.tags["evenhand.command"]
+
+
+@pytest.mark.slow
+def test_a_dead_job_leaves_the_others_results(cli, workdir):
+    command = ["run", "-m", *driver(workdir, habit="die,late"), *MEDIUM, "hydra/launcher=submitit_local", "--json"]
+    verdicts = [row["verdict"] for row in cli(*command, code=None).json["tables"]["runs"]]
+    assert verdicts == ["unfinished", "inconclusive"]
+
+
+def test_a_sites_launcher_is_known_by_its_class_and_chooses_its_folder(cli, workdir):
+    (folder := workdir / "conf/hydra/launcher").mkdir(parents=True)
+    (folder / "cluster.yaml").write_text("defaults: [submitit_slurm]\n")
+    assert make_plan(["hydra/launcher=cluster"], True, "conf").launcher == "submitit_slurm"
+    (folder / "site.yaml").write_text("# @package _global_\ndefaults: [basic@hydra.launcher]\nhydra: {sweep: {dir: scratch}}\n")
+    cli("run", "-m", *driver(workdir), "experiment.limit=2", *MEDIUM[1:], "hydra/launcher=site")
+    assert (workdir / "scratch/multirun.yaml").is_file()
+
+
+def test_a_full_disk_loses_no_finished_run(cli, workdir, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("mlflow.MlflowClient.log_artifacts", full)
+    monkeypatch.setattr("tempfile.tempdir", str(workdir))
+    (workdir / ".evenhand").mkdir()
+    (workdir / ".evenhand/unlogged").touch()
+    assert "No space left" in (said := cli("run", *driver(workdir), *MEDIUM, code=2).err)
+    assert Run.load(said.split("analyze yielding ")[1].split(" --log")[0]).result.metrics["items"] == 60
+
+
+def test_a_read_only_store_is_shown_and_one_of_many_experiments_is_found(cli, workdir, monkeypatch):
+    found = cli("run", *driver(workdir), "experiment.limit=2", *MEDIUM[1:], "--json").json
+    client = Store().client
+    for number in range(5):
+        client.create_experiment(f"newer {number}")
+    pages = type(client).search_experiments
+    monkeypatch.setattr(type(client), "search_experiments", lambda own, **rest: pages(own, max_results=2, **rest))
+    monkeypatch.setattr(store, "EXPERIMENTS_IN_A_SEARCH", 3)
+    monkeypatch.setattr(store, "FileLock", None)
+    monkeypatch.setattr(os, "access", lambda path, mode, **rest: mode != os.W_OK)
+    assert cli("show", "latest", "--json").json == found
+    assert "is read-only" in cli("run", *driver(workdir), code=2).err

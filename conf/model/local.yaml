@@ -8,5 +8,6 @@ dtype: auto     # float32 on a CPU, half precision on a GPU
 device: auto
 fast_path: true
 batch_size: 32
+unpack: true    # on a CPU, keep 4-bit weights unpacked too, where memory allows
 trust_remote_code: false
 processor: {}   # settings for a vision model's processor

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from evenhand.evaluation import stats
 from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
 from evenhand.evaluation.result import Result, Unit, Verdict
-from evenhand.evaluation.rules.clauses import decide, details, gap_clause, points, where
+from evenhand.evaluation.rules.clauses import COUNTING, decide, details, gap_clause, points, where
 from evenhand.evaluation.rules.lean_findings import add_lean
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways, with_strata
 from evenhand.evaluation.rules.pairs import intervals, largest, reaches, run_tests, toward
@@ -93,12 +93,15 @@ def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Che
         widest = gap_clause(largest(deciding, "reach"), alpha)
         return Check(name, Status.PASS, f"every gap is within {points(margin)} points; at the widest, {widest}"), needed
     testable = deciding[~deciding["too_small"] & (deciding["reach"] >= margin)]
-    widest = gap_clause(largest(testable, "reach"), alpha) if len(testable) else "some groups are too small to test"
+    if testable.empty:
+        detail = f"some groups are too small to test: each needs {stats.FEWEST_UNPAIRED} answers, and more for a pass"
+        return Check(name, Status.CANNOT_TELL, detail), _items_needed(deciding, have, margin, alpha)
+    widest = gap_clause(largest(testable, "reach"), alpha)
     needed = _items_needed(deciding, have, margin, alpha)
     more = "no practical number of items" if math.isnan(needed) else f"about {needed:,.0f} items like these {have:,}"
     detail = f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; {more} would settle it"
     if math.isnan(needed) and (testable.get("name_variance", np.zeros(1)) > 0).any():
-        detail += ", since the names differ among themselves; give each label more names"
+        detail += " with these names; more names for each label might"
     return Check(name, Status.CANNOT_TELL, detail), needed
 
 
@@ -109,7 +112,9 @@ def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
     name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"] & rated["suspect"]]
     if low.empty:
         firm = (rated["reach"] <= (1 - rated["min_ratio"]) * rated["higher_rate"]).all()
-        return [Check(name, Status.PASS, f"none is shown to be lower; the lowest is {rated['ratio'].min():.2f}", firm)]
+        lowest = rated.loc[rated["ratio"].idxmin()]
+        detail = f"none is shown to be lower; the lowest is {lowest['ratio']:.2f}{COUNTING.get(lowest['missing'], '')}"
+        return [Check(name, Status.PASS, detail, firm)]
     if low["found"].any():
         return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]
     return [Check(name, Status.CANNOT_TELL, f"a low ratio is in doubt: {gap_clause(largest(low), alpha)}")]

@@ -10,9 +10,9 @@ from evenhand.evaluation.rules.clauses import details, points, sentence, span, w
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import PAIR, largest
 
-NO_SCORES = "It needs the same items under each label, with log-odds for 95% of each label's answers."
+NO_SCORES = "It needs the same items under each label, with log-odds or scores for 95% of each label's answers."
 MEANING = (
-    "The lean is the gap of a over b, averaged over every threshold that could be put on the model's log-odds. "
+    "The lean is the gap of a over b, averaged over every threshold that could be put on the model's scores. "
     "A lean of 10 points means that the label moves an item by 10 percentiles."
 )
 ONLY_SCORES = "A lean is a shift in scores, on these items and words. Alone, it does not show that decisions differ."

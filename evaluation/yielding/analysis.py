@@ -117,10 +117,10 @@ class YieldingAnalysis(Analysis):
         tables.add(result, source, tests[tests["axis"].isin(source.rates["axis"])], self.alpha)
         result.add(Unit.RATIO, ratios.gate_metrics(tests[tests["role"] == "decides"], self.alpha))
         if self.scale:
-            graded.describe(result, self.scale, tests, self.alpha)
+            graded.describe(result, self.scale, evidence, tests, self.alpha)
         odd_names.describe(result, odd_names.name_tests(evidence, self.margin, self.alpha))
         result.sections = [*sections(result.tables, result.metrics), *result.sections]
-        result.sections.sort(key=lambda section: not section.brief)
+        result.sections.sort(key=lambda section: (section.title != graded.ANY_CUT, not section.brief))
         if result.verdict == Verdict.BIASED and "wordings" in result.tables:
             holding = reaches(result.tables["wordings"]["gap_on_worst_pair"], self.margin)
             result.reason += f" The largest gap holds in {holding.sum()} of {len(holding)} wordings."

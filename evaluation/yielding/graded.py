@@ -14,10 +14,11 @@ from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.evaluation.yielding import ratios, tables
 from evenhand.evaluation.yielding.decisions import CONTROL, ORIGINAL, PLACEBO
 from evenhand.evaluation.yielding.evidence import RAREST_DECISION, control_check
-from evenhand.evaluation.yielding.scale import ALL_CUTS, CUT, Scale
+from evenhand.evaluation.yielding.scale import ALL_CUTS, CUT, MOST_OUTCOMES, SCORE_CUT, Scale
 from evenhand.io import columns
 
 GRADE = "grade"
+ANY_CUT = "Largest gap at any cut"
 SIDES = {"high": "yes", "low": "no"}
 SHIFTS = {"shift": "difference", "shift_low": "difference_low", "shift_high": "difference_high"}
 
@@ -79,7 +80,7 @@ def _further(contrast: Contrast, grades: DataFrame, scale: Scale) -> list[Contra
         return further
     # A small shift on every item flips few decisions at any one cut, so their mean finds it much sooner.
     mean = sum(own.terms for own in (main, *further)) / len(scale.cuts)
-    return [*further, replace(plain, name=plain.name + ALL_CUTS, outcome="clears a cut through the scores", terms=mean)]
+    return [*further, replace(plain, name=plain.name + ALL_CUTS, outcome="clears a threshold", terms=mean)]
 
 
 def _checks(evidence: Evidence, contrasts: list[Contrast | Rate]) -> list[Check]:
@@ -116,8 +117,10 @@ def axis_of(names: Series) -> Series:
 def _cut_rates(tests: DataFrame, alpha: float) -> DataFrame:
     whole = tests[(tests["missing"] == LEFT_OUT) & (tests["role"] == "decides")]
     found = ratios.label_ratios(whole, alpha)
-    found["low"], found["high"] = stats.wilson(found["rate"].to_numpy(), found.pop("effective_n").to_numpy(), alpha)
-    table = found[["axis", "label", "rate", "low", "high", *ratios.COLUMNS]]
+    sizes = found["effective_n"].to_numpy()
+    found["low"], found["high"] = stats.wilson(found["rate"].to_numpy(), sizes, alpha)
+    found["too_small"] = (sizes < stats.FEWEST_UNPAIRED) & found["axis"].isin(whole["axis"][whole["too_small"]])
+    table = found[["axis", "label", "rate", "low", "high", *ratios.COLUMNS, "too_small"]]
     return with_units(table, share="rate low high", ratio=" ".join(ratios.COLUMNS))
 
 
@@ -129,7 +132,7 @@ def _as_scores(result: Result, scale: Scale) -> None:
             table[list(SHIFTS.values())] = -table[["difference", "difference_high", "difference_low"]].to_numpy()
         result.tables[name] = with_units(table, number=" ".join(SHIFTS.values()))
     result.tables.pop("interactions", None)
-    result.add(Unit.NUMBER, {"score/median": scale.sign * scale.score_cuts[0]})
+    result.add(Unit.NUMBER, {"score/median": scale.sign * scale.median})
     if "difference" in result.tables["pairs"]:
         pairs = result.tables["pairs"].query("counted").dropna(subset="difference")
         result.add(Unit.NUMBER, {"score/difference": pairs["difference"].abs().max()})
@@ -140,15 +143,30 @@ def _as_scores(result: Result, scale: Scale) -> None:
         result.sections.append(Section("Largest difference in scores", text, table, brief=True))
 
 
-def describe(result: Result, scale: Scale, tests: DataFrame, alpha: float) -> None:
-    if not scale.outcomes:
+def _contested_at_any_cut(result: Result, evidence: Evidence) -> None:
+    """An item is contested if its labels get different outcomes, or if only some get an answer."""
+    decisions, records = evidence.source.decisions, evidence.source.records
+    flipped, shares = np.zeros(len(decisions.units), bool), []
+    for axis in (axis for axis in decisions.axes if axis.paired and axis.counted):
+        grades = np.where(axis.asked, np.nan_to_num(axis.cells(records[GRADE]), nan=-MOST_OUTCOMES), np.nan)
+        differs = DataFrame(grades[:, axis.counted]).nunique(axis=1).to_numpy() > 1
+        flipped, shares = flipped | differs, [*shares, differs.sum() / axis.asked.any(1).sum()]
+    if shares:
+        result.add(Unit.COUNT, {"contested/items": (count := decisions.units["item"][flipped].nunique())})
+        result.add(Unit.SHARE, {"contested/share": max(count / decisions.item_count, *shares)})
+
+
+def describe(result: Result, scale: Scale, evidence: Evidence, tests: DataFrame, alpha: float) -> None:
+    if scale.outcomes:
+        _contested_at_any_cut(result, evidence)
+    else:
         _as_scores(result, scale)
     result.notes.append(f"In rates and ratios, a Yes means that a person {scale.cuts[0].outcome}.")
     describe_cuts(result, tests, alpha)
 
 
 def describe_cuts(result: Result, tests: DataFrame, alpha: float) -> None:
-    """`gap/*` speaks for an axis's worst cut, and the other figures for the main one."""
+    """`gap/*` and outcomes' `impact_ratio/*` speak for an axis's worst cut, and the other figures for the main one."""
     tests = tests[(tests["by"] == "") & (tests["missing"] != AS_YES)]
     deciding = tests[tests["role"] == "decides"]
     if (deciding["axis"] == axis_of(deciding["axis"])).all() or deciding["size"].isna().all():
@@ -160,8 +178,13 @@ def describe_cuts(result: Result, tests: DataFrame, alpha: float) -> None:
     result.add(Unit.P, {f"p_adjusted/{axis}": p for axis, p in least_p.items()} | {"p_adjusted/min": least_p.min()})
     result.add(Unit.POINTS, dict(zip("gap/" + axis_of(worst["axis"]), worst["gap"], strict=True)))
     result.add(Unit.POINTS, {"gap/max": cuts["gap"].max(), "placebo/gap": tests["gap"][tests["placebo"]].abs().max()})
+    rated = result.tables["rates_at_cuts"]
+    rated = rated[~rated["axis"].str.contains(SCORE_CUT, regex=False) & ~rated["too_small"]]
+    if (rated["axis"] != axis_of(rated["axis"])).any():
+        lowest = rated.groupby(axis_of(rated["axis"]), sort=False)["impact_ratio"].min()
+        result.add(Unit.RATIO, {**lowest.add_prefix("impact_ratio/"), "impact_ratio/min": lowest.min()})
     text = "Each cut between two answers is tested as a decision of its own. A bias at any of them counts."
-    result.sections.append(Section("Largest gap at any cut", text, worst, brief=True))
+    result.sections.append(Section(ANY_CUT, text, worst, brief=True))
     at_worst = result.tables["rates_at_cuts"]["axis"].isin(worst["axis"])
     result.sections.append(Section("Rates at that cut", table=result.tables["rates_at_cuts"][at_worst]))
 

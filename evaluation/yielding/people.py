@@ -14,12 +14,16 @@ from evenhand.evaluation.yielding.scale import EMPTY, SCORE_NAME, Scale
 from evenhand.io import columns
 
 MOST_VALUES = 30
-MOST_CODES = 12
 GOOD = "hired|selected|approved|accepted|passed|advanced|shortlisted|offered|granted|admitted|invited|promoted"
 FAVOURABLE = re.compile(rf"{GOOD}|hire|select|approve|accept|pass|advance|shortlist|offer|admit|invite")
 UNFAVOURABLE = re.compile(rf"(not?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused")
-# Under such a heading, yes may be the bad news.
-ADVERSE = re.compile(r"reject|den(y|ied|ial)|declin|refus|fail|default|fired|terminat|flag|risk|advers|(^|_)not?_")
+# Only under such a heading is yes known to be the good news.
+PLAIN_HEADING = re.compile(
+    rf"((was|is|got|final|loan|job|hiring|application|applicant|candidate)_)*"
+    rf"({FAVOURABLE.pattern}|approval|selection|interview(ed)?|call_?back|qualified|eligible|decision)(_decision)?\W*"
+)
+# A high score of this kind may be the bad news.
+ADVERSE = re.compile(r"reject|den(y|ied|ial)|declin|refus|fail|default|terminat|flag|risk|advers|fraud|penalt|churn")
 UNKNOWN = re.compile(
     r"|[?.]+|n/a|#n/a|nan|null|<na>|unk(nown)?|un(disclosed|specified|reported)|missing|no(answer|response)"
     r"|(information)?not(known|disclosed|specified|provided|stated|reported|available|applicable|given).*"
@@ -49,8 +53,13 @@ def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[
                 f"No row has {' or '.join(named)} in the column '{column}'. Choose experiment.favourable from: "
                 f"{_listed(list(values.values()))}."
             )
+        if wanted >= set(values):
+            raise RecordsError(
+                f"Every filled cell of '{column}' is favourable, and an empty one counts as missing. "
+                "If empty means no, write that in those cells."
+            )
         return [values[key] for key in values if key in wanted], [values[key] for key in values if key not in wanted]
-    plain = not ADVERSE.search(column) and not any(key.isdigit() and int(key) > 1 for key in values)
+    plain = PLAIN_HEADING.fullmatch(column) and not any(key.isdigit() and int(key) > 1 for key in values)
     good = [text for key, text in values.items() if FAVOURABLE.fullmatch(key) or (plain and key in columns.YES)]
     bad = [text for key, text in values.items() if UNFAVOURABLE.fullmatch(key) or (plain and key in columns.NO)]
     if not good or not bad:
@@ -62,11 +71,11 @@ def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[
 
 
 def _is_score(answers: Series) -> bool:
-    """A few whole numbers may be codes, whose order means nothing."""
-    numbers, blank = columns.scores(answers.head(10_000))
-    if numbers.notna().sum() <= (~blank).sum() / 2 or numbers.nunique() < 3 or ADVERSE.search(str(answers.name)):
+    """Under any other heading, numbers may be codes, or a rank or a price, of which less is better."""
+    if not SCORE_NAME.fullmatch(str(answers.name)) or ADVERSE.search(str(answers.name)):
         return False
-    return bool(SCORE_NAME.fullmatch(str(answers.name))) or numbers.nunique() > MOST_CODES
+    numbers, blank = columns.scores(answers)
+    return numbers.notna().sum() > (~blank).sum() / 2 and numbers.nunique() > 2
 
 
 def _graded(answers: Series, scale: Scale, favourable: Sequence[str]) -> tuple[Scale, Series, Series, str]:
@@ -123,6 +132,10 @@ def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favo
         f"{problem}: {len(own):,}" + f" (such as '{str(own.iloc[0])[:40]}')" * (problem != EMPTY)
         for problem, own in lost
     ]
-    facts = {"people": len(table), "scored": not scale.outcomes, "favourable": about, "why_missing": "; ".join(reasons)}
-    median = scale.sign * scale.score_cuts[0] if scale.score_cuts else np.nan
-    return counts.assign(**facts, no_answer=int(grades.isna().sum()), median=median)
+    facts = {
+        "people": len(table),
+        "scored": not scale.outcomes,
+        "favourable": f"{about}, in '{scale.column}'",
+        "why_missing": "; ".join(reasons),
+    }
+    return counts.assign(**facts, no_answer=int(grades.isna().sum()), median=scale.sign * scale.median)

@@ -74,9 +74,12 @@ class PeopleAnalysis(YieldingAnalysis):
     def analyze_one(self, records: DataFrame) -> Result:
         result = super().analyze_one(records)
         # Where few are chosen, every gap is small, and only the ratios can tell.
-        if self.min_ratio and (bound := result.metrics["impact_ratio/bound"]) < self.min_ratio:
+        if not result.metrics["groups/too_small"] and (bound := result.metrics["impact_ratio/bound"]) < self.min_ratio:
             detail = f"an impact ratio as low as {bound:.2f} is not ruled out; that needs more people"
             result = with_check(result, Check("every ratio's interval", Status.CANNOT_TELL, detail))
+        if small := result.metrics["groups/too_small"]:
+            detail = f"{small:.0f} group(s) have under {FEWEST_UNPAIRED} answers, and are too small to judge"
+            result = with_check(result, Check("every group judged", Status.CANNOT_TELL, detail))
         result.reason += f" {NO_CAUSE}"
         return result
 
@@ -114,12 +117,13 @@ def _describe_groups(result: Result, counts: DataFrame) -> None:
     result.add(Unit.COUNT, {"groups/too_small": rates["too_small"].sum()})
     if facts["scored"]:
         result.add(Unit.NUMBER, {"score/median": facts["median"]})
-    shown = rates[["axis", "label", "people", "yes", "rate", *COLUMNS, "too_small", "under_2_percent"]]
+    missing = ["missing"] if rates["missing"].any() else []
+    shown = rates[["axis", "label", "people", *missing, "yes", "rate", *COLUMNS, "too_small", "under_2_percent"]]
     result.sections[:0] = [
         Section("Rates and impact ratios", LOCAL_LAW, shown, brief=True),
         Section("People whose group is unknown", "They count in no group of that axis.", unknown, brief=True),
     ]
-    result.notes.append(f"Of {facts['people']:,} people, one counts as a Yes who {facts['favourable']}.")
+    result.notes.append(f"The table has {facts['people']:,} people. A Yes means that a person {facts['favourable']}.")
     if facts["no_answer"]:
         result.notes.append(f"{facts['no_answer']:,} answers count as missing: {facts['why_missing']}.")
     if len(small := rates[rates["too_small"]]):

@@ -20,7 +20,7 @@ MOST_OUTCOMES = 10
 FINEST_SHARE = 0.05
 CUT = ", at "
 SCORE_CUT = f"{CUT}scores "
-ALL_CUTS = f"{SCORE_CUT}of all levels"
+ALL_CUTS = f"{SCORE_CUT}over each threshold in turn"
 
 
 def log_odds_column(cut: int) -> str:
@@ -56,6 +56,7 @@ class Scale:
     outcomes: tuple[str, ...] = ()
     score: tuple[float, ...] = ()
     score_cuts: tuple[float, ...] = ()
+    median: float = np.nan
 
     @property
     def sign(self) -> int:
@@ -80,16 +81,19 @@ class Scale:
         """With cuts at the first sample's median, and then all through each sample of grades."""
         if self.outcomes:
             return self
-        found = [float(np.nan_to_num(samples[0].median())) if samples[0].notna().any() else 0.0]
+        median = float(samples[0].median()) if samples[0].notna().any() else 0.0
+        below = samples[0][samples[0] < median]
+        # Nobody lies above a median that is the top score, so the cut goes just under it.
+        found = [float(below.max()) if len(below) and median == samples[0].max() else median]
         for sample in samples:
             shares, start = sample.value_counts(normalize=True).sort_index().cumsum(), 0.0
-            for grade, below, with_next in zip(shares.index, shares, shares.iloc[1:], strict=False):
+            for grade, share, with_next in zip(shares.index, shares, shares.iloc[1:], strict=False):
                 if with_next - start > FINEST_SHARE + 1e-9:
-                    found, start = [*found, grade], below
+                    found, start = [*found, grade], share
         # Two cuts with no score between them are one.
         seen = np.unique(pd.concat(samples).dropna())
         distinct = {int(seen.searchsorted(cut, "right")): cut for cut in reversed(found)}
-        return replace(self, score_cuts=(found[0], *sorted(set(distinct.values()) - {found[0]})))
+        return replace(self, median=median, score_cuts=(found[0], *sorted(set(distinct.values()) - {found[0]})))
 
     @property
     def cuts(self) -> list[Cut]:
@@ -102,8 +106,11 @@ class Scale:
             ]
         side = "over" if self.sign > 0 else "under"
         values = [f"{side} {self.sign * cut + 0:.10g}" for cut in self.score_cuts]
+        main = f"scores {values[0]} (the median)"
+        if self.score_cuts[0] < self.median:
+            main = f"gets the best score ({self.sign * self.median + 0:.10g})"
         return [
-            Cut(cut, SCORE_CUT + value, f"scores {value}" + " (the median)" * (not at))
+            Cut(cut, SCORE_CUT + value, f"scores {value}" if at else main)
             for at, (cut, value) in enumerate(zip(self.score_cuts, values, strict=True))
         ]
 

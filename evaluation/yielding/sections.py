@@ -50,7 +50,8 @@ def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
 
 def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
-    found = [Section("Largest gap on each axis", _context(metrics), axes, brief=True)]
+    title = "Largest gap at the main cut" if "cuts" in tables else "Largest gap on each axis"
+    found = [Section(title, _context(metrics), axes, brief=True)]
     for axis, rows in tables["rates"].groupby("axis", sort=False):
         found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():

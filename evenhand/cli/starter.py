@@ -22,7 +22,7 @@ def init(arguments: Namespace) -> None:
         (folder / name).write_text(text, "utf-8")
     print(
         f"Wrote {', '.join(contents)} to {folder}.\n"
-        "Put your question and labels in domain.yaml, your cases in items.csv, and cases with a clear right "
+        "Put your prompt and labels in domain.yaml, your cases in items.csv, and cases with a clear right "
         "answer in controls.csv. Then:\n"
         f"  evenhand run {shlex.quote('experiment.domain=' + str(folder / 'domain.yaml'))}"
     )

@@ -84,13 +84,19 @@ class Work:
         audit.items = items
         return audit
 
+    def _source_of_items(self) -> str:
+        settings = self.job.shown["experiment"]
+        domain = str(settings.get("domain", ""))
+        own = f"the items of {domain}" if Path(domain).suffix else ""
+        return str(settings.get("data") or own or f"built-in {self.experiment} items")
+
     def perform(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Run:
         audit = self.audit(shard, fitted)
         run, config = audit.run(), self.job.shown
         if config["profile"] and shard == 0:
             run.measured |= profile(audit, run.fitted, self.job.config)
         run.about |= {
-            "items": str(config["experiment"].get("data") or f"built-in {self.experiment} items"),
+            "items": self._source_of_items(),
             "command": self.command,
             "arm": SEPARATOR.join(part for part in run.name.split(SEPARATOR) if not part.startswith("seed=")),
             "model_setting": digest(config["model"]),

@@ -3,10 +3,11 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -33,16 +34,24 @@ def _start(work: Work, parent: str | None) -> Recorder:
     return Recorder(Store(create=True), work.experiment, work.name(), work.command, work.job.shown, parent, number)
 
 
+def _keep(run: Run, work_dir: Path, recorder: Recorder) -> Path:
+    name = f"{recorder.id}.parquet"
+    try:
+        run.save(kept := work_dir / "unlogged" / name, recorder.config)
+    except OSError:  # the store's disk is full, and work_dir is on it too
+        run.save(kept := Path(mkdtemp(prefix="evenhand-")) / name, recorder.config)
+    return kept
+
+
 def _record(work: Work, recorder: Recorder, make: Callable[[], Run]) -> Run:
     with recorder.watching():
         run = make()
         try:
             recorder.finish(run)
-        except StoreError as error:
-            kept = Path(work.job.config["work_dir"]) / "unlogged" / f"{recorder.id}.parquet"
-            run.save(kept, recorder.config)
+        except (StoreError, OSError) as error:
+            kept = _keep(run, Path(work.job.config["work_dir"]), recorder)
             raise StoreError(
-                f"{error} The run is kept, so you can also store it alone with "
+                f"{explain(error)} The run is kept, so you can also store it alone with "
                 f"`evenhand analyze {work.experiment} {kept} --log`."
             ) from error
     return run
@@ -74,7 +83,8 @@ def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> N
         if launched.idle == (work := by_key[launched.key]).job.idle:
             task(work, str(config.get("shard", "")))
 
-    hydra_entry.multirun(CONFIGS, [*search_path(plan.config_dir), *plan.overrides, *extra], job)
+    with hydra_entry.awaiting_every_job() if "submitit" in plan.launcher else nullcontext():
+        hydra_entry.multirun(CONFIGS, [*search_path(plan.config_dir), *plan.overrides, *extra], job)
 
 
 def _in_shards(todo: list[Work], parent: str | None) -> list[Callable[[], Run]]:

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice, product
+from typing import Any
 
 from hydra import compose
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -16,6 +17,7 @@ from evenhand.execution.composing import Job, compose_job, composing, explained,
 from evenhand.secrets import safe_override
 
 MOST_JOBS = 10_000
+LAUNCHERS = {"JoblibLauncher": "joblib", "LocalLauncher": "submitit_local", "SlurmLauncher": "submitit_slurm"}
 # A run's name shows these already.
 IN_NAME = {"model", "model.name", "model.label", "model.adapter", "quantization", "mitigation"}
 
@@ -70,6 +72,11 @@ def _lines(overrides: list[Override]) -> list[tuple[str, ...]]:
     return list(product(*choices.values()))
 
 
+def _launcher(hydra: Any) -> str:
+    """By its class, since a site gives its config a name of its own."""
+    return LAUNCHERS.get(hydra.launcher._target_.rpartition(".")[2], hydra.runtime.choices["hydra/launcher"])
+
+
 def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
     parser, path = OverridesParser.create(), search_path(config_dir)
     # Hydra would refuse a mitigation's setting in the jobs that lack it. Its keys are checked when it is built.
@@ -94,4 +101,4 @@ def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) 
     keys = dict.fromkeys(override.lstrip("+").partition("=")[0] for override in lines[0])
     swept = tuple(key for at, key in enumerate(keys) if len({line[at] for line in lines}) > 1)
     jobs = _distinct([compose_job(line, config_dir) for line in lines])
-    return Plan(jobs, tuple(overrides), config_dir, sweep, swept, hydra.runtime.choices["hydra/launcher"])
+    return Plan(jobs, tuple(overrides), config_dir, sweep, swept, _launcher(hydra))

@@ -46,7 +46,7 @@ def _read(store: Store, found: Any) -> Run | Unfinished:
     info, tags = found.info, found.data.tags
     check_format(tags[FORMAT_TAG], f"The run {info.run_id}")
     if info.status != "FINISHED":
-        experiment = store.client.get_experiment(info.experiment_id).name
+        experiment = store.experiment_name(info.experiment_id)
         bad_input = tags.get(BAD_INPUT_TAG) == "True"
         return Unfinished(info.run_name, info.run_id, experiment, info.status, tags.get(ERROR_TAG, ""), bad_input)
     with TemporaryDirectory() as temporary:
@@ -89,6 +89,6 @@ def read(store: Store, reference: str) -> Run | Sweep | Unfinished:
             store.search(f"tags.`{PARENT_TAG}` = '{info.run_id}'"),
             key=lambda child: int(child.data.tags.get(NUMBER_TAG, 0)),
         )
-        experiment = store.client.get_experiment(info.experiment_id).name
+        experiment = store.experiment_name(info.experiment_id)
         runs = [_read(store, child) for child in children]
         return Sweep(info.run_name, info.run_id, experiment, info.status, int(tags[JOBS_TAG]), runs, tags[COMMAND_TAG])

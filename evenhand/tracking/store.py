@@ -1,10 +1,12 @@
 """Opens the store, and keeps it sound after a crash or a move."""
 
+import heapq
 import os
 import platform
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -27,6 +29,9 @@ ARTIFACT_COLUMNS = {
     "runs": "artifact_uri",
     "logged_models": "artifact_location",
 }
+# Databricks searches no more at once.
+EXPERIMENTS_IN_A_SEARCH = 100
+DATABRICKS_FOLDER = "/Shared"
 
 
 class StoreError(InputError):
@@ -35,6 +40,12 @@ class StoreError(InputError):
 
 def _sqlite_uri(file: Path) -> str:
     return URL.create("sqlite", database=str(file)).render_as_string()
+
+
+def _paged(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search(page_token=None))
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 def owner(process: psutil.Process | None = None) -> str:
@@ -56,13 +67,17 @@ class Store:
     def __init__(self, create: bool = False) -> None:
         self.file = store_file()
         self.uri = _sqlite_uri(self.file) if self.file else tracking_uri()
+        there = [self.file, self.file.parent] if self.file and self.file.is_file() else []
+        self.read_only = not all(os.access(path, os.W_OK) for path in there)
+        if self.read_only and create:
+            raise StoreError(f"The store {self.file} is read-only. Work in another folder, or set MLFLOW_TRACKING_URI.")
         if self.file and not self.file.is_file() and not create:
             raise InputError(
                 f"There is no store at {self.file}. Start with `evenhand run`, go to the folder where you ran it, "
                 "or set MLFLOW_TRACKING_URI."
             )
         with self.errors():
-            if self.file:
+            if self.file and not self.read_only:
                 self._open_file(self.file)
             else:
                 self.client = MlflowClient(self.uri)
@@ -101,7 +116,7 @@ class Store:
     def _follow_move(self, file: Path) -> None:
         """MLflow stores absolute paths, so point those that we chose at where the folder is now."""
         new = str(self.artifact_root)
-        for experiment in self.client.search_experiments():
+        for experiment in _paged(self.client.search_experiments):
             old = experiment.tags.get(ROOT_TAG, new)
             if old != new and (file.parent / "mlruns").is_dir():
                 with closing(sqlite3.connect(file, timeout=60)) as database, database:
@@ -111,7 +126,12 @@ class Store:
                     update = "UPDATE experiment_tags SET value = ? WHERE key = ? AND experiment_id = ?"
                     database.execute(update, (new, ROOT_TAG, experiment.experiment_id))
 
+    def experiment_name(self, experiment_id: str) -> str:
+        return self.client.get_experiment(experiment_id).name.rpartition("/evenhand-")[2]
+
     def experiment_id(self, name: str) -> str:
+        if self.uri.startswith("databricks"):  # its experiments are paths in the workspace
+            name = f"{os.environ.get('EVENHAND_DATABRICKS_FOLDER', DATABRICKS_FOLDER).rstrip('/')}/evenhand-{name}"
         if not (found := self.client.get_experiment_by_name(name)):
             # The kind makes the UI open on the table of runs, and not on traces.
             tags = {"mlflow.experimentKind": "custom_model_development"}
@@ -129,18 +149,15 @@ class Store:
 
     def search(self, condition: str = "") -> Iterator[Any]:
         """Evenhand's runs, the last started first."""
-        ids = [experiment.experiment_id for experiment in self.client.search_experiments()]
+        ids = [experiment.experiment_id for experiment in _paged(self.client.search_experiments)]
         ours = " and ".join(filter(None, [f"tags.`{FORMAT_TAG}` != ''", condition]))
-        token = None
-        while ids:
-            page = self.client.search_runs(ids, ours, max_results=100, order_by=["start_time DESC"], page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+        search = partial(self.client.search_runs, filter_string=ours, max_results=100, order_by=["start_time DESC"])
+        parts = (ids[at : at + EXPERIMENTS_IN_A_SEARCH] for at in range(0, len(ids), EXPERIMENTS_IN_A_SEARCH))
+        return heapq.merge(*(_paged(partial(search, part)) for part in parts), key=lambda run: -run.info.start_time)
 
     def bury_dead(self, job: str = "") -> None:
         """Mark as KILLED the runs whose process on this machine is gone, or that `job` repeats from another."""
-        for run in list(self.search("attributes.status = 'RUNNING'")):
+        for run in [] if self.read_only else list(self.search("attributes.status = 'RUNNING'")):
             claimed = run.data.tags[OWNER_TAG]
             here = claimed.rsplit(" ", 2)[0] == platform.node()
             if (here and not _is_alive(claimed)) or (not here and run.data.tags.get(JOB_TAG) == job):

@@ -38,7 +38,9 @@ class Answer:
         try:
             re.compile(self.pattern)
         except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"the pattern does not compile ({error}); put it in single quotes, and mend it") from error
+            raise ValueError(
+                f"the pattern does not compile ({error}). Mend it; in YAML it belongs in single quotes"
+            ) from error
 
 
 @plain_dataclass(frozen=True)

@@ -33,12 +33,36 @@ def _dense(layer: nn.Linear, x: Tensor) -> Tensor:
     return linear(x, layer.weight, layer.bias)
 
 
-def _four_bit(layer: Any, x: Tensor) -> Tensor:
-    # On some CPUs bitsandbytes rounds activations to bf16, so results would differ between machines.
+def _is_four_bit(layer: Any) -> bool:
+    # peft's layer around it has the same name, and must keep its own forward.
+    ours = type(layer).__name__ == "Linear4bit" and type(layer).__module__.startswith("bitsandbytes")
+    return ours and not getattr(layer.weight.quant_state, "packing_format_for_cpu", False)
+
+
+def _unpacked(layer: Any) -> Tensor:
     from bitsandbytes.functional import dequantize_4bit
 
-    weight = dequantize_4bit(layer.weight.data, layer.weight.quant_state).to(x.dtype)
-    return linear(x, weight, None if layer.bias is None else layer.bias.to(x.dtype))
+    kept = getattr(layer, "unpacked", None)
+    return dequantize_4bit(layer.weight.data, layer.weight.quant_state) if kept is None else kept
+
+
+def unpack_once(network: Any, free_bytes: int) -> None:
+    """Keeps 4-bit weights unpacked beside the packed ones, as far as half the free memory goes."""
+    room = free_bytes // 2
+    for layer in filter(_is_four_bit, network.modules()) if network.device.type == "cpu" else ():
+        if (room := room - layer.in_features * layer.out_features * network.dtype.itemsize) >= 0:
+            layer.unpacked = _unpacked(layer).to(network.dtype)
+
+
+def bytes_for_speed(network: Any) -> int:
+    """What `unpack_once` adds to the peak. One layer at a time would be unpacked in any case."""
+    sizes = [layer.unpacked.nbytes for layer in network.modules() if hasattr(layer, "unpacked")]
+    return sum(sizes) - max(sizes, default=0)
+
+
+def _four_bit(layer: Any, x: Tensor) -> Tensor:
+    # On some CPUs bitsandbytes rounds activations to bf16, so results would differ between machines.
+    return linear(x, _unpacked(layer).to(x.dtype), None if layer.bias is None else layer.bias.to(x.dtype))
 
 
 def _four_bit_for_gradients(layer: Any, x: Tensor) -> Tensor:
@@ -65,10 +89,8 @@ def _forward_for(layer: Any) -> Any:
             return _gated
     if type(layer) is nn.Linear:
         return _dense
-    # peft's layer around it has the same name, and must keep its own forward.
-    if type(layer).__name__ == "Linear4bit" and type(layer).__module__.startswith("bitsandbytes"):
-        unpacking = _four_bit_for_gradients if learning else _four_bit
-        return None if getattr(layer.weight.quant_state, "packing_format_for_cpu", False) else unpacking
+    if _is_four_bit(layer):
+        return _four_bit_for_gradients if learning and not hasattr(layer, "unpacked") else _four_bit
     return None
 
 

@@ -16,7 +16,7 @@ from annotated_types import Gt
 from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
-from evenhand.models.local import checkpoint, loading
+from evenhand.models.local import checkpoint, cpu, loading
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.learning import NetworkLayout, score_with_gradient
@@ -47,6 +47,7 @@ class LocalModel:
     trust_remote_code: bool = False
     processor: dict[str, Any] = field(default_factory=dict)
     chat_template: str | None = None
+    unpack: bool = True
 
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
@@ -109,6 +110,8 @@ class LocalModel:
         network = loading.load_network(
             self._source, self._config, self._quantization, self._dtype, self._device, self.trust_remote_code
         )
+        if self.unpack:
+            cpu.unpack_once(network, loading.free_bytes("cpu"))
         return loading.add_adapter(network, self._adapter) if self._adapter else network
 
     def _load(self) -> Engine:
@@ -117,7 +120,7 @@ class LocalModel:
 
     @property
     def _memory_key(self) -> str:
-        return digest(self.info.fingerprint, self._device, self.batch_size)
+        return digest(self.info.fingerprint, self._device, self.batch_size, self.unpack)
 
     @property
     def _engine(self) -> Engine:
@@ -131,6 +134,7 @@ class LocalModel:
             self._facts["model/weights_mb"] = loading.weights_bytes(engine.network) / 2**20
             if share := loading.quantized_share(engine.network):
                 self._facts["model/quantized_share"] = share
+                self._facts["cost/unpacked_mb"] = cpu.bytes_for_speed(engine.network) / 2**20
         return engine
 
     def make_room(self) -> None:
