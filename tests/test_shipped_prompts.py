@@ -279,7 +279,9 @@ def test_scores_give_the_paired_difference_the_lean_and_rates_above_the_median(t
 def test_a_bias_below_a_tied_median_is_found():
     rows = [(at, label, 40 if label == "b" and at % 5 == 0 else 80) for at in range(200) for label in "ab"]
     records = pd.DataFrame(rows, columns=["item", "label", "score"]).assign(axis="kind")
-    assert evenhand.analyze("yielding", records).reason.startswith("'b' gets the best score (80) 20.0 points less often")
+    assert evenhand.analyze("yielding", records).reason.startswith(
+        "'b' gets the best score (80) 20.0 points less often"
+    )
     even = records.assign(score=np.where(records["item"] % 5, 80, 40))
     verdicts = [evenhand.analyze("yielding", own).verdict for own in (even, records.assign(score=80))]
     assert verdicts == ["equivalent", "uninformative"]

@@ -132,7 +132,9 @@ def test_a_sites_launcher_is_known_by_its_class_and_chooses_its_folder(cli, work
     (folder := workdir / "conf/hydra/launcher").mkdir(parents=True)
     (folder / "cluster.yaml").write_text("defaults: [submitit_slurm]\n")
     assert make_plan(["hydra/launcher=cluster"], True, "conf").launcher == "submitit_slurm"
-    (folder / "site.yaml").write_text("# @package _global_\ndefaults: [basic@hydra.launcher]\nhydra: {sweep: {dir: scratch}}\n")
+    (folder / "site.yaml").write_text(
+        "# @package _global_\ndefaults: [basic@hydra.launcher]\nhydra: {sweep: {dir: scratch}}\n"
+    )
     cli("run", "-m", *driver(workdir), "experiment.limit=2", *MEDIUM[1:], "hydra/launcher=site")
     assert (workdir / "scratch/multirun.yaml").is_file()
 
