@@ -32,8 +32,8 @@ class Source:
         return any(has_file(self.name, name, **self.pin) for name in names)
 
     def read(self, name: str) -> str:
-        path = Path(self.name, name) if self.is_folder else Path(hf_hub_download(self.name, name, **self.pin))
-        return path.read_text("utf-8")
+        path = Path(self.name, name) if self.is_folder else hf_hub_download(self.name, name, revision=self.revision)
+        return Path(path).read_text("utf-8")
 
 
 def locate(name: str, revision: str | None, marker: str, key: str) -> Source:
