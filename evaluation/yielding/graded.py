@@ -146,7 +146,8 @@ def _as_scores(result: Result, scale: Scale) -> None:
 def _contested_at_any_cut(result: Result, evidence: Evidence) -> None:
     """An item is contested if its labels get different outcomes, or if only some get an answer."""
     decisions, records = evidence.source.decisions, evidence.source.records
-    flipped, shares = np.zeros(len(decisions.units), bool), []
+    flipped = np.zeros(len(decisions.units), bool)
+    shares: list[float] = []
     for axis in (axis for axis in decisions.axes if axis.paired and axis.counted):
         grades = np.where(axis.asked, np.nan_to_num(axis.cells(records[GRADE]), nan=-MOST_OUTCOMES), np.nan)
         differs = DataFrame(grades[:, axis.counted]).nunique(axis=1).to_numpy() > 1
