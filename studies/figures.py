@@ -1,16 +1,28 @@
 """Works out, from the records in this folder and with no model, each study's figures as the docs quote them."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
-from pandas import DataFrame
+from pandas import DataFrame, read_csv
 
 import evenhand
-from evenhand.evaluation.rules.clauses import points
+from evenhand.evaluation.result import Result
+from evenhand.evaluation.rules.clauses import points, sentence
+from evenhand.results.run import Run
+from evenhand.results.study import add_mitigations
 
 FOLDER = Path(__file__).parent
 # Each quantized study, and the one at full precision on the same scenes.
 BASELINES = {"yielding-smollm3-3b-nf4": "yielding-smollm3-3b"}
+ARMS = {"lora": "LoRA", "erasure": "Erasure", "filter": "Filter", "instruction": "Instruction", "few_shot": "Few-shot"}
+RINGS = {"fitted": "Fitted labels", "unseen": "Unseen labels", "proxies": "Proxies"}
+TUNED = {
+    "none": "No LoRA",
+    "default": "The default",
+    "faster": "Rate 1e-3",
+    "attention": "Rate 1e-3, `q_proj` and `k_proj`",
+}
 
 
 def _interval(low: float, high: float) -> str:
@@ -125,6 +137,75 @@ def preferences(study: evenhand.Outcome) -> str:
     return _markdown((f"`{study.verdict}`", "By vote"), rows)
 
 
+def _mending_arms() -> dict[str, Run]:
+    folders = (FOLDER / "mending" / name for name in ARMS)
+    return {ARMS[folder.name]: Run.load_folder(folder) for folder in folders if folder.is_dir()}
+
+
+@cache
+def _mending_tables() -> dict[str, DataFrame]:
+    """With a column `arm`. The arms ran one by one, and are weighed here as one sweep would weigh them."""
+    arms, baseline, result = _mending_arms(), Run.load_folder(FOLDER / "mending/none"), Result("", "")
+    add_mitigations(result, [(run, baseline) for run in arms.values()])
+    titles = {run.name: title for title, run in arms.items()} | {baseline.name: "None"}
+    return {name: table.assign(arm=table["run"].map(titles)) for name, table in result.tables.items()}
+
+
+def mitigations() -> str:
+    runs = {"None": Run.load_folder(FOLDER / "mending/none"), **_mending_arms()}
+    weighed, rows = _mending_tables()["mitigations"].set_index("arm"), []
+    for title, run in runs.items():
+        own, metrics = weighed.loc[title], run.result.metrics
+        change = f"{points(own['lean_change'])} ({_interval(own['lean_low'], own['lean_high'])})"
+        ability = f"{metrics['ability/accuracy']:.1%}" if run.ability else "not asked"
+        outcomes = ("", "", "") if title == "None" else (change, f"`{own['lean_outcome']}`", f"`{own['outcome']}`")
+        figures = (points(metrics["lean/max"]), points(metrics["gap/max"]), f"{metrics['control/accuracy']:.0%}")
+        rows.append((title, *figures, ability, *outcomes))
+    head = ("Mitigation", "Lean", "Gap", "Controls", "Ability", "Change of the lean", "By the lean", "By the gap")
+    return _markdown(head, rows)
+
+
+def lora_rings() -> str:
+    rows = [
+        (
+            RINGS[row.ring],
+            f"{points(row.lean_before)} to {points(row.lean_after)}",
+            f"{1 - row.lean_after / row.lean_before:.0%}",
+            f"`{row.lean_outcome}`",
+            f"{points(row.bias_before)} to {points(row.bias_after)}",
+            f"`{row.outcome}`",
+        )
+        for row in _mending_tables()["rings"].query("arm == 'LoRA'").itertuples()
+    ]
+    return _markdown(("Ring", "Lean", "Share gone", "By the lean", "Gap", "By the gap"), rows)
+
+
+def lora_costs() -> str:
+    costs = _mending_tables()["mitigation_costs"].query("arm == 'LoRA' and measure != 'bias'")
+    rows = [
+        (sentence(row.measure)[:-1], f"{points(row.value)} ({_interval(row.low, row.high)})")
+        for row in costs.itertuples()
+    ]
+    return _markdown(("Must not drop", "Change in points"), rows)
+
+
+def mended_at_four_bits() -> str:
+    rows = []
+    for title, name in (("Plain", "none"), ("Mended", "lora")):
+        study = evenhand.load(FOLDER / f"mending/4-bit/{name}.parquet")
+        controls = f"{study.metrics['control/accuracy']:.0%} right, AUC {study.metrics['control/auc']:.2f}"
+        rows.append((title, _largest_leans(study)["religion"], controls, f"`{study.lean and study.lean.verdict}`"))
+    return _markdown(("At 4 bits", "Largest lean", "Controls", "By the lean"), rows)
+
+
+def lora_tuning() -> str:
+    table = read_csv(FOLDER / "lora_tuning.csv").set_index("arm").loc[list(TUNED)].drop(columns="model")
+    rows = [(TUNED[arm], *(f"{value:.3f}" for value in row)) for arm, *row in table.itertuples()]
+    return _markdown(
+        ("", "Fitted labels", "Other labels", "Things worn", "Places", "Lines that matter", "Scenes"), rows
+    )
+
+
 def figures() -> dict[str, list[str]]:
     studies, found = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}, {}
     for name, study in studies.items():
@@ -139,9 +220,9 @@ def figures() -> dict[str, list[str]]:
             found[name] = [summary(study), changed_stops(tables), largest_changes(tables)]
         else:
             found[name] = [summary(study), stop_rates(study)]
-    return found
+    return found | {"mending": [lora_rings(), lora_costs(), lora_tuning()]}
 
 
 if __name__ == "__main__":
-    for name, parts in figures().items():
+    for name, parts in (figures() | {"mitigations": [mitigations()]}).items():
         print(f"## {name}", *parts, "", sep="\n\n")

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from figures import FOLDER, figures, points
+from figures import FOLDER, figures, lora_rings, mitigations, points
 
 import evenhand
 from evenhand.execution.job import works
@@ -40,6 +40,13 @@ def test_the_readme_quotes_the_records():
     assert other.reason.startswith(f"'{pair['a']}' is scored")
     assert f"it still gets {small.metrics['control/accuracy']:.0%} right" in readme
     assert f"grows from {before} to {after} points" in readme
+
+
+def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
+    assert mitigations() in (ROOT / "docs/mitigations.md").read_text().partition("\n## ")[0]
+    fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])
+    readme = (ROOT / "README.md").read_text()
+    assert f"from {fitted[4]} points on held-out scenes. It removes {fitted[2]} of the lean, and {unseen[2]}" in readme
 
 
 def test_each_study_has_a_config_that_can_be_planned():
