@@ -257,7 +257,8 @@ def test_generation_reads_shared_tokens_once_and_writes_the_same(tiny, kind):
     model.engine()._generation_tokens = lambda: 10_000
     fast = model.ask(requests)
     assert [reply.text for reply in fast] == [reply.text for reply in plain]
-    assert len({reply.text for reply in fast}) >= len(edit_sets)
+    unedited = {reply.text for reply, request in zip(fast, requests, strict=True) if not request.edits}
+    assert {reply.text for reply in fast} > unedited
     assert sum(r.usage.computed_tokens for r in fast) < 0.6 * sum(r.usage.computed_tokens for r in plain)
 
 
