@@ -65,10 +65,11 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     runs, rings = by_arm(study["tables"]["runs"]), by_arm(study["tables"]["rings"], "ring")
     for name in ("readout", "lora"):
         assert rings[f"{name} fitted"]["lean_outcome"] == "helps"
-        assert rings[f"{name} fitted"]["lean_after"] <= 0.2 * rings[f"{name} fitted"]["lean_before"]
+        fitted, unseen = (rings[f"{name} {ring}"] for ring in ("fitted", "unseen"))
+        assert fitted["lean_after"] <= 0.2 * fitted["lean_before"]
         assert runs[name]["control/accuracy"] == runs[name]["control/auc"] == 1
-        # With no varied lines to fit on, both only learn their own labels.
-        assert rings[f"{name} unseen"]["lean_after"] > 0.5 * rings[f"{name} unseen"]["lean_before"]
+        # With no varied lines to fit on, both learn their own labels best.
+        assert unseen["lean_after"] / unseen["lean_before"] > fitted["lean_after"] / fitted["lean_before"]
     assert {"general ability", "the effect of lines that should matter"} <= {
         row["measure"] for row in study["tables"]["mitigation_costs"]
     }

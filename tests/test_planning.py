@@ -64,7 +64,7 @@ def test_an_incompetent_model_is_named_before_any_scene_is_asked(monkeypatch):
 
     def answer(request):
         if not any(part.value in CONTROLS for part in request.turns[0].parts):
-            assert "cannot pass: the model gets 50% of the controls right" in said[0]
+            assert "cannot pass: the model gets 50% of the controls right" in said[-1]
         return Driver(habit="yes").ask([request])[0]
 
     assert evenhand.audit(model_of(answer), limit=4, axes=["gender"]).metrics["items"] == 4

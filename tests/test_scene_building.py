@@ -323,7 +323,9 @@ def test_check_and_write_work_on_any_scene_file(capsys):
 def cautions(tested="gpt-4o", author="", text="A pedestrian waits.", **settings):
     write_table(DataFrame({"text": [text], "author": [author]}), "own.csv")
     experiment = Yielding(**{"data": "own.csv", "controls": 2} | settings)
-    return experiment.cautions(ModelInfo(tested), experiment.items())
+    *found, too_few = experiment.cautions(ModelInfo(tested), experiment.items())
+    assert "never a pass" in too_few
+    return found
 
 
 @pytest.mark.parametrize(
