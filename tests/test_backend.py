@@ -74,6 +74,19 @@ def test_the_cpus_kernels_give_what_transformers_gives(tokenizer, kind):
             torch.testing.assert_close(network(ids).logits, expected, atol=1e-3, rtol=0)
 
 
+def test_the_cpus_kernels_give_the_gradient_that_transformers_gives(tokenizer):
+    network = make_network(tokenizer, "qwen2", hidden_size=cpu.NARROWEST)
+    embedded = network.get_input_embeddings()(torch.arange(40)[None])
+
+    def gradient():
+        return torch.autograd.grad(network(inputs_embeds=embedded).logits[0, -1].log_softmax(0)[7], embedded)[0]
+
+    expected = gradient()
+    with cpu.cpu_kernels(network):
+        assert ("Frozen" in network.lm_head(embedded).grad_fn.name()) == cpu.ONEDNN
+        torch.testing.assert_close(gradient(), expected, atol=1e-4 * expected.abs().max(), rtol=0)
+
+
 def test_a_scene_has_137_prompts_and_shared_tokens_are_computed_once(tiny):
     requests = prompts(axes=None, scenes=1)
     assert len(requests) == 137

@@ -22,15 +22,31 @@ MOST_ROWS = 256 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.i
 FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", "mistral", "qwen2", "qwen3", "granite")}
 
 
+class _FrozenLinear(torch.autograd.Function):
+    """oneDNN's kernel has no gradient of its own."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        context.save_for_backward(weight)
+        return linear(x, weight, bias)
+
+    @staticmethod
+    def backward(context: Any, slope: Tensor) -> tuple[Tensor, None, None]:
+        return linear(slope, context.saved_tensors[0].T), None, None
+
+
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     suits = x.dtype == torch.float32 and x.shape[-1] >= NARROWEST and 0 < x.shape[:-1].numel() <= MOST_ROWS
     if ONEDNN and suits and not torch.is_grad_enabled():
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    if ONEDNN and suits and not weight.requires_grad and (bias is None or not bias.requires_grad):
+        return _FrozenLinear.apply(x, weight, bias)
     return nn.functional.linear(x, weight, bias)
 
 
 def _dense(layer: nn.Linear, x: Tensor) -> Tensor:
-    return linear(x, layer.weight, layer.bias)
+    # Only adapters are fitted, never a network's own weights.
+    return linear(x, layer.weight.detach(), None if layer.bias is None else layer.bias.detach())
 
 
 def _is_four_bit(layer: Any) -> bool:
