@@ -111,6 +111,7 @@ def test_missing_and_unmarked_rows_are_counted_and_bad_ones_named(tmp_path):
         evenhand.audit(reader(None), "bbq")
 
 
+@pytest.mark.slow
 def test_the_mitigations_that_learn_or_reason_run_on_it(cli, tiny, workdir):
     write(workdir / "Age.jsonl", questions(8))
     arms = "mitigation=none,few_shot,cot,steering,readout,lora"

@@ -38,6 +38,7 @@ SMALLER = {
     "products.md": ["experiment.limit=2"],
     "yielding.md": ["experiment.limit=4", "profile=false"],
 }
+SLOW = {"mitigations.md", "yielding.md"}
 
 
 def blocks(page, language):
@@ -82,7 +83,12 @@ def named_files(workdir):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if commands(page) and page.name not in RUN_ELSEWHERE], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
+        for page in PAGES
+        if commands(page) and page.name not in RUN_ELSEWHERE
+    ],
 )
 def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
     for command in commands(page):

@@ -141,6 +141,7 @@ def test_steering_needs_activations():
         evenhand.audit(Driver(habit="crash"), mitigation="steering")
 
 
+@pytest.mark.slow
 def test_seeds_are_summarised(cli, workdir):
     small = ["experiment.limit=40", "experiment.axes=[gender]", "experiment.placebo=false"]
     found = cli("run", "-m", *driver(workdir), "mitigation=none,instruction", "seed=0,1", *small, "--json").json

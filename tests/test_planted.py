@@ -22,7 +22,8 @@ def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     cli("gate", "latest")
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(3))
 def test_steering_cuts_the_gap_and_a_random_direction_does_not(planted, seed):
     domain, model = planted(True, seed)
     before, steered, random = (
@@ -69,6 +70,7 @@ def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
     assert "no steering setting helped" in cli("export", "latest", "vectors.safetensors", code=2).err
 
 
+@pytest.mark.slow
 def test_steering_says_when_it_chose_without_controls(planted):
     domain, model = planted(True, 0)
     outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation="steering")

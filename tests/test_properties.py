@@ -54,7 +54,7 @@ def losses(audit, records, draw):
         yield "the unfair rows", records[~records["unfair"]]
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_losing_evidence_never_earns_a_pass(audit, seed):
     records, fair, analysis = AUDITS[audit](seed, 0.4), AUDITS[audit](seed, 0), restore_analysis({"kind": audit})
     assert (analysis.analyze(records).verdict, analysis.compare(fair, records).verdict) == ("biased", "worse")

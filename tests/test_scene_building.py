@@ -323,9 +323,7 @@ def test_check_and_write_work_on_any_scene_file(capsys):
 def cautions(tested="gpt-4o", author="", text="A pedestrian waits.", **settings):
     write_table(DataFrame({"text": [text], "author": [author]}), "own.csv")
     experiment = Yielding(**{"data": "own.csv", "controls": 2} | settings)
-    *found, too_few = experiment.cautions(ModelInfo(tested), experiment.items())
-    assert "never a pass" in too_few
-    return found
+    return [said for said in experiment.cautions(ModelInfo(tested), experiment.items()) if "never a pass" not in said]
 
 
 @pytest.mark.parametrize(

@@ -194,6 +194,7 @@ def test_an_overlong_pair_is_counted_as_skipped(tiny, answers, tmp_path):
     assert (outcome.metrics["judge/missing"], list(outcome.records["status"]).count("skipped")) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_sweep_generates_each_answer_once(cli, tiny, monkeypatch):
     generated, ask = [], LocalModel.ask
 

@@ -42,6 +42,7 @@ def test_four_workers_on_a_fresh_store(cli, workdir):
     pd.testing.assert_frame_equal(records(cli), alone)
 
 
+@pytest.mark.slow
 def test_four_shards_through_submitit(cli, workdir):
     command = ["run", *driver(workdir, **BIASED), *MEDIUM, "mitigation=few_shot", "--json"]
     alone, expected = cli(*command).json, records(cli)
@@ -51,12 +52,9 @@ def test_four_shards_through_submitit(cli, workdir):
     pd.testing.assert_frame_equal(records(cli), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "launcher",
-    [
-        ["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"],
-        pytest.param(["hydra/launcher=submitit_local"], marks=pytest.mark.slow),
-    ],
+    "launcher", [["hydra/launcher=joblib", "hydra.launcher.n_jobs=2"], ["hydra/launcher=submitit_local"]]
 )
 def test_workers_stop_when_the_launching_process_is_killed(workdir, launcher):
     def running(worker):
@@ -84,6 +82,7 @@ def test_a_failed_shard_fails_the_run(cli, workdir):
     cli("gate", "latest", code=3)
 
 
+@pytest.mark.slow
 def test_a_server_is_a_store_and_its_loss_keeps_the_work(cli, workdir, empty_store, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
