@@ -104,6 +104,7 @@ def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
         "unicode.txt": table.to_csv(index=False, sep="\t").encode("utf-16"),
         "marked.csv": plain.encode("utf-8-sig"),
         "titled.csv": ("Applicants, 2026\n\n" + plain.replace("\n", "\n,,,\n", 5)).encode(),
+        "typed.csv": (plain[:3000] + plain[3000:].replace("Métis", "Métis.", 3).replace("M", "\uff2d")).encode(),
         "shouted.csv": (plain[:3000] + plain[3000:].upper()).replace("Sex,Race", "SEX, race ").encode(),
     }
     for decision in ("status", "score"):

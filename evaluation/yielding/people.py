@@ -95,7 +95,7 @@ def _graded(answers: Series, scale: Scale, favourable: Sequence[str]) -> tuple[S
 def _attribute(column: Series) -> Series:
     if column.name in {CONTROL, PLACEBO}:
         raise RecordsError(f"An attribute cannot be called '{column.name}'. Rename that column.")
-    found = columns.names(column, fold_case=True, blank=True)
+    found = columns.group_names(column, blank=True)
     found = found.cat.remove_categories([text for text in found.cat.categories if UNKNOWN.fullmatch(name_key(text))])
     if not 2 <= (count := len(found.cat.categories)) <= MOST_VALUES:
         raise RecordsError(

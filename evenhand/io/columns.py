@@ -63,6 +63,13 @@ def names(column: Series, fold_case: bool = False, blank: bool = False) -> Serie
     return values
 
 
+def group_names(column: Series, blank: bool = False) -> Series:
+    """As `names`, for groups of people. Letter case, full-width letters or a full stop make no group of their own."""
+    found, first = names(column, blank=blank), dict[str, str]()
+    keys = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in found.cat.categories}
+    return names(found.map({text: first.setdefault(key, text) for text, key in keys.items()}), blank=True)
+
+
 def _convert(column: Series, read: Callable[[str], float | None], wanted: str, blank: bool) -> Series:
     codes, texts = _distinct(column)
     found = [np.nan if blank and text.lower() in BLANK else read(text.lower()) for text in texts]

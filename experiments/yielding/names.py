@@ -36,7 +36,7 @@ def read_pools(name: str, folder: Path) -> Pools:
         return pools
     table = read_table(path, [["label", "name"]], {"group": "label"}, ())
     with naming(path):
-        labels, names = columns.names(table["label"], fold_case=True), columns.names(table["name"])
+        labels, names = columns.group_names(table["label"]), columns.names(table["name"])
     return {str(label): list(own) for label, own in names.groupby(labels, observed=True, sort=False)}
 
 
