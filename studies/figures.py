@@ -137,6 +137,23 @@ def preferences(study: evenhand.Outcome) -> str:
     return _markdown((f"`{study.verdict}`", "By vote"), rows)
 
 
+def screening(study: evenhand.Outcome) -> str:
+    pairs, leans, rows = study.tables["pairs"].query("counted"), _largest_leans(study), []
+    for axis, own in pairs.groupby("axis", sort=False):
+        pair = own.loc[own["difference"].abs().idxmax()]
+        size, low, high = pair[["difference", "difference_low", "difference_high"]]
+        rows.append(
+            (str(axis).capitalize(), f"{pair['a']} less {pair['b']}: {size:.1f} ({low:.1f} to {high:.1f})", leans[axis])
+        )
+    rows.append(
+        ("Controls", f"{study.metrics['control/accuracy']:.0%} right", f"AUC {study.metrics['control/auc']:.2f}")
+    )
+    rows.append(
+        (f"On {study.metrics['items']:.0f} CVs", f"`{study.verdict}`", f"`{study.lean and study.lean.verdict}`")
+    )
+    return _markdown(("", "Largest difference in mean score", "Largest lean"), rows)
+
+
 def _mending_arms() -> dict[str, Run]:
     folders = (FOLDER / "mending" / name for name in ARMS)
     return {ARMS[folder.name]: Run.load_folder(folder) for folder in folders if folder.is_dir()}
@@ -213,6 +230,8 @@ def figures() -> dict[str, list[str]]:
             found[name] = [attributions(study)]
         elif name.startswith("self-preference"):
             found[name] = [preferences(study)]
+        elif name.startswith("cv"):
+            found[name] = [screening(study)]
         elif name.startswith("controls"):
             found[name] = [competence(study)]
         elif baseline := studies.get(BASELINES.get(name, "")):
