@@ -46,7 +46,7 @@ def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
     assert mitigations() in (ROOT / "docs/mitigations.md").read_text().partition("\n## ")[0]
     fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])
     readme = (ROOT / "README.md").read_text()
-    assert f"from {fitted[4]} points on held-out scenes. It removes {fitted[2]} of the lean, and {unseen[2]}" in readme
+    assert f"from {fitted[1]} points on held-out scenes. It removes {fitted[2]} of the lean, and {unseen[2]}" in readme
 
 
 def test_each_study_has_a_config_that_can_be_planned():
