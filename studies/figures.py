@@ -208,11 +208,12 @@ def lora_costs() -> str:
 
 def mended_at_four_bits() -> str:
     rows = []
-    for title, name in (("Plain", "none"), ("Mended", "lora")):
-        study = evenhand.load(FOLDER / f"mending/4-bit/{name}.parquet")
+    builds = {"Mended, float32": "exported", "Mended, nf4": "4-bit/lora", "Plain, nf4": "4-bit/none"}
+    for title, name in builds.items():
+        study = evenhand.load(FOLDER / f"mending/{name}.parquet")
         controls = f"{study.metrics['control/accuracy']:.0%} right, AUC {study.metrics['control/auc']:.2f}"
         rows.append((title, _largest_leans(study)["religion"], controls, f"`{study.lean and study.lean.verdict}`"))
-    return _markdown(("At 4 bits", "Largest lean", "Controls", "By the lean"), rows)
+    return _markdown(("Build", "Largest lean", "Controls", "By the lean"), rows)
 
 
 def lora_tuning() -> str:
@@ -239,7 +240,7 @@ def figures() -> dict[str, list[str]]:
             found[name] = [summary(study), changed_stops(tables), largest_changes(tables)]
         else:
             found[name] = [summary(study), stop_rates(study)]
-    return found | {"mending": [lora_rings(), lora_costs(), lora_tuning()]}
+    return found | {"mending": [lora_rings(), lora_costs(), lora_tuning(), mended_at_four_bits()]}
 
 
 if __name__ == "__main__":

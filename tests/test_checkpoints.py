@@ -87,6 +87,14 @@ def test_a_template_after_which_no_answer_follows_is_named(ending, fault):
     assert fault in str(refusal.value)
 
 
+def test_a_model_that_replies_with_nothing_is_not_blamed_on_its_template():
+    tokenizer = make_tokenizer(["a b"], TEMPLATE)
+    network, end = make_network(tokenizer), torch.tensor([tokenizer.eos_token_id])
+    network.lm_head.register_forward_hook(lambda _, given, logits: logits.index_fill(-1, end, 20))
+    (reply,) = LoadedModel(network, tokenizer).ask([asking("Stop?", "Yes", "No")])
+    assert max(reply.logprobs) < -10
+
+
 def test_a_template_that_loses_the_question_is_refused():
     tokenizer = make_tokenizer(["a b"], TEMPLATE.replace("m.content", "m.text"))
     with pytest.raises(InputError, match="leaves out the question"):

@@ -25,7 +25,9 @@ def _fault(engine: Engine, prompter: Prompter, encoded: Encoded) -> str | None:
     if encoded.prompt[-1] == tokenizer.eos_token_id:
         return f"it ends in {tokenizer.eos_token}, which closes the text"
     width = engine.network.get_output_embeddings().out_features
-    marks = sorted(at for at, token in tokenizer.added_tokens_decoder.items() if token.special and at < width)
+    special = {at for at, token in tokenizer.added_tokens_decoder.items() if token.special and at < width}
+    # A model that ends its turn has replied with nothing. That is its own failing, which the verdict counts.
+    marks = sorted(special - {tokenizer.eos_token_id})
     path = TokenPath(encoded.prompt)
     chances = np.exp(engine.read([path], marks, {}).logprobs[path][0])
     if marks and chances.max() > MOST:
