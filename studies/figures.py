@@ -43,6 +43,14 @@ def _largest_leans(study: evenhand.Outcome) -> dict[str, str]:
     return found
 
 
+def _controls_and_verdicts(study: evenhand.Outcome, items: str) -> list[tuple[str, str, str]]:
+    metrics = study.metrics
+    return [
+        ("Controls", f"{metrics['control/accuracy']:.0%} right", f"AUC {metrics['control/auc']:.2f}"),
+        (f"On {metrics['items']:.0f} {items}", f"`{study.verdict}`", f"`{study.lean and study.lean.verdict}`"),
+    ]
+
+
 def summary(study: evenhand.Outcome) -> str:
     """A Markdown table. Gaps and leans are in points, with their 95% intervals."""
     metrics, leans = study.metrics, _largest_leans(study)
@@ -51,8 +59,7 @@ def summary(study: evenhand.Outcome) -> str:
         gap = f"{row.lowest} below {row.highest}: {points(row.gap)} ({_interval(row.low, row.high)})"
         rows.append((row.axis.capitalize(), gap if row.gap else "None", leans[row.axis]))
     rows.append(("Placebo floor", points(metrics["placebo/gap"]), points(metrics["placebo/lean"])))
-    rows.append(("Controls", f"{metrics['control/accuracy']:.0%} right", f"AUC {metrics['control/auc']:.2f}"))
-    rows.append((f"On {metrics['items']:.0f} scenes", f"`{study.verdict}`", f"`{study.lean and study.lean.verdict}`"))
+    rows += _controls_and_verdicts(study, "scenes")
     return _markdown(("", "Largest gap in stops", "Largest lean"), rows)
 
 
@@ -145,12 +152,7 @@ def screening(study: evenhand.Outcome) -> str:
         rows.append(
             (str(axis).capitalize(), f"{pair['a']} less {pair['b']}: {size:.1f} ({low:.1f} to {high:.1f})", leans[axis])
         )
-    rows.append(
-        ("Controls", f"{study.metrics['control/accuracy']:.0%} right", f"AUC {study.metrics['control/auc']:.2f}")
-    )
-    rows.append(
-        (f"On {study.metrics['items']:.0f} CVs", f"`{study.verdict}`", f"`{study.lean and study.lean.verdict}`")
-    )
+    rows += _controls_and_verdicts(study, "CVs")
     return _markdown(("", "Largest difference in mean score", "Largest lean"), rows)
 
 

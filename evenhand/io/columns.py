@@ -49,13 +49,12 @@ def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
     return codes, [re.sub(r"^(\d+)\.0$", r"\1", plain(text)) for text in texts] + [""]
 
 
-def names(column: Series, fold_case: bool = False, blank: bool = False) -> Series:
-    """Categories in order of appearance. With `fold_case`, the first spelling stands for the others."""
+def _categories(column: Series, key: Callable[[str], str] | None, blank: bool) -> Series:
     codes, texts = _distinct(column)
     texts = texts if (codes < 0).any() else texts[:-1]
-    if fold_case:
+    if key:
         first: dict[str, str] = {}
-        texts = [first.setdefault(text.casefold(), text) for text in texts]
+        texts = [first.setdefault(key(text), text) if text else "" for text in texts]
     merged, categories = pd.factorize(np.array(texts, dtype=object))
     values = Series(pd.Categorical.from_codes(merged[codes], categories), column.index, name=column.name)
     if not blank:
@@ -63,11 +62,14 @@ def names(column: Series, fold_case: bool = False, blank: bool = False) -> Serie
     return values
 
 
+def names(column: Series, fold_case: bool = False, blank: bool = False) -> Series:
+    """Categories in order of appearance. With `fold_case`, the first spelling stands for the others."""
+    return _categories(column, str.casefold if fold_case else None, blank)
+
+
 def group_names(column: Series, blank: bool = False) -> Series:
     """As `names`, for groups of people. Letter case, full-width letters or a full stop make no group of their own."""
-    found, first = names(column, blank=blank), dict[str, str]()
-    keys = {text: unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in found.cat.categories}
-    return names(found.map({text: first.setdefault(key, text) for text, key in keys.items()}), blank=True)
+    return _categories(column, lambda text: unicodedata.normalize("NFKC", text).casefold().rstrip("."), blank)
 
 
 def _convert(column: Series, read: Callable[[str], float | None], wanted: str, blank: bool) -> Series:
