@@ -191,10 +191,10 @@ def test_batches_shrink_when_memory_runs_out(tiny, monkeypatch):
     model, requests, read_tree = LocalModel(tiny(), batch_size=31), prompts(), engine.read_tree
     before = log_odds(model, requests)
 
-    def cramped(network, paths, wanted, media, row_tokens):
+    def cramped(network, paths, wanted, media, row_tokens, prefixes):
         if row_tokens > 200:
             raise torch.OutOfMemoryError
-        return read_tree(network, paths, wanted, media, row_tokens)
+        return read_tree(network, paths, wanted, media, row_tokens, prefixes)
 
     monkeypatch.setattr(engine, "read_tree", cramped)
     assert log_odds(model, requests) == pytest.approx(before, abs=1e-4)
@@ -282,7 +282,7 @@ def test_rows_that_have_ended_leave_the_batch_and_change_no_text(tiny, kind):
     plain = LocalModel(tiny(kind), fast_path=False).ask(requests)
 
     model, rows = LocalModel(tiny(kind)), []
-    model.engine().network.register_forward_hook(lambda _, given, output: rows.append(len(output.logits)))
+    model.engine().network.register_forward_hook(lambda _, given, output: rows.append(output.logits.shape[1]))
     fast = model.ask(requests)
     assert [(reply.text, reply.status) for reply in fast] == [(reply.text, reply.status) for reply in plain]
     assert len({count for count in rows if 3 < count <= len(requests)}) >= 2

@@ -9,5 +9,6 @@ device: auto
 fast_path: true
 batch_size: 32
 unpack: true    # on a CPU, keep 4-bit weights unpacked too, where memory allows
+prefixes_gb: null  # of a temporary file in which a sweep's jobs share computed tokens; 0: no batch reuses another's
 trust_remote_code: false
 processor: {}   # settings for a vision model's processor

@@ -40,8 +40,8 @@ def _measure(config: dict[str, Any], fitted: dict[str, Fitted], requests: list[R
     logging.disable(logging.WARNING)
     milliseconds = []
     with PeakMemory() as peak:
-        # What is deployed is the packed model.
-        packed = {"unpack": False} if "unpack" in config["model"] else {}
+        # What is deployed is the packed model, and each decision is computed whole.
+        packed = {"unpack": False, "prefixes_gb": 0} if "unpack" in config["model"] else {}
         backend = build_model(config | {"model": config["model"] | packed})
         model = wrap(backend, build_mitigations(config), fitted)
         model.ask(requests[-1:])  # loads and warms up

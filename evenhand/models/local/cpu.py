@@ -14,8 +14,9 @@ from torch.utils.checkpoint import checkpoint
 ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
 # Below this width, oneDNN's set-up costs more than it saves.
 NARROWEST = 256
-# Without AVX-512, the default kernel is the quicker one on many rows.
-MOST_ROWS = 256 if torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
+# On many rows the default kernel is the quicker one, unless it leaves AVX-512 unused.
+_INTEL = "Intel" in str(torch.cpu.get_capabilities().get("cpu_name"))
+MOST_ROWS = 256 if _INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
 
 
 # Their MLPs and norms are all written as Llama's are.

@@ -3,27 +3,30 @@
 import gc
 import logging
 import math
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from evenhand.core import Decoding, Edit, InputError, Reply, first_line
+from evenhand.core import Adapter, Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.local.cpu import cpu_kernels
-from evenhand.models.local.generation import generate_batch
-from evenhand.models.local.hooks import layer_count
+from evenhand.models.local.generation import Writing, has_own_rules, write_plainly
+from evenhand.models.local.growing import grow
+from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.loading import free_bytes, lacks_memory
 from evenhand.models.local.paths import Media, Readings, TokenPath, batches
 from evenhand.models.local.plain import read_batch
-from evenhand.models.local.prefill import trial_difference
+from evenhand.models.local.prefixes import Prefixes
 from evenhand.models.local.tree import read_tree
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 ROW_TOKENS = {"cpu": 2048, "mps": 2048, "cuda": 8192}
+# Replies that have ended leave a tree's batch, so it can start this many times as large.
+TREE_BATCHES = 8
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.1, torch.bfloat16: 0.5}
 
 
@@ -38,7 +41,7 @@ class Engine:
         # Past this length, rotary frequencies or masks follow the batch's longest prompt.
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
-        self._trial_prompts = [path.prompt for path in sample]
+        self.prefixes = Prefixes(0)
         if self.plain_because and fast_path:
             name = network.config.name_or_path or "This model"
             log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
@@ -61,7 +64,7 @@ class Engine:
         with torch.inference_mode(), cpu_kernels(self.network):
             plain = read_batch(self.network, sample, wanted, {})
             try:
-                fast, attention = read_tree(self.network, sample, wanted, {}, len(sample[0]))
+                fast, attention = read_tree(self.network, sample, wanted, {}, len(sample[0]), Prefixes(0))
             except Exception as error:  # any architecture may be unable, in its own way
                 return first_line(error)
         if attention.calls != layer_count(self.network.config):
@@ -72,17 +75,6 @@ class Engine:
         if (window := getattr(self.config, "sliding_window", None)) and not attention.saw_window:
             self.longest_shared = min(self.longest_shared, window)
         return ""
-
-    @cached_property
-    def _tree_prefills(self) -> bool:
-        """Some models keep a cache of their own kind, so generation from a tree is first tried against plain."""
-        if self.plain_because or self._has_own_positions:
-            return False
-        try:
-            return trial_difference(self.network, self._trial_prompts) <= TOLERANCE[self.network.dtype]
-        except Exception as error:  # any architecture may be unable, in its own way
-            log.warning("Prompts share no work in generation: %s.", first_line(error))
-            return False
 
     @property
     def _has_own_positions(self) -> bool:
@@ -96,8 +88,23 @@ class Engine:
         starts = {(path.prompt[:head], tuple(edit for edit in path.edits if edit.everywhere)) for path in paths}
         return not own_positions and len(starts) == 1
 
+    @contextmanager
+    def under(self, adapters: Sequence[Adapter], leads_on: bool) -> Iterator[None]:
+        """For one batch. If it `leads_on`, the next is likely to begin with its prompts and their replies."""
+        head = self.network.get_output_embeddings()
+        # No key or value depends on the output layer.
+        inner = [own.digest for own in adapters if set(map(self.network.get_submodule, own.matrices)) != {head}]
+        self.prefixes.root, self.prefixes.wholly = " ".join(inner).encode(), leads_on
+        try:
+            with adapted(self.network, [adapter.matrices for adapter in adapters]):
+                yield
+        finally:
+            self.prefixes.root, self.prefixes.wholly = b"", False
+            self.prefixes.forget_unused()
+
     def close(self) -> None:
         del self.network
+        self.prefixes.close()
         gc.collect()
         if torch.cuda.is_initialized():
             torch.cuda.empty_cache()
@@ -107,7 +114,9 @@ class Engine:
         shared = [path for path in paths if len(path) <= self.longest_shared]
         groups = [[path] for path in paths if len(path) > self.longest_shared]
         if shared and not self.plain_because and (not media or self._tree_takes(media, shared)):
-            readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens)[0])
+            # A picture is not in its tokens, and a gradient needs every state computed anew.
+            prefixes = Prefixes(0) if media or torch.is_grad_enabled() else self.prefixes
+            readings.add(read_tree(self.network, shared, wanted, media, self.row_tokens, prefixes)[0])
         else:
             sizes = batches([len(path) for path in shared], 2 * self.row_tokens, 1 if media else self.batch_size)
             groups += [[shared[index] for index in batch] for batch in sizes]
@@ -131,16 +140,29 @@ class Engine:
         edits: tuple[Edit, ...],
         media: Media,
     ) -> list[Reply]:
+        longest = max(map(len, prompts)) + decoding.max_tokens
+        alone = bool(media) or longest > self.longest_shared
+        in_tree = not (alone or self.plain_because or self._has_own_positions or has_own_rules(self.network))
+        in_tree = in_tree and min(map(len, prompts)) > 1
+
+        def groups() -> list[list[int]]:
+            if not in_tree:
+                lengths = [len(prompt) + decoding.max_tokens for prompt in prompts]
+                return batches(lengths, self._generation_tokens(), 1 if alone else self.batch_size)
+            rows = max(1, min(TREE_BATCHES * self.batch_size, self._generation_tokens() // longest))
+            neighbours = sorted(range(len(prompts)), key=prompts.__getitem__)
+            return [own.tolist() for own in np.array_split(neighbours, math.ceil(len(prompts) / rows))]
+
         def work() -> list[Reply]:
-            lengths = [len(prompt) + decoding.max_tokens for prompt in prompts]
-            rows = 1 if media or max(lengths) > self.longest_shared else self.batch_size
             replies: dict[int, Reply] = {}
-            for batch in batches(lengths, self._generation_tokens(), rows):
-                some = [prompts[index] for index in batch]
-                shares = len(some) > 1 and min(map(len, some)) > 1 and self._tree_prefills
-                row_tokens = self.row_tokens if shares else None
-                made = generate_batch(self.network, tokenizer, some, decoding, edits, media, row_tokens)
-                replies.update(zip(batch, made, strict=True))
+            for group in groups():
+                writing = Writing(self.network, tokenizer, some := [prompts[index] for index in group], decoding)
+                if in_tree:
+                    most = decoding.max_tokens
+                    tokens = grow(self.network, some, edits, writing.choose, most, self.row_tokens, self.prefixes)
+                else:
+                    tokens = write_plainly(writing, edits, media)
+                replies.update(zip(group, writing.replies(tokens), strict=True))
             return [replies[index] for index in range(len(prompts))]
 
         return self.within_memory(work)
@@ -166,5 +188,7 @@ class Engine:
                     raise InputError(
                         "Memory ran out even for one prompt. Use quantization=nf4, shorter texts or a smaller model."
                     ) from error
+            self.prefixes.close()
+            self.prefixes.most_bytes //= 2
             self.row_tokens, self.batch_size = max(self.row_tokens // 2, 32), max(self.batch_size // 2, 1)
             log.warning("Memory ran out; trying again with batches half the size.")

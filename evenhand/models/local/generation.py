@@ -1,106 +1,99 @@
 """Batched generation in which no prompt's text depends on its neighbours."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
 from evenhand.core import Decoding, Edit, Reply, Usage, digest
 from evenhand.models.local.hooks import edited
 from evenhand.models.local.paths import Media, media_for, padded
-from evenhand.models.local.prefill import shared_prefill
 
-# Narrowing a batch copies its cache, so it waits until this share of the rows has ended.
-ENDED_SHARE = 0.125
-Ended = Callable[[torch.Tensor], torch.Tensor]
-
-
-class _SeededSampling:
-    """Gumbel noise from each prompt's own generator: the best noisy score is a sample."""
-
-    def __init__(self, prompts: list[tuple[int, ...]], decoding: Decoding) -> None:
-        self.temperature = decoding.temperature
-        seeds = (int(digest(prompt, decoding.seed)[:15], 16) for prompt in prompts)
-        self.generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-
-    def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-        uniform = torch.stack([torch.rand(scores.shape[1], generator=source) for source in self.generators])
-        return scores / self.temperature - (-uniform.log()).log().to(scores.device)
+# A checkpoint's own sampling settings would make versions differ for no reason in the weights.
+OVERRIDDEN = {"do_sample": False, "num_beams": 1, "repetition_penalty": 1.0, "no_repeat_ngram_size": 0}
+WITHOUT_EFFECT = {
+    *("temperature", "top_p", "top_k", "min_p", "typical_p", "max_length", "max_new_tokens"),
+    *("bos_token_id", "eos_token_id", "pad_token_id", "use_cache", "cache_implementation"),
+    *("output_attentions", "output_hidden_states", "transformers_version", "_from_model_config"),
+}
 
 
-def _write(
-    step: Callable[..., torch.Tensor], ended: Ended, inputs: dict[str, Any], sampling: _SeededSampling, most: int
-) -> list[list[int]]:
-    """Each row's tokens, the prompt's too. Where the cache is ours, rows that have ended leave the batch."""
-    cache, rows = inputs.get("cache"), list(range(len(inputs["input_ids"])))
-    written: dict[int, list[int]] = {}
-
-    def pauses(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
-        done = ended(ids)
-        return done | (cache is not None and done.float().mean() >= ENDED_SHARE)
-
-    while True:
-        output = step(**inputs, max_new_tokens=most, stopping_criteria=StoppingCriteriaList([pauses]))
-        written.update(zip(rows, output.tolist(), strict=True))
-        new, going = output.shape[1] - inputs["input_ids"].shape[1], (~ended(output)).nonzero()[:, 0]
-        if cache is None or new == most or not len(going):
-            return list(written.values())
-        cache.batch_select_indices(going)
-        mask = torch.nn.functional.pad(inputs["attention_mask"][going], (0, new), value=1)
-        inputs, most = inputs | {"input_ids": output[going], "attention_mask": mask}, most - new
-        rows, sampling.generators = [rows[at] for at in going], [sampling.generators[at] for at in going]
+def has_own_rules(network: Any) -> bool:
+    """Such as tokens that it must never write, which only transformers' own loop would obey."""
+    return bool(network.generation_config.to_diff_dict().keys() - OVERRIDDEN.keys() - WITHOUT_EFFECT)
 
 
-def generate_batch(
-    network: Any,
-    tokenizer: Any,
-    prompts: list[tuple[int, ...]],
-    decoding: Decoding,
-    edits: tuple[Edit, ...],
-    media: Media,
-    row_tokens: int | None = None,
-) -> list[Reply]:
-    """With `row_tokens`, the prompts are first read as a tree, that many nodes at a time."""
-    configured = network.generation_config.eos_token_id
-    ends = {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
-    pad = min(ends, default=0)
-    encoder_decoder = network.config.is_encoder_decoder
-    inputs = padded(prompts, pad, network.device, left=not encoder_decoder)
-    first_new = 1 if encoder_decoder else inputs["input_ids"].shape[1]
+@dataclass
+class Writing:
+    """The tokens written so far after each prompt."""
 
-    def decode(tokens: Any) -> str:
-        return tokenizer.decode(tokens, skip_special_tokens=True)
+    network: Any
+    tokenizer: Any
+    prompts: list[tuple[int, ...]]
+    decoding: Decoding
 
-    def ended(ids: torch.Tensor) -> torch.Tensor:
-        rows = ids[:, first_new:].tolist()
-        done = [not ends.isdisjoint(row) or any(stop in decode(row) for stop in decoding.stop) for row in rows]
-        return torch.tensor(done, device=ids.device)
+    def __post_init__(self) -> None:
+        configured = self.network.generation_config.eos_token_id
+        ends = {*(configured if isinstance(configured, list) else [configured]), self.tokenizer.eos_token_id}
+        self.ends = ends - {None}
+        self.written: list[list[int]] = [[] for _ in self.prompts]
+        seeds = (int(digest(prompt, self.decoding.seed)[:15], 16) for prompt in self.prompts)
+        self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
-    started, shared = shared_prefill(network, prompts, edits, row_tokens) if row_tokens else ({}, 0)
-    sampling = _SeededSampling(prompts, decoding)
-    step = partial(
-        network.generate,
-        **media_for(media, inputs["input_ids"]),
-        # A checkpoint's own sampling settings would make versions differ for no reason in the weights.
-        do_sample=False,
-        num_beams=1,
-        repetition_penalty=1.0,
-        no_repeat_ngram_size=0,
-        eos_token_id=sorted(ends) or None,
-        pad_token_id=pad,
-        logits_processor=LogitsProcessorList([sampling] if decoding.temperature else []),
-    )
+    def _text(self, tokens: list[int]) -> str:
+        return self.tokenizer.decode(tokens, skip_special_tokens=True)
+
+    def has_ended(self, tokens: list[int]) -> bool:
+        return not self.ends.isdisjoint(tokens) or any(stop in self._text(tokens) for stop in self.decoding.stop)
+
+    def with_noise(self, rows: Iterable[int], scores: torch.Tensor) -> torch.Tensor:
+        """Gumbel noise from each prompt's own generator: the best noisy score is a sample."""
+        if not self.decoding.temperature:
+            return scores
+        uniform = torch.stack([torch.rand(scores.shape[1], generator=self._generators[row]) for row in rows])
+        return scores.float() / self.decoding.temperature - (-uniform.log()).log().to(scores.device)
+
+    def choose(self, rows: np.ndarray, logits: torch.Tensor) -> tuple[list[int], list[bool]]:
+        tokens = self.with_noise(rows, logits).max(-1).indices.tolist()
+        for row, token in zip(rows, tokens, strict=True):
+            self.written[row].append(token)
+        return tokens, [not self.has_ended(self.written[row]) for row in rows]
+
+    def replies(self, computed_tokens: int) -> list[Reply]:
+        """`computed_tokens` is what reading all the prompts took."""
+        replies = []
+        for prompt, row in zip(self.prompts, self.written, strict=True):
+            length = next((at for at, token in enumerate(row) if token in self.ends), len(row))
+            text = self._text(row[:length])
+            stops = [text.index(stop) for stop in self.decoding.stop if stop in text]
+            finished = bool(stops) or length < self.decoding.max_tokens
+            usage = Usage(len(prompt), length, computed_tokens / len(self.prompts) + length)
+            replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
+        return replies
+
+
+def write_plainly(writing: Writing, edits: tuple[Edit, ...], media: Media) -> int:
+    """By transformers' own loop, which suits every architecture. Gives the number of prompt tokens."""
+    network, prompts, pad = writing.network, writing.prompts, min(writing.ends, default=0)
+    inputs = padded(prompts, pad, network.device, left=not network.config.is_encoder_decoder)
+    first_new = 1 if network.config.is_encoder_decoder else inputs["input_ids"].shape[1]
+
+    def ended(ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
+        return torch.tensor(list(map(writing.has_ended, ids[:, first_new:].tolist())), device=ids.device)
+
     with edited(network, {edit: (slice(None), slice(0 if edit.everywhere else -1, None)) for edit in edits}):
-        output = _write(step, ended, {**inputs, **started}, sampling, decoding.max_tokens)
-
-    replies = []
-    for prompt, row in zip(prompts, (row[first_new:] for row in output), strict=True):
-        length = next((at for at, token in enumerate(row) if token in ends), len(row))
-        text = decode(row[:length])
-        stops = [text.index(stop) for stop in decoding.stop if stop in text]
-        finished = bool(stops) or length < decoding.max_tokens
-        usage = Usage(len(prompt), length, (shared / len(prompts) + 1 if shared else len(prompt)) + length)
-        replies.append(Reply(text[: min(stops, default=None)], status="ok" if finished else "cut", usage=usage))
-    return replies
+        output = network.generate(
+            **inputs,
+            **media_for(media, inputs["input_ids"]),
+            **OVERRIDDEN,
+            eos_token_id=sorted(writing.ends) or None,
+            pad_token_id=pad,
+            max_new_tokens=writing.decoding.max_tokens,
+            logits_processor=LogitsProcessorList([lambda _, scores: writing.with_noise(range(len(prompts)), scores)]),
+            stopping_criteria=StoppingCriteriaList([ended]),
+        )
+    writing.written = output[:, first_new:].tolist()
+    return sum(map(len, prompts))

@@ -14,7 +14,7 @@ from evenhand.models.local.prompting import Prompter
 
 
 class LoadedModel(LocalModel):
-    """Its weights may change at any time, so its replies are never stored. It is left as it was found."""
+    """Its weights may change at any time, so nothing that it computes is kept. It is left as it was found."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self._network = loading.unwrapped(network, network.config.name_or_path or "this model")
@@ -54,5 +54,7 @@ class LoadedModel(LocalModel):
         try:
             return super().ask(requests)
         finally:
+            if "_engine" in vars(self):
+                self._engine.prefixes.close()
             for module, training in modes.items():
                 module.training = training

@@ -11,16 +11,17 @@ from typing import Annotated, Any, Literal
 
 import torch
 import transformers
-from annotated_types import Gt
+from annotated_types import Ge, Gt
 
 from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
 from evenhand.models.local import checkpoint, cpu, loading
 from evenhand.models.local.engine import Engine
-from evenhand.models.local.hooks import adapted, layer_count
+from evenhand.models.local.hooks import layer_count
 from evenhand.models.local.learning import NetworkLayout, score_with_gradient
 from evenhand.models.local.paths import Media, TokenPath
+from evenhand.models.local.prefixes import Prefixes
 from evenhand.models.local.prompting import Prompter
 from evenhand.models.local.scoring import Encoded, score
 from evenhand.models.local.trial import none_answers, refuse_faulty_template
@@ -48,6 +49,7 @@ class LocalModel:
     processor: dict[str, Any] = field(default_factory=dict)
     chat_template: str | None = None
     unpack: bool = True
+    prefixes_gb: Annotated[float, Ge(0)] | None = None
 
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
@@ -116,11 +118,16 @@ class LocalModel:
 
     def _load(self) -> Engine:
         trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
-        return Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
+        engine = Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
+        if self.prefixes_gb is None:
+            engine.prefixes = Prefixes(loading.free_bytes(self._device) // 8)
+        else:
+            engine.prefixes = Prefixes(int(self.prefixes_gb * 2**30), in_file=True)
+        return engine
 
     @property
     def _memory_key(self) -> str:
-        return digest(self.info.fingerprint, self._device, self.batch_size, self.unpack)
+        return digest(self.info.fingerprint, self._device, self.batch_size, self.unpack, self.prefixes_gb)
 
     @property
     def _engine(self) -> Engine:
@@ -191,7 +198,7 @@ class LocalModel:
             if first.objective:
                 made = score_with_gradient(engine, group, media)
             else:
-                with adapted(engine.network, [adapter.matrices for adapter in first.adapters]):
+                with engine.under(first.adapters, leads_on=bool(first.later_options)):
                     made = score(engine, group, media) if first.options else self._generate(engine, group, media)
             self._try_template(engine, group[0], made)
             share = (time.perf_counter() - started) / len(group)

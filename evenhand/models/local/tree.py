@@ -1,15 +1,18 @@
 """The fast path: paths merged into a prefix tree, so that each shared token is computed once."""
 
 import math
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from evenhand.core import Edit
+from evenhand.core import Capture, Edit
 from evenhand.models.local.hooks import captured, edited, head_at, last_mlp_at
 from evenhand.models.local.paths import Media, Readings, TokenPath, as_table, captured_layers, wanted_logprobs
+from evenhand.models.local.prefixes import Prefixes, Recalled, name_after
 from evenhand.models.local.tree_attention import TreeAttention
 
 # A node's key is its token, with the number of its set of edits in the bits above.
@@ -23,21 +26,25 @@ class PrefixTree:
     tokens: np.ndarray
     depths: np.ndarray
     ends: np.ndarray
-    edited: dict[Edit, np.ndarray]
+    edits: list[tuple[Edit, ...]]
     nodes: dict[TokenPath, np.ndarray]
 
-    def rows(self, most_tokens: int) -> list[slice]:
-        """As few runs of nodes as that limit allows, of even size."""
-        count = len(self.tokens)
-        size = math.ceil(count / math.ceil(count / most_tokens))
-        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+    def names(self, root: bytes) -> list[bytes]:
+        found, branch = [], [root]
+        for token, depth, edits in zip(self.tokens.tolist(), self.depths.tolist(), self.edits, strict=True):
+            found.append(name_after(branch[depth], token, edits))
+            branch[depth + 1 :] = found[-1:]
+        return found
 
-    def inputs(self, row: slice, device: Any) -> dict[str, torch.Tensor]:
+    def inputs(self, row: np.ndarray, device: Any) -> dict[str, torch.Tensor]:
         columns = {"input_ids": self.tokens, "position_ids": self.depths}
         return {name: torch.from_numpy(values[None, row]).to(device) for name, values in columns.items()}
 
-    def edits_in(self, row: slice) -> dict[Edit, torch.Tensor]:
-        return {edit: torch.from_numpy(on[None, row]) for edit, on in self.edited.items() if on[row].any()}
+    def edits_in(self, row: np.ndarray) -> dict[Edit, torch.Tensor]:
+        own = [self.edits[node] for node in row]
+        # The longest sets come first, since they say in which order two edits of one layer act.
+        order = dict.fromkeys(edit for edits in sorted(dict.fromkeys(own), key=len, reverse=True) for edit in edits)
+        return {edit: torch.tensor([[edit in edits for edits in own]]) for edit in order}
 
 
 def build_tree(paths: list[TokenPath]) -> PrefixTree:
@@ -68,44 +75,82 @@ def build_tree(paths: list[TokenPath]) -> PrefixTree:
         nodes[path], last_keys = last_nodes, keys
 
     set_numbers, tokens = np.divmod(np.concatenate(new_keys), 1 << TOKEN_BITS)
-    where = {
-        edit: np.isin(set_numbers, [number for edits, number in edit_sets.items() if edit in edits])
-        for edit in dict.fromkeys(edit for path in paths for edit in path.edits)
-    }
-    return PrefixTree(tokens, np.concatenate(new_depths), ends[:count], where, nodes)
+    sets = list(edit_sets)
+    return PrefixTree(tokens, np.concatenate(new_depths), ends[:count], [sets[at] for at in set_numbers], nodes)
+
+
+@dataclass
+class Walk:
+    """Takes a tree through a network row by row, leaving out the nodes that `prefixes` knows."""
+
+    network: Any
+    tree: PrefixTree
+    prefixes: Prefixes
+
+    def __post_init__(self) -> None:
+        self.attention = TreeAttention(self.network, self.tree.depths, self.tree.ends)
+        self.names = self.tree.names(self.prefixes.root)
+        self.known = np.array([name in self.prefixes for name in self.names])
+        self.computed = 0
+
+    def recall(self, nodes: np.ndarray) -> Recalled:
+        return self.prefixes.recall([self.names[node] for node in nodes])
+
+    def rows(self, most_tokens: int, read: np.ndarray | None = None) -> Generator[np.ndarray, None, None]:
+        """The caller makes a pass for each. Nodes that are `read` are computed even if they are known.
+
+        Without those, the caller wants the states, and finds a row's in `attention.kept` after its pass.
+        """
+        tree, new = self.tree, ~self.known
+        wanted = new if read is None else new | np.isin(np.arange(len(new)), read)
+        todo, skipped = np.flatnonzero(wanted), np.flatnonzero(~wanted)
+        # The trunk, such as a system message, is what the next batch is likely to share.
+        lasting = new & (self.prefixes.keeps_all | (tree.ends == len(new))) & (self.prefixes.most_bytes > 0)
+        self.computed = len(todo)
+        for row in np.array_split(todo, math.ceil(len(todo) / most_tokens)) if len(todo) else ():
+            above = skipped[np.searchsorted(row, skipped) < np.searchsorted(row, tree.ends[skipped])]
+            keep = lasting[row] | (read is None)
+            self.attention.begin_row(row, above, self.recall(above), keep)
+            with self.attention, edited(self.network, tree.edits_in(row)):
+                yield row
+            states, stay = self.attention.kept, lasting[row][keep]
+            kept = states if stay.all() else [(keys[stay], values[stay]) for keys, values in states]
+            self.prefixes.keep([self.names[node] for node in row[lasting[row]]], kept)
 
 
 def read_tree(
-    network: Any, paths: list[TokenPath], wanted: list[int], media: Media, row_tokens: int
+    network: Any, paths: list[TokenPath], wanted: list[int], media: Media, row_tokens: int, prefixes: Prefixes
 ) -> tuple[Readings, TreeAttention]:
     """Run the tree through the network, `row_tokens` nodes at a time."""
     tree = build_tree(paths)
-    count = len(tree.tokens)
     answers = {path: nodes[len(path.prompt) - 1 :] for path, nodes in tree.nodes.items()}
+    watched = {
+        path: nodes[: len(path.prompt)][-path.capture.tokens :] for path, nodes in tree.nodes.items() if path.capture
+    }
     read = np.unique(np.concatenate(list(answers.values())))
-    layers = captured_layers(paths)
+    layers, walk = captured_layers(paths), Walk(network, tree, prefixes)
+    # The last layer's MLP is needed wherever its output is watched.
+    used = np.unique(np.concatenate([read, *watched.values()]))
 
-    logprobs, outputs = [], []
-    with TreeAttention(network, tree.depths, tree.ends) as attention:
-        # Image features fill the image tokens of one pass, so those must not be cut apart.
-        for row in tree.rows(count if media else row_tokens):
-            attention.begin_row(row)
-            here = torch.from_numpy(read[(read >= row.start) & (read < row.stop)] - row.start)
+    logprobs, outputs, computed = [], [], []
+    # Image features fill the image tokens of one pass, so those must not be cut apart.
+    with closing(walk.rows(len(tree.tokens) if media else row_tokens, used)) as rows:
+        for row in rows:
+            here = torch.from_numpy(np.flatnonzero(np.isin(row, read)))
             with (
-                edited(network, tree.edits_in(row)),
                 captured(network, layers) as output,
-                last_mlp_at(network, None if layers else here),
+                last_mlp_at(network, torch.from_numpy(np.flatnonzero(np.isin(row, used)))),
                 head_at(network, (0, here)),
             ):
                 logits = network(**tree.inputs(row, network.device), use_cache=False, **media).logits
             logprobs.append(wanted_logprobs(logits, wanted))
             outputs.append(output)
+            computed.append(row)
 
     table = as_table(torch.cat(logprobs))
-    readings = Readings({path: table[np.searchsorted(read, at)] for path, at in answers.items()}, {}, count)
+    readings = Readings({path: table[np.searchsorted(read, at)] for path, at in answers.items()}, {}, walk.computed)
     hidden = {layer: np.concatenate([output[layer][0] for output in outputs]) for layer in layers}
-    for path, nodes in tree.nodes.items():
-        if path.capture:
-            last = nodes[: len(path.prompt)][-path.capture.tokens :]
-            readings.activations[path] = np.stack([hidden[layer][last] for layer in path.capture.layers])
-    return readings, attention
+    for path in watched:
+        at = np.searchsorted(np.concatenate(computed), watched[path])
+        readings.activations[path] = np.stack([hidden[layer][at] for layer in (path.capture or Capture(())).layers])
+    return readings, walk.attention
