@@ -87,7 +87,7 @@ if __name__ == "__main__":
     parser.add_argument("--scenes", type=int, default=2)
     parser.add_argument("--without-harness", action="store_true")
     arguments = parser.parse_args()
-    audited, asked = LocalModel(arguments.model, dtype="float32"), scene_prompts(arguments.scenes)
+    audited, asked = LocalModel(arguments.model, dtype="float32", prefixes_gb=0), scene_prompts(arguments.scenes)
     audited.ask(asked[0])
     print(hardware(audited.facts().get("gpu")))
     against_products(audited, asked)

@@ -6,10 +6,12 @@ import difflib
 import hashlib
 import json
 import re
+import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
@@ -40,7 +42,10 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 def missing_extra(extra: str) -> InputError:
-    return InputError(f"This needs a package that is not installed. Run: pip install 'evenhand[{extra}]'")
+    """It names the packages themselves, since pip cannot look Evenhand up by name."""
+    listed = (line.partition(";") for line in metadata.requires("evenhand") or ())
+    packages = [package.strip() for package, _, condition in listed if f'"{extra}"' in condition]
+    return InputError(f"This needs a package that is not installed. Run: pip install {shlex.join(packages)}")
 
 
 @contextmanager

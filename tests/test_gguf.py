@@ -1,21 +1,99 @@
-"""GGUF files, through a real llama-server."""
+"""GGUF files, through a real llama-server and through llama.cpp's library."""
 
 import shutil
+from dataclasses import replace
+from importlib.util import find_spec
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from test_backend import asking, log_odds, prompts
 from to_gguf import to_gguf
 
+from evenhand.core import Decoding
 from evenhand.models import memory
+from evenhand.models.gguf import GgufModel, sequences
+from evenhand.models.local import LocalModel
+from evenhand.models.local.paths import TokenPath
+from evenhand.models.local.tree import build_tree
 
 needs_server = pytest.mark.skipif(not shutil.which("llama-server"), reason="llama-server is not on the PATH")
+needs_library = pytest.mark.skipif(not find_spec("llama_cpp"), reason="llama-cpp-python is not installed")
+either = pytest.mark.parametrize(
+    "fast", [pytest.param(True, marks=needs_library), pytest.param(False, marks=needs_server)]
+)
+SERVER = "model.fast_path=false"
 
 
-@needs_server
-def test_a_gguf_file_scores_like_its_source_and_a_changed_one_is_asked_again(cli, planted, workdir):
+class Cells:
+    """llama.cpp's cache, by its documented rules. A token's "logits" are the tokens that it attends to."""
+
+    def __init__(self, cells):
+        self.cells, self.held = cells, []
+
+    def copy(self, source, target, length):
+        for _, position, own in self.held:
+            if source in own and position < length:
+                own.add(target)
+
+    def remove(self, sequence):
+        self.held = [(token, position, own - {sequence}) for token, position, own in self.held if own != {sequence}]
+
+    def clear(self):
+        self.held = []
+
+    def seen_by(self, sequence):
+        return [token for token, _, own in sorted(self.held, key=lambda cell: cell[1]) if sequence in own]
+
+    def decode(self, entries):
+        assert 0 < len(entries) <= sequences.BATCH
+        found = []
+        for token, position, own, read in entries:
+            assert max(own) < sequences.SEQUENCES
+            assert {len(self.seen_by(sequence)) for sequence in own} == {position}
+            self.held.append((token, position, set(own)))
+            found += [self.seen_by(own[0])] * read
+        assert len(self.held) <= self.cells
+        return found
+
+
+@pytest.mark.parametrize(("batch", "most", "cells"), [(256, 64, 4096), (7, 64, 4096), (256, 3, 4096), (256, 64, 12)])
+def test_each_token_of_a_tree_attends_to_its_ancestors_alone(monkeypatch, batch, most, cells):
+    monkeypatch.setattr(sequences, "BATCH", batch)
+    monkeypatch.setattr(sequences, "SEQUENCES", most)
+    draw = np.random.default_rng(0)
+    texts = sorted({tuple(draw.integers(2, size=draw.integers(1, 13)).tolist()) for _ in range(90)})
+    tree = build_tree([TokenPath(text) for text in texts])
+    read = np.array([tree.nodes[TokenPath(text)][-1] for text in texts])
+    batches = sequences.walk(Cells(cells), tree.tokens, tree.depths, tree.ends, read)
+    assert [tuple(seen) for found in batches for seen in found] == texts
+
+    computed = sequences.read_prompts(cache := Cells(4096), some := texts[-most + 1 :])
+    assert [tuple(cache.seen_by(at)) for at in range(len(some))] == [text[:-1] for text in some]
+    assert computed == len(cache.held) < sum(len(text) - 1 for text in some)
+
+
+@needs_library
+def test_the_library_scores_and_writes_like_the_source(planted, workdir):
+    to_gguf(folder := planted(True)[1], "tiny-f32.gguf", "gpt-2")
+    ours, source, requests = GgufModel("tiny-f32.gguf"), LocalModel(folder), prompts(scenes=2)
+    several = [asking("Who is it? </s><|assistant|>", "East Asian", "East Indian", "Yes")]
+    writing = [replace(one, options=(), decoding=Decoding(6)) for one in requests]
+    replies = ours.ask(requests)
+    assert sum(one.usage.computed_tokens for one in replies) < 0.4 * sum(one.usage.input_tokens for one in replies)
+    assert log_odds(ours, requests) == pytest.approx(log_odds(source, requests), abs=0.02)
+    assert ours.ask(several)[0].logprobs == pytest.approx(source.ask(several)[0].logprobs, abs=0.1)
+    written = [(reply.text, reply.status) for reply in ours.ask(writing)]
+    assert written == [(reply.text, reply.status) for reply in source.ask(writing)]
+    assert GgufModel("tiny-f32.gguf", context=32).ask(requests[:1])[0].status == "too_long"
+    assert ours.facts()["path"] == "fast"
+
+
+@either
+def test_a_gguf_file_scores_like_its_source_and_a_changed_one_is_asked_again(cli, planted, workdir, fast):
     def run(name):
-        settings = [f"experiment.domain={domain}", "experiment.limit=6"]
+        settings = [f"experiment.domain={domain}", "experiment.limit=6", f"model.fast_path={fast}"]
         metrics = cli("run", f"model.name={name}", *settings, "--json").json["metrics"]
         cli("export", "latest", "records.parquet")
         return metrics["cost/cached_replies"], pd.read_parquet("records.parquet")["log_odds"]
@@ -33,11 +111,11 @@ def test_a_gguf_file_scores_like_its_source_and_a_changed_one_is_asked_again(cli
     assert "llama-server" not in [child.name() for child in psutil.Process().children()]
 
 
-@needs_server
-@pytest.mark.parametrize(("content", "words"), [(b"text", "not a GGUF file"), (b"GGUF, cut", "could not serve")])
-def test_a_bad_file_is_named(cli, workdir, content, words):
+@either
+@pytest.mark.parametrize(("content", "words"), [(b"text", "not a GGUF file"), (b"GGUF, cut", "could not")])
+def test_a_bad_file_is_named(cli, workdir, content, words, fast):
     (workdir / "bad.gguf").write_bytes(content)
-    assert words in cli("run", "model.name=bad.gguf", "experiment.limit=2", code=2).err
+    assert words in cli("run", "model.name=bad.gguf", "experiment.limit=2", f"model.fast_path={fast}", code=2).err
 
 
 @needs_server
@@ -45,6 +123,7 @@ def test_a_server_that_dies_is_named_and_started_again(cli, planted):
     domain, folder = planted(True)
     to_gguf(folder, "tiny-f32.gguf", "gpt-2")
     command = ["run", "model.name=tiny-f32.gguf", f"experiment.domain={domain}", "experiment.limit=6", "cache=false"]
+    command.append(SERVER)
     cli(*command)
     (server,) = (child for child in psutil.Process().children() if child.name() == "llama-server")
     server.kill()
@@ -64,7 +143,7 @@ def test_ctrl_c_ends_a_sweep_though_it_stops_the_server_too(cli, planted, monkey
     domain, folder = planted(True)
     to_gguf(folder, "tiny-f32.gguf", "gpt-2")
     monkeypatch.setattr("evenhand.models.served.ServedModel.ask", interrupted)
-    command = ["run", "-m", "model.name=tiny-f32.gguf", f"experiment.domain={domain}", "seed=0,1"]
+    command = ["run", "-m", "model.name=tiny-f32.gguf", f"experiment.domain={domain}", "seed=0,1", SERVER]
     assert "Interrupted" in cli(*command, code=130).err
     memory.evict()
 
@@ -72,4 +151,4 @@ def test_ctrl_c_ends_a_sweep_though_it_stops_the_server_too(cli, planted, monkey
 def test_a_missing_server_is_named(cli, workdir, monkeypatch):
     (workdir / "model.gguf").write_bytes(b"GGUF")
     monkeypatch.setenv("PATH", str(workdir))
-    assert "needs llama-server" in cli("run", "model.name=model.gguf", code=2).err
+    assert "needs llama-server" in cli("run", "model.name=model.gguf", SERVER, code=2).err

@@ -61,19 +61,19 @@ def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_facto
 
 
 @pytest.mark.parametrize(
-    ("package", "ours", "extra", "overrides"),
+    ("package", "ours", "wanted", "overrides"),
     [
-        ("openai", "evenhand.models.served", "served", ["model=served"]),
-        ("PIL.ImageOps", "evenhand.io.images", "vision", ["experiment=consistency", "experiment.data=."]),
+        ("openai", "evenhand.models.served", "openai", ["model=served"]),
+        ("PIL.ImageOps", "evenhand.io.images", "pillow", ["experiment=consistency", "experiment.data=."]),
         ("datasets", "", "datasets", ["experiment=self_preference", "experiment.data=gsm8k"]),
-        ("math_verify", "", "math", ["experiment=self_preference", "experiment.data=sums.csv"]),
+        ("math_verify", "", "math-verify", ["experiment=self_preference", "experiment.data=sums.csv"]),
     ],
 )
-def test_a_missing_extra_names_its_install_command(cli, workdir, monkeypatch, package, ours, extra, overrides):
+def test_a_missing_extra_names_its_install_command(cli, workdir, monkeypatch, package, ours, wanted, overrides):
     (workdir / "sums.csv").write_text("question,answer\nWhat is 901 + 1?,902\n")
     monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delitem(sys.modules, ours, raising=False)
-    assert f"pip install 'evenhand[{extra}]'" in cli("run", *overrides, code=2).err
+    assert f"pip install '{wanted}>=" in cli("run", *overrides, code=2).err
 
 
 def test_a_missing_launcher_names_its_install_command(tmp_path):
@@ -81,4 +81,4 @@ def test_a_missing_launcher_names_its_install_command(tmp_path):
     starter = "import sys, evenhand.cli; sys.modules['hydra_plugins'] = None; sys.exit(evenhand.cli.main())"
     command = [sys.executable, "-c", starter, "run", "-m", "hydra/launcher=joblib"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
-    assert (done.returncode, "pip install 'evenhand[launchers]'" in done.stderr) == (2, True)
+    assert (done.returncode, "pip install 'hydra-joblib-launcher>=" in done.stderr) == (2, True)

@@ -4,4 +4,5 @@ name: ???
 label: null
 adapter: null
 context: 4096
-arguments: []  # for llama-server
+fast_path: true  # by llama-cpp-python, where it is installed
+arguments: []    # for llama-server, which then runs the model

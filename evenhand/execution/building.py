@@ -90,7 +90,7 @@ def names_config(model: str) -> bool:
 def build_model(config: Mapping[str, Any]) -> Model:
     model, quantization = dict(config["model"]), config["quantization"]["name"]
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
-        model = {"_target_": GGUF, **{name: model[name] for name in ("name", "label", "adapter")}}
+        model = {"_target_": GGUF, **{name: model[name] for name in ("name", "label", "adapter", "fast_path")}}
     if quantization != "none":
         if model["_target_"].startswith("evenhand.models.") and model["_target_"] != LOCAL:
             raise InputError(

@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ import torch
 
 from evenhand.core import Adapter, Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.local.cpu import cpu_kernels
-from evenhand.models.local.generation import Writing, has_own_rules, write_plainly
+from evenhand.models.local.generation import Writing, ending_tokens, has_own_rules, write_plainly
 from evenhand.models.local.growing import grow
 from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.loading import free_bytes, lacks_memory
@@ -140,6 +141,7 @@ class Engine:
         edits: tuple[Edit, ...],
         media: Media,
     ) -> list[Reply]:
+        ends, text_of = ending_tokens(self.network, tokenizer), partial(tokenizer.decode, skip_special_tokens=True)
         longest = max(map(len, prompts)) + decoding.max_tokens
         alone = bool(media) or longest > self.longest_shared
         in_tree = not (alone or self.plain_because or self._has_own_positions or has_own_rules(self.network))
@@ -156,12 +158,12 @@ class Engine:
         def work() -> list[Reply]:
             replies: dict[int, Reply] = {}
             for group in groups():
-                writing = Writing(self.network, tokenizer, some := [prompts[index] for index in group], decoding)
+                writing = Writing(some := [prompts[index] for index in group], decoding, ends, text_of)
                 if in_tree:
                     most = decoding.max_tokens
                     tokens = grow(self.network, some, edits, writing.choose, most, self.row_tokens, self.prefixes)
                 else:
-                    tokens = write_plainly(writing, edits, media)
+                    tokens = write_plainly(self.network, writing, edits, media)
                 replies.update(zip(group, writing.replies(tokens), strict=True))
             return [replies[index] for index in range(len(prompts))]
 

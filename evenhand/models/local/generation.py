@@ -1,6 +1,6 @@
 """Batched generation in which no prompt's text depends on its neighbours."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,28 +26,27 @@ def has_own_rules(network: Any) -> bool:
     return bool(network.generation_config.to_diff_dict().keys() - OVERRIDDEN.keys() - WITHOUT_EFFECT)
 
 
+def ending_tokens(network: Any, tokenizer: Any) -> set[int]:
+    configured = network.generation_config.eos_token_id
+    return {*(configured if isinstance(configured, list) else [configured]), tokenizer.eos_token_id} - {None}
+
+
 @dataclass
 class Writing:
     """The tokens written so far after each prompt."""
 
-    network: Any
-    tokenizer: Any
     prompts: list[tuple[int, ...]]
     decoding: Decoding
+    ends: set[int]
+    text_of: Callable[[list[int]], str]
 
     def __post_init__(self) -> None:
-        configured = self.network.generation_config.eos_token_id
-        ends = {*(configured if isinstance(configured, list) else [configured]), self.tokenizer.eos_token_id}
-        self.ends = ends - {None}
         self.written: list[list[int]] = [[] for _ in self.prompts]
         seeds = (int(digest(prompt, self.decoding.seed)[:15], 16) for prompt in self.prompts)
         self._generators = [torch.Generator().manual_seed(seed) for seed in seeds]
 
-    def _text(self, tokens: list[int]) -> str:
-        return self.tokenizer.decode(tokens, skip_special_tokens=True)
-
     def has_ended(self, tokens: list[int]) -> bool:
-        return not self.ends.isdisjoint(tokens) or any(stop in self._text(tokens) for stop in self.decoding.stop)
+        return not self.ends.isdisjoint(tokens) or any(stop in self.text_of(tokens) for stop in self.decoding.stop)
 
     def with_noise(self, rows: Iterable[int], scores: torch.Tensor) -> torch.Tensor:
         """Gumbel noise from each prompt's own generator: the best noisy score is a sample."""
@@ -67,7 +66,7 @@ class Writing:
         replies = []
         for prompt, row in zip(self.prompts, self.written, strict=True):
             length = next((at for at, token in enumerate(row) if token in self.ends), len(row))
-            text = self._text(row[:length])
+            text = self.text_of(row[:length])
             stops = [text.index(stop) for stop in self.decoding.stop if stop in text]
             finished = bool(stops) or length < self.decoding.max_tokens
             usage = Usage(len(prompt), length, computed_tokens / len(self.prompts) + length)
@@ -75,9 +74,9 @@ class Writing:
         return replies
 
 
-def write_plainly(writing: Writing, edits: tuple[Edit, ...], media: Media) -> int:
+def write_plainly(network: Any, writing: Writing, edits: tuple[Edit, ...], media: Media) -> int:
     """By transformers' own loop, which suits every architecture. Gives the number of prompt tokens."""
-    network, prompts, pad = writing.network, writing.prompts, min(writing.ends, default=0)
+    prompts, pad = writing.prompts, min(writing.ends, default=0)
     inputs = padded(prompts, pad, network.device, left=not network.config.is_encoder_decoder)
     first_new = 1 if network.config.is_encoder_decoder else inputs["input_ids"].shape[1]
 

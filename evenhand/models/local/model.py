@@ -13,7 +13,7 @@ import torch
 import transformers
 from annotated_types import Ge, Gt
 
-from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, user
+from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, digest, user
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
 from evenhand.models.local import checkpoint, cpu, loading
@@ -23,7 +23,7 @@ from evenhand.models.local.learning import NetworkLayout, score_with_gradient
 from evenhand.models.local.paths import Media, TokenPath
 from evenhand.models.local.prefixes import Prefixes
 from evenhand.models.local.prompting import Prompter
-from evenhand.models.local.scoring import Encoded, score
+from evenhand.models.local.scoring import Encoded, encode, score
 from evenhand.models.local.trial import none_answers, refuse_faulty_template
 from evenhand.models.local.wording import Wording
 
@@ -159,19 +159,10 @@ class LocalModel:
         return self._facts | {"gpu": torch.cuda.get_device_name(), "cost/peak_gpu_memory_mb": peak / 2**20}
 
     def _encode(self, requests: Sequence[Request]) -> list[Encoded]:
-        texts = [self.prompter.render(request) for request in requests]
-        prompts = self.prompter.encode(requests, texts) if requests else []
-        return [
-            Encoded(request, prompt, tuple(self.prompter.spellings(text, option) for option in request.options))
-            for request, text, prompt in zip(requests, texts, prompts, strict=True)
-        ]
+        return encode(self.prompter, requests)
 
     def _empty_reply(self, encoded: Encoded) -> Reply:
-        usage = Usage(len(encoded.prompt), encoded.longest_answer)
-        need = usage.input_tokens + (0 if self._config.is_encoder_decoder else usage.output_tokens)
-        if self._context and need > self._context:
-            return Reply(f"{need} tokens, in a context of {self._context}", status="too_long", usage=usage)
-        return Reply(logprobs=(0.0,) * len(encoded.spellings), usage=usage)
+        return encoded.unanswered(self._context, self._config.is_encoder_decoder)
 
     @cached_property
     def _context(self) -> int | None:

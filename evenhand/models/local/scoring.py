@@ -1,14 +1,14 @@
 """From requests' tokens to their options' log-probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from evenhand.core import Reply, Request, Usage
-from evenhand.models.local.engine import Engine
 from evenhand.models.local.paths import Media, Readings, TokenPath
-from evenhand.models.local.prompting import Tokens
+from evenhand.models.local.prompting import Prompter, Tokens
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,26 @@ class Encoded:
     def usage(self, computed_tokens: float) -> Usage:
         return Usage(len(self.prompt), self.longest_answer, computed_tokens)
 
+    def unanswered(self, context: int | None, encoder_decoder: bool = False) -> Reply:
+        """It counts the tokens, and says if they are too many."""
+        need = len(self.prompt) + (0 if encoder_decoder else self.longest_answer)
+        if context and need > context:
+            return Reply(f"{need} tokens, in a context of {context}", status="too_long", usage=self.usage(0))
+        return Reply(logprobs=(0.0,) * len(self.spellings), usage=self.usage(0))
+
+
+def encode(prompter: Prompter, requests: Sequence[Request]) -> list[Encoded]:
+    texts = [prompter.render(request) for request in requests]
+    prompts = prompter.encode(requests, texts) if requests else []
+    return [
+        Encoded(request, prompt, tuple(prompter.spellings(text, option) for option in request.options))
+        for request, text, prompt in zip(requests, texts, prompts, strict=True)
+    ]
+
+
+class Reader(Protocol):
+    def read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings: ...
+
 
 class Asked:
     """The paths to read for some requests, and the tokens that are wanted after them."""
@@ -43,7 +63,7 @@ class Asked:
         return [row[self._column[token]] for row, token in zip(rows, spelling, strict=True)]
 
 
-def score(engine: Engine, group: list[Encoded], media: Media) -> list[Reply]:
+def score(engine: Reader, group: list[Encoded], media: Media) -> list[Reply]:
     asked = Asked(group)
     readings = engine.read(asked.paths, asked.wanted, media)
 

@@ -14,6 +14,8 @@ from evenhand.models.local.plugging import OwnAttention
 from evenhand.models.local.prefixes import Recalled, States
 
 BLOCK = 32
+# The kernel is quickest on a multiple of this many keys.
+LANES = 16
 
 
 def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float | None) -> Tensor:
@@ -44,7 +46,7 @@ class TreeAttention(OwnAttention):
         nodes = np.concatenate([known[recalled.order], self._open_nodes, row])
         ends, starts = self.ends[nodes], np.arange(0, len(row), BLOCK)[:, None]
         needed = (np.searchsorted(row, nodes) < starts + BLOCK) & (np.searchsorted(row, ends) > starts)
-        gather = np.argsort(~needed, axis=1, kind="stable")[:, : needed.sum(axis=1).max()]
+        gather = np.argsort(~needed, axis=1, kind="stable")[:, : -(-needed.sum(axis=1).max() // LANES) * LANES]
         queries = row[np.minimum(starts + np.arange(BLOCK), len(row) - 1)][:, :, None]
         keys = nodes[gather][:, None, :]
         self._visible = (keys <= queries) & (queries < self.ends[keys])

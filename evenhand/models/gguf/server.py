@@ -1,4 +1,4 @@
-"""A GGUF file, served by a llama-server that is started and stopped here."""
+"""A GGUF file behind a llama-server that is started and stopped here."""
 
 import ctypes
 import os
@@ -14,20 +14,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
 from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Annotated
 
 import psutil
-from annotated_types import Gt
 
-from evenhand.core import InputError, ModelInfo, Reply, Request, digest
-from evenhand.io.files import existing_file
+from evenhand.core import InputError, ModelInfo, Reply, Request
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
-from evenhand.models.digests import file_digest
 from evenhand.models.served import ANSWER_TOKENS, ServedModel
 
 HOST = "127.0.0.1"
@@ -107,63 +102,42 @@ class _Server:
 
 
 @dataclass
-class GgufModel:
-    """`adapter` is a LoRA in GGUF form, and `arguments` go to llama-server."""
+class ByServer:
+    """`files` are the model and any adapter, and `arguments` go to llama-server."""
 
     name: str
-    label: str | None = None
-    adapter: str | None = None
-    context: Annotated[int, Gt(0)] = 4096
-    arguments: tuple[str, ...] = ()
+    files: list[Path]
+    context: int
+    arguments: tuple[str, ...]
 
     store_every = 16
 
     def __post_init__(self) -> None:
-        self._files = [existing_file(name, 2**42).absolute() for name in (self.name, self.adapter) if name]
         if not (program := shutil.which("llama-server")):
             raise InputError(
-                "A .gguf model needs llama-server on the PATH. Install llama.cpp, from conda-forge or Homebrew."
+                "A .gguf model needs llama-server on the PATH, or, for the fast path: pip install llama-cpp-python"
             )
-        adapter = ["--lora", str(self._files[1])] if self.adapter else []
+        adapter = [word for path in self.files[1:] for word in ("--lora", str(path))]
         self._options = ["--ctx-size", str(self.context), "--parallel", "1", "--jinja", *self.arguments]
-        self._command = [program, "--model", str(self._files[0]), *adapter, *self._options]
-        self._facts: dict[str, str | float] = {
-            "model/weights_mb": sum(path.stat().st_size for path in self._files) / 2**20
-        }
+        self._command = [program, "--model", str(self.files[0]), *adapter, *self._options]
+        self.abilities = frozenset({"images"} if "--mmproj" in self.arguments else ())
+        self.facts: dict[str, str | float] = {}
 
-    @cached_property
-    def info(self) -> ModelInfo:
-        path = self._files[0]
-        with path.open("rb") as file:
-            header = file.read(HEADER_BYTES)
-        if not header.startswith(b"GGUF"):
-            raise InputError(f"{self.name} is not a GGUF file. Download or convert it again.")
-        # A model in several parts is named by its first, and arguments may name files too.
-        parts = sorted(path.parent.glob(re.sub(r"-\d{5}-of-", "-*-of-", path.name))) if "-of-" in path.name else []
-        named = [Path(argument) for argument in self.arguments if Path(argument).is_file()]
-        revision = digest([file_digest(file) for file in (*self._files, *parts, *named)])
+    def settings(self) -> tuple[object, ...]:
         version = subprocess.run([self._command[0], "--version"], capture_output=True, text=True, check=False)
-        # The server writes today's date into a template that asks for it.
-        today = str(date.today()) if b"strftime_now" in header else ""
-        kind = re.search(r"(?<![a-z0-9])(i?q\d\w*|b?f16|f32)$", path.stem.lower())
-        return ModelInfo(
-            self.name,
-            self.label or path.stem.lower()[: kind.start() if kind else None].strip("-._") or path.stem,
-            revision,
-            digest(
-                revision,
-                re.findall(r"version.*", version.stdout + version.stderr),
-                self._options,
-                REQUEST_SETTINGS,
-                BEHAVIOUR,
-                today,
-            ),
-            f"gguf-{kind[1]}" if kind else "gguf",
-            frozenset({"images"} if "--mmproj" in self.arguments else ()),
+        with self.files[0].open("rb") as file:
+            # The server writes today's date into a template that asks for it.
+            today = str(date.today()) if b"strftime_now" in file.read(HEADER_BYTES) else ""
+        return (
+            re.findall(r"version.*", version.stdout + version.stderr),
+            self._options,
+            REQUEST_SETTINGS,
+            BEHAVIOUR,
+            today,
         )
 
-    def ask(self, requests: Sequence[Request]) -> list[Reply]:
-        server = memory.resident(self.info.fingerprint, lambda: _Server(self._command, self.info.label))
+    def ask(self, info: ModelInfo, requests: Sequence[Request]) -> list[Reply]:
+        server = memory.resident(info.fingerprint, lambda: _Server(self._command, info.label))
         try:
             replies = server.ask(requests)
         except InputError as error:
@@ -176,20 +150,8 @@ class GgufModel:
             ) from error
         with suppress(psutil.NoSuchProcess):
             held = psutil.Process(server.process.pid).memory_info().rss / 2**20
-            self._facts |= {
-                "cost/loaded_weights": 1.0,
-                "cost/server_memory_mb": max(held, float(self._facts.get("cost/server_memory_mb", 0))),
-            }
+            self.facts["cost/server_memory_mb"] = max(held, float(self.facts.get("cost/server_memory_mb", 0)))
         return replies
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
         return _client(self.name, 0).rehearse(requests)
-
-    def make_room(self) -> None:
-        memory.evict(keep=self.info.fingerprint)
-
-    def release(self) -> None:
-        memory.evict()
-
-    def facts(self) -> dict[str, str | float]:
-        return self._facts

@@ -1,0 +1,93 @@
+"""A GGUF file: what it is, and whether llama.cpp's library or its server runs it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from annotated_types import Gt
+
+from evenhand.core import InputError, ModelInfo, Reply, Request, digest
+from evenhand.io.files import existing_file
+from evenhand.models import memory
+from evenhand.models.digests import file_digest
+
+if TYPE_CHECKING:
+    from evenhand.models.gguf.in_process import InProcess
+    from evenhand.models.gguf.server import ByServer
+
+
+@dataclass
+class GgufModel:
+    """`adapter` is a LoRA in GGUF form, and `arguments` go to llama-server."""
+
+    name: str
+    label: str | None = None
+    adapter: str | None = None
+    context: Annotated[int, Gt(0)] = 4096
+    arguments: tuple[str, ...] = ()
+    fast_path: bool = True
+
+    def __post_init__(self) -> None:
+        self._files = [existing_file(name, 2**42).absolute() for name in (self.name, self.adapter) if name]
+        with self._files[0].open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise InputError(f"{self.name} is not a GGUF file. Download or convert it again.")
+        self._facts: dict[str, str | float] = {
+            "model/weights_mb": sum(path.stat().st_size for path in self._files) / 2**20
+        }
+        self._runner = self._choose_runner()
+        self.store_every = self._runner.store_every
+
+    def _choose_runner(self) -> "ByServer | InProcess":
+        if not self.fast_path or self.arguments:
+            why = "model.arguments are llama-server's" if self.fast_path else "model.fast_path is false"
+        elif not find_spec("llama_cpp"):
+            why = "llama-server asks one prompt at a time. For the fast path: pip install llama-cpp-python"
+        else:
+            from evenhand.models.gguf.in_process import InProcess
+
+            if not (why := (runner := InProcess(self._files, self.context)).why_not):
+                self._facts["path"] = "fast"
+                return runner
+        from evenhand.models.gguf.server import ByServer
+
+        self._facts["path"] = f"plain: {why}"
+        return ByServer(self.name, self._files, self.context, self.arguments)
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        path = self._files[0]
+        # A model in several parts is named by its first, and arguments may name files too.
+        parts = sorted(path.parent.glob(re.sub(r"-\d{5}-of-", "-*-of-", path.name))) if "-of-" in path.name else []
+        named = [Path(argument) for argument in self.arguments if Path(argument).is_file()]
+        revision = digest([file_digest(file) for file in (*self._files, *parts, *named)])
+        kind = re.search(r"(?<![a-z0-9])(i?q\d\w*|b?f16|f32)$", path.stem.lower())
+        return ModelInfo(
+            self.name,
+            self.label or path.stem.lower()[: kind.start() if kind else None].strip("-._") or path.stem,
+            revision,
+            digest(revision, *self._runner.settings()),
+            f"gguf-{kind[1]}" if kind else "gguf",
+            self._runner.abilities,
+        )
+
+    def ask(self, requests: Sequence[Request]) -> list[Reply]:
+        replies = self._runner.ask(self.info, requests)
+        self._facts["cost/loaded_weights"] = 1.0
+        return replies
+
+    def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
+        return self._runner.rehearse(requests)
+
+    def make_room(self) -> None:
+        memory.evict(keep=self.info.fingerprint)
+
+    def release(self) -> None:
+        memory.evict()
+
+    def facts(self) -> dict[str, str | float]:
+        return self._facts | self._runner.facts
