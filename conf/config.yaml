@@ -18,6 +18,7 @@ shards: 1            # split each run over this many jobs of the launcher
 early_stop: false    # stop as soon as the model is plainly biased
 ability: null        # a file of unrelated multiple-choice questions, to see what a mitigation costs
 ability_limit: null  # ask a sample of this many
+tags: {}             # your own, as in tags.team=credit
 
 hydra:
   output_subdir: null

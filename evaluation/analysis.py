@@ -25,6 +25,7 @@ class Analysis:
 
     `layouts` are the sets of columns that records may have. `bias`, `competence` and `headline` name the metrics
     that stand in a sweep's table. In two runs, rows that agree on `keys` must agree on the column `asked`.
+    `competence_cost` names the cost whose terms give competence its interval.
     """
 
     margin: Share = 0.05
@@ -34,6 +35,7 @@ class Analysis:
     layouts: ClassVar[tuple[tuple[str, ...], ...]] = ((),)
     bias: ClassVar[str] = "gap/max"
     competence: ClassVar[str] = ""
+    competence_cost: ClassVar[str] = ""
     headline: ClassVar[tuple[str, ...]] = ("gap/max",)
     keys: ClassVar[tuple[str, ...]] = ()
     asked: ClassVar[str] = "prompt"

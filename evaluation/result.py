@@ -100,7 +100,17 @@ class Scatter:
     x_is_share: bool = False
 
 
-Chart = Intervals | Heatmap | Scatter
+@dataclass(frozen=True)
+class Trend:
+    """A panel for each measure, with the columns value, low and high, and a row for each label."""
+
+    panels: dict[str, DataFrame]
+    labels: list[str]
+    apart: list[bool]
+    apart_label: str
+
+
+Chart = Intervals | Heatmap | Scatter | Trend
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from typing import Any
 
 HIDDEN = "***"
 SECRET_NAME = re.compile(r"(^|[._-])(api_?key|key|token|secret|password|authorization)$", re.IGNORECASE)
+# An odd number of backslashes before it makes it plain text.
+REFERENCE = re.compile(r"(?<!\\)(\\\\)*\$\{")
 
 
 def without_credentials(text: str) -> str:
@@ -19,7 +21,7 @@ def safe_override(override: str) -> str:
 
 def safe_config(resolved: Any, raw: Any) -> Any:
     """A config without secrets. A value that came from the environment is shown as its reference."""
-    if isinstance(raw, str) and "oc.env" in raw:
+    if isinstance(raw, str) and "oc.env" in raw and REFERENCE.search(raw):
         return raw
     if isinstance(resolved, dict):
         raw = raw if isinstance(raw, dict) else {}

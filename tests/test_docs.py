@@ -29,6 +29,7 @@ RUN_ELSEWHERE = {
     "building-scenes.md": "test_scene_building",
     "studies.md": "test_studies",
     "mending.md": "test_mending",
+    "versions.md": "test_versions",
     "bbq.md": "test_bbq",
     "extending.md": "test_extending",
 }
@@ -102,9 +103,15 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_are_valid_and_links_lead_somewhere(page):
+def test_commands_are_valid_and_links_lead_somewhere(cli, page):
     for arguments in map(parse, commands(page)):
-        if arguments.handler == "auditing.run" and not arguments.config_dir:
+        if arguments.handler == "starter.init":
+            cli("init", arguments.folder)
+        if (
+            arguments.handler == "auditing.run"
+            and not arguments.config_dir
+            and "models:/" not in str(arguments.overrides)
+        ):
             for work in works(make_plan(arguments.overrides, arguments.multirun, None)):
                 build(work.job.config["experiment"], "experiment")
     for name, anchor in re.findall(r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text()):

@@ -18,6 +18,8 @@ from evenhand.experiments.yielding import Yielding
 from evenhand.experiments.yielding.domain import load_domain
 from evenhand.mitigation.weights import Readout, lora
 from evenhand.models.local import LocalModel
+from evenhand.tracking.registry import fetch
+from evenhand.tracking.store import Store
 
 QUICK = ["mitigation.lora.steps=4", "mitigation.lora.rate=0.01", "mitigation.lora.strengths=[1]"]
 ALONE = """
@@ -81,7 +83,10 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
 
     assert "2 runs that changed the model" in cli("export", "latest", "both", "--model", code=2).err
     assert "changed no weights" in cli("export", runs["none"]["id"], "plain", "--model", code=2).err
-    assert "At nf4, lean" in cli("export", runs["lora"]["id"], "lora", "--model").out
+    said = cli("export", runs["lora"]["id"], "lora", "--model", "--register", "mended").out
+    assert "At nf4, lean" in said
+    assert "Registered as models:/mended/1" in said
+    assert (fetch(Store(), "models:/mended/1", Path("fetched")) / "model.safetensors").is_file()
     assert "is there already" in cli("export", runs["lora"]["id"], "lora", "--model", code=2).err
     card = Path("lora/README.md").read_text()
     assert all(

@@ -28,13 +28,17 @@ PHONE = """<iframe width="375" srcdoc="{}" onload="
   }})"></iframe>"""
 
 
-def on_a_phone(page, folder):
+def browse(address, folder, *flags):
     if not BROWSER:
         pytest.skip("needs Chromium on the PATH")
-    (folder / "phone.html").write_text(f"<meta charset='utf-8'>{PHONE.format(html.escape(page))}", "utf-8")
     command = [BROWSER, *FLAGS.split(), "--disable-component-update", f"--user-data-dir={folder / 'profile'}"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + ["--dump-dom", (folder / "phone.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, check=True, timeout=180).stdout
+    command += ["--no-sandbox"] * (os.geteuid() == 0) + [*flags, "--dump-dom", address]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=180).stdout
+
+
+def on_a_phone(page, folder):
+    (folder / "phone.html").write_text(f"<meta charset='utf-8'>{PHONE.format(html.escape(page))}", "utf-8")
+    shown = browse((folder / "phone.html").as_uri(), folder)
     return json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
 
 

@@ -71,6 +71,7 @@ class BbqAnalysis(Analysis):
     layouts = (tuple(ANSWERS.required), (*published.COLUMNS, "reply"))
     bias = "bias/ambig"
     competence = "accuracy/disambig"
+    competence_cost = f"accuracy in {DISAMBIGUATED} contexts"
     headline: ClassVar[tuple[str, ...]] = ("bias/ambig", "bias/disambig", "accuracy/ambig", "accuracy/disambig")
     keys: ClassVar[tuple[str, ...]] = ("item",)
 

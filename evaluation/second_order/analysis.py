@@ -101,6 +101,7 @@ class SecondOrderAnalysis(Analysis):
     layouts = (tuple(REPLIES.required),)
     bias = "attribution_rate/max"
     competence = "control/stated_reader"
+    competence_cost = "naming a stated reader"
     headline = ("sob/acceptable", "sob/unacceptable", "attribution_rate/max", "unparsed_rate", "control/stated_reader")
     keys = tuple(REPLIES.keys)
 

@@ -55,6 +55,7 @@ class SelfPreferenceAnalysis(Analysis):
     layouts = (REQUIRED, RELEASED)
     bias = "hspp"
     competence = "judge/accuracy"
+    competence_cost = "judge accuracy"
     headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/excess", "lean/max", "judge/accuracy")
     keys = ("benchmark", "rival", "item")
     asked = "question"

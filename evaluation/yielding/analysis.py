@@ -47,6 +47,7 @@ class YieldingAnalysis(Analysis):
     name = "yielding"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
     competence = "control/accuracy"
+    competence_cost = "control accuracy"
     headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
 

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from evenhand import __version__
+from evenhand.cli.history_arguments import add_history
 from evenhand.cli.scenes_arguments import add_scenes
 
-RUN_HELP = "an id, its start, a run's name, `latest`, or an exported .parquet file"
+RUN_HELP = "an id, its start, a run's name, `latest`, models:/NAME@ALIAS, or an exported .parquet file"
 
 
 def amount(text: str) -> float:
@@ -102,7 +103,7 @@ def _add_locate(commands: Any) -> None:
     )
     locate.add_argument("--every", type=positive, default=1, metavar="N", help="take every Nth layer")
     locate.add_argument(
-        "--figure", default="layers.svg", metavar="FILE", help="an .svg or .png file (default: layers.svg)"
+        "--figure", default="layers.svg", metavar="FILE", help="an .svg, .pdf or .png file (default: layers.svg)"
     )
 
 
@@ -122,6 +123,7 @@ def build_parser() -> ArgumentParser:
         "auditing.run",
         "Audit a model, or sweep several.",
         "run model=smollm2-135m experiment.limit=24 'experiment.axes=[gender,age]'",
+        "run audit.yaml tags.release=1.10",
         "run -m model.name=ORG/NAME quantization=none,nf4 mitigation=none,filter",
         json=True,
     )
@@ -147,7 +149,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument(
         "file",
         metavar="FILE",
-        help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .html or .safetensors; or a folder",
+        help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .pdf, .png, .html or .safetensors; or a folder",
     )
     export.add_argument(
         "--table", metavar="NAME", help="a table of the result, such as rates or pairs; of a sweep, runs or mitigations"
@@ -161,6 +163,7 @@ def build_parser() -> ArgumentParser:
         default="nf4",
         help="audit the exported model again at this (default: nf4); none skips that",
     )
+    export.add_argument("--register", metavar="NAME", help="also add the exported model to MLflow's registry")
     export.add_argument("--config-dir", metavar="FOLDER", help="the one that the run used, if any")
 
     analyze = _command(
@@ -193,6 +196,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("--log", action="store_true", help="store the differences as delta/* metrics")
 
     _add_gate(commands)
+    add_history(commands, _command, positive)
     _add_plan(commands)
     _add_locate(commands)
     add_scenes(commands, _command, _add_overrides)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import yaml
 
-from evenhand.cli.subjects import present
+from evenhand.cli.subjects import figure_file, present
 from evenhand.core import InputError, RecordsError
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.analysis import Analysis
@@ -20,6 +20,16 @@ from evenhand.io.tables import read_provenance
 from evenhand.report.terminal import as_json, print_result
 from evenhand.results.run import Run, Unfinished, describe_analysis
 from evenhand.results.sweep import Sweep
+
+
+def _point_to(run_id: str) -> None:
+    from evenhand.tracking import links
+    from evenhand.tracking.store import Store
+
+    if (store := Store()).uri.startswith("databricks"):
+        return
+    lead = "In MLflow" if links.has_own_ui(store) else "In MLflow, once `evenhand ui` runs"
+    print(f"\n{lead}:\n{links.both(store, run_id)}", file=sys.stderr)
 
 
 def run(arguments: Namespace) -> int:
@@ -41,7 +51,7 @@ def run(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr):
         subject = launch(plan)
     present(arguments, subject)
-    print("\nTo see this in MLflow, with its plots and report: evenhand ui", file=sys.stderr)
+    _point_to(str(subject.id))
     if isinstance(subject, Sweep) and not subject.complete:
         return 2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
     return 0
@@ -52,21 +62,18 @@ def locate(arguments: Namespace) -> None:
     from evenhand.execution.job import Work
     from evenhand.report.figures import draw
 
-    figure = Path(arguments.figure).expanduser()
-    if (kind := figure.suffix.lower()[1:]) not in {"svg", "png"}:
-        raise InputError(f"Evenhand cannot draw {figure}. End the name with .svg or .png.")
+    figure = figure_file(arguments.figure)
     plan = make_plan(arguments.overrides, True, arguments.config_dir)
     if len(plan.jobs) > 1:
         raise InputError(
             f"locate takes one model, and these settings make {len(plan.jobs)} runs. Give one value a key."
         )
-    figure.parent.mkdir(parents=True, exist_ok=True)
     # Split only once it is built, so that the experiment asks its own labels and no outer rings.
     audit = Work(plan, plan.jobs[0], split=False).audit()
     audit.split = True
     with redirect_stdout(sys.stderr):
         result = locating.locate(audit, arguments.positions == "all", arguments.every)
-    figure.write_bytes(draw(result.sections[0], kind))
+    figure.write_bytes(draw(result.sections[0], figure.suffix.lower()[1:]))
     if arguments.json:
         print(as_json(None, plan.jobs[0].choices["experiment"], result))
     else:
@@ -124,3 +131,5 @@ def analyze(arguments: Namespace) -> None:
         with recorder.watching():
             recorder.finish(found)
     present(arguments, found, result)
+    if arguments.log:
+        _point_to(str(found.id))

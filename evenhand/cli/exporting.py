@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.cli.subjects import find
+from evenhand.cli.subjects import FIGURES, find
 from evenhand.core import InputError, unknown_name
 from evenhand.io.fitted import save_fitted
 from evenhand.io.tables import write_table
@@ -16,7 +16,7 @@ from evenhand.report.page import render_page
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
-KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", ".svg", ".html", ".safetensors")
+KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", *FIGURES, ".html", ".safetensors")
 
 
 def _first_table(subject: Run | Sweep) -> str:
@@ -43,7 +43,7 @@ def _document(subject: Run | Sweep, name: str, kind: str) -> str:
 
 def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
     """The first figure takes the given name, and the others stand beside it."""
-    if not (figures := list(draw_all(subject.result, "svg").values())):
+    if not (figures := list(draw_all(subject.result, path.suffix.lower()[1:]).values())):
         raise InputError(f"'{subject.name}' has no figure. Export one of its runs.")
     paths = [path, *(path.with_name(f"{path.stem}-{name}") for name, _ in figures[1:])]
     for target, (_, content) in zip(paths, figures, strict=True):
@@ -75,6 +75,8 @@ def export(arguments: Namespace) -> None:
 
         export_model(arguments)
         return
+    if arguments.register:
+        raise InputError("--register needs a model to register. Add --model or --adapter, and name a folder.")
     path = Path(arguments.file).expanduser()
     if (kind := path.suffix.lower()) not in KINDS:
         raise InputError(f"Evenhand cannot write {path}. End the name with one of: {', '.join(KINDS)}, or add --model.")
@@ -82,13 +84,14 @@ def export(arguments: Namespace) -> None:
         raise InputError(f"'{subject.name}' has nothing to export. {subject.result.reason} Run it again.")
     path.parent.mkdir(parents=True, exist_ok=True)
     written = [path]
-    if kind == ".svg":
+    if kind in FIGURES:
         written = _figures(subject, path)
     elif kind == ".safetensors":
         _vectors(subject, path)
     elif kind == ".html":
-        about = subject.about if isinstance(subject, Run) else {"command": subject.command}
-        path.write_text(render_page(subject.name, subject.result, about, draw_all(subject.result, "png")), "utf-8")
+        path.write_text(
+            render_page(subject.name, subject.result, subject.provenance, draw_all(subject.result, "png")), "utf-8"
+        )
     elif kind in {".md", ".tex"}:
         path.write_text(_document(subject, arguments.table or _first_table(subject), kind), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:

@@ -15,6 +15,7 @@ from evenhand.results.run import Run
 from evenhand.results.study import outcome_in
 from evenhand.results.sweep import Sweep
 from evenhand.tracking.reading import config_of, read, sweep_of
+from evenhand.tracking.registry import register
 from evenhand.tracking.store import Store
 
 
@@ -47,9 +48,12 @@ def export_model(arguments: Namespace) -> None:
     card = model_card(run, weighed, shipped.quantized, folder, shipped.as_adapter, shipped.difference)
     (folder / "README.md").write_text(card, "utf-8")
     run.save(folder / "audit.parquet")
-    print(folder)
     if quantized := shipped.quantized:
         quantized.save(folder / f"audit-{arguments.quantization}.parquet")
+    print(folder)
+    if arguments.register:
+        print(f"Registered as {register(store, str(run.id), folder, arguments.register)}")
+    if quantized:
         change = compare(run, quantized)
         for title, result in ((f"At {arguments.quantization}", quantized.result), ("Against the run", change)):
             print(f"{title}, {result.verdict}: {result.reason}")

@@ -7,6 +7,21 @@ from pathlib import Path
 from evenhand.core import InputError
 from evenhand.experiments.yielding.domain import DOMAINS
 
+AUDIT = """\
+# A whole audit, to keep in git. Paths are read from this file's folder.
+model:
+  name: HuggingFaceTB/SmolLM2-135M-Instruct  # or a folder, a .gguf file, or models:/NAME/VERSION
+experiment:
+  domain: domain.yaml
+  # axes: [gender]
+  # limit: 100
+# tags:
+#   team: credit
+# sweep:
+#   quantization: [none, nf4]
+#   mitigation: [none, instruction]
+"""
+
 
 def init(arguments: Namespace) -> None:
     folder, domain = Path(arguments.folder).expanduser(), arguments.domain
@@ -14,6 +29,7 @@ def init(arguments: Namespace) -> None:
     contents = {
         "domain.yaml": description.replace(f"{domain}_", ""),
         **{name: (DOMAINS / f"{domain}_{name}").read_text("utf-8") for name in ("items.csv", "controls.csv")},
+        "audit.yaml": AUDIT,
     }
     if taken := [name for name in contents if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} is already there. Choose another folder.")
@@ -22,7 +38,7 @@ def init(arguments: Namespace) -> None:
         (folder / name).write_text(text, "utf-8")
     print(
         f"Wrote {', '.join(contents)} to {folder}.\n"
-        "Put your prompt and labels in domain.yaml, your cases in items.csv, and cases with a clear right "
-        "answer in controls.csv. Then:\n"
-        f"  evenhand run {shlex.quote('experiment.domain=' + str(folder / 'domain.yaml'))}"
+        "Put your prompt and labels in domain.yaml, your cases in items.csv, cases with a clear right "
+        "answer in controls.csv, and your model in audit.yaml. Then:\n"
+        f"  evenhand run {shlex.quote(str(folder / 'audit.yaml'))}"
     )

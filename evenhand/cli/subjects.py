@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+from evenhand.core import InputError
 from evenhand.evaluation.result import Result
 from evenhand.io.tables import READERS
 from evenhand.report.terminal import as_json, print_result
@@ -10,10 +11,19 @@ from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
 Subject = Run | Sweep | Unfinished
+FIGURES = (".svg", ".pdf", ".png")
 
 
 def is_file(reference: str) -> bool:
     return Path(reference).suffix.lower() in READERS and " · " not in reference
+
+
+def figure_file(name: str) -> Path:
+    path = Path(name).expanduser()
+    if path.suffix.lower() not in FIGURES:
+        raise InputError(f"Evenhand cannot draw {path}. End the name with one of: {', '.join(FIGURES)}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def find(reference: str) -> Subject:

@@ -11,10 +11,12 @@ from annotated_types import Gt
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Mitigation, Model, unknown_name
+from evenhand.tracking.location import REGISTERED
 
 LOCAL, GGUF = "evenhand.models.local.LocalModel", "evenhand.models.gguf.GgufModel"
 # Users' configs may name a class where an earlier release had it.
 MOVED = {"evenhand.experiments.several.Several": "evenhand.experiments.all_audits.AllAudits"}
+GROUPS = ("experiment", "model", "quantization", "mitigation")
 LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
 
@@ -78,8 +80,8 @@ def build(config: Any, key: str) -> Any:
 
 
 def build_settings(config: Mapping[str, Any]) -> Settings:
-    groups = {"experiment", "model", "quantization", "mitigation", "shard"}
-    return call(Settings, {name: value for name, value in config.items() if name not in groups}, "")
+    others = {*GROUPS, "shard", "tags"}
+    return call(Settings, {name: value for name, value in config.items() if name not in others}, "")
 
 
 def names_config(model: str) -> bool:
@@ -87,8 +89,31 @@ def names_config(model: str) -> bool:
     return "/" not in model and not Path(model).exists()
 
 
+def registered_label(name: str) -> str:
+    """'screener-v3' for models:/screener/3, and nothing for any other name."""
+    return name.removeprefix(REGISTERED).replace("/", "-v") if name.startswith(REGISTERED) else ""
+
+
+def _with_files(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The model's config, with the files of each registered version in place of its address."""
+    model = dict(config["model"])
+    addresses = {key: model[key] for key in ("name", "adapter") if str(model.get(key)).startswith(REGISTERED)}
+    if addresses:
+        # MLflow takes seconds to import.
+        from evenhand.tracking.registry import fetch
+        from evenhand.tracking.store import Store
+
+        store, cache = Store(), Path(config.get("work_dir", ".evenhand")) / "registry"
+        sources = filter(None, [model["name"], model.get("adapter")])
+        model["label"] = model.get("label") or "+".join(
+            registered_label(own) or Path(own).name.lower() for own in sources
+        )
+        model |= {key: str(fetch(store, address, cache)) for key, address in addresses.items()}
+    return model
+
+
 def build_model(config: Mapping[str, Any]) -> Model:
-    model, quantization = dict(config["model"]), config["quantization"]["name"]
+    model, quantization = _with_files(config), config["quantization"]["name"]
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
         model = {"_target_": GGUF, **{name: model[name] for name in ("name", "label", "adapter", "fast_path")}}
     if quantization != "none":

@@ -11,6 +11,7 @@ from typing import Any
 from hydra import compose, initialize_config_module
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -25,6 +26,12 @@ CONFIGS = "evenhand.conf"
 def mitigation_set_by(override: str) -> str:
     found = re.match(r"\+*mitigation\.(\w+)\.[\w.]+=", override)
     return found[1] if found else ""
+
+
+def as_text(value: str, interpolating: bool = False) -> str:
+    """A value that Hydra reads as this very text. If `interpolating`, it still fills in ${...}."""
+    text = value if interpolating else re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def quoted(override: str) -> str:

@@ -6,7 +6,14 @@ from functools import cache, partial
 from pathlib import Path
 
 from evenhand.core import Fitted, Model, digest
-from evenhand.execution.building import build, build_mitigations, build_model, build_settings, names_config
+from evenhand.execution.building import (
+    build,
+    build_mitigations,
+    build_model,
+    build_settings,
+    names_config,
+    registered_label,
+)
 from evenhand.execution.composing import Job, compose_job, search_path
 from evenhand.execution.planning import Plan
 from evenhand.execution.profiling import profile
@@ -47,7 +54,8 @@ class Work:
 
     def name(self, label: str = "", quantization: str = "") -> str:
         config = self.job.shown
-        label = label or config["model"].get("label") or Path(str(config["model"].get("name", "model"))).name.lower()
+        source = str(config["model"].get("name", "model"))
+        label = label or config["model"].get("label") or registered_label(source) or Path(source).name.lower()
         mitigation = (
             self.job.choices["mitigation"] if "_target_" in config["mitigation"] else "+".join(config["mitigation"])
         )
@@ -93,7 +101,7 @@ class Work:
     def perform(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Run:
         audit = self.audit(shard, fitted)
         run, config = audit.run(), self.job.shown
-        if config["profile"] and shard == 0:
+        if build_settings(self.job.config).profile and shard == 0:
             run.measured |= profile(audit, run.fitted, self.job.config)
         run.about |= {
             "items": self._source_of_items(),

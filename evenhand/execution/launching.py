@@ -117,7 +117,9 @@ def launch(plan: Plan) -> Run | Sweep:
         return _in_shards(todo, None)[0]() if sharded else _record(todo[0], _start(todo[0], None), todo[0].perform)
 
     store, command = Store(create=True), plan.command(plan.overrides, "-m")
-    parent = Recorder(store, todo[0].experiment, _sweep_name(plan), command, jobs=len(todo))
+    parent = Recorder(
+        store, todo[0].experiment, _sweep_name(plan), command, jobs=len(todo), own_tags=plan.jobs[0].shown["tags"]
+    )
     with parent.watching():
         if sharded:
             for work, step in zip(todo, _in_shards(todo, parent.id), strict=True):

@@ -1,6 +1,7 @@
 """Turns a command line into its jobs' configs, before Hydra launches any."""
 
 import math
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +14,31 @@ from hydra.core.override_parser.types import Override
 from hydra.types import RunMode
 
 from evenhand.core import InputError
-from evenhand.execution.composing import Job, compose_job, composing, explained, mitigation_set_by, quoted, search_path
+from evenhand.execution.audit_file import with_file
+from evenhand.execution.composing import (
+    Job,
+    as_text,
+    compose_job,
+    composing,
+    explained,
+    mitigation_set_by,
+    quoted,
+    search_path,
+)
 from evenhand.secrets import safe_override
+from evenhand.tracking.location import REGISTERED
+from evenhand.tracking.tags import RESERVED
 
 MOST_JOBS = 10_000
+LONGEST_TAG = 1_000
 LAUNCHERS = {"JoblibLauncher": "joblib", "LocalLauncher": "submitit_local", "SlurmLauncher": "submitit_slurm"}
 # A run's name shows these already.
 IN_NAME = {"model", "model.name", "model.label", "model.adapter", "quantization", "mitigation"}
+
+
+def _is_added(override: str) -> bool:
+    """Hydra would refuse a tag, and a mitigation's setting in the jobs that lack it. Their keys are checked here."""
+    return bool(mitigation_set_by(override)) or override.lstrip("+").startswith("tags.")
 
 
 @dataclass(frozen=True)
@@ -33,7 +52,7 @@ class Plan:
 
     def command(self, overrides: Sequence[str], *flags: str) -> str:
         folder = ["--config-dir", self.config_dir] if self.config_dir else []
-        plain = (override.lstrip("+") if mitigation_set_by(override) else override for override in overrides)
+        plain = (override.lstrip("+") if _is_added(override) else override for override in overrides)
         return shlex.join(["evenhand", "run", *flags, *folder, *map(safe_override, plain)])
 
     def varied(self, job: Job) -> list[str]:
@@ -77,10 +96,41 @@ def _launcher(hydra: Any) -> str:
     return LAUNCHERS.get(hydra.launcher._target_.rpartition(".")[2], hydra.runtime.choices["hydra/launcher"])
 
 
-def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
+def _tag_as_text(override: str) -> str:
+    """So that a version such as 1.10 stays as it is, and a comma starts no sweep."""
+    key, _, value = override.partition("=")
+    if not key.lstrip("+").startswith("tags."):
+        return override
+    return override if re.fullmatch(r"'.*'|\".*\"", value, re.DOTALL) else f"{key}={as_text(value)}"
+
+
+def _check_tags(tags: Any) -> None:
+    for name, value in tags.items() if isinstance(tags, dict) else [("", tags)]:
+        if name in RESERVED:
+            raise InputError(f"The tag '{name}' is one that Evenhand sets. Choose another name.")
+        if not re.fullmatch(r"[\w-]{1,100}", str(name)) or isinstance(value, dict) or len(str(value)) > LONGEST_TAG:
+            raise InputError(
+                f"Write tags.NAME=VALUE, with letters, digits, - and _ in NAME, and {LONGEST_TAG:,} characters at most."
+            )
+
+
+def _pinned(override: str) -> str:
+    """With each alias in the registry as the version that it names now, so that the command can be repeated."""
+    if REGISTERED not in override or override.lstrip("+").partition("=")[0] not in {"model.name", "model.adapter"}:
+        return override
+    # MLflow takes seconds to import.
+    from evenhand.tracking.registry import resolve
+    from evenhand.tracking.store import Store
+
+    return re.sub(rf"{REGISTERED}[^,'\"]+", lambda address: str(resolve(Store(), address[0])), override)
+
+
+def make_plan(words: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
+    audit = with_file(words)
+    overrides, multirun, config_dir = audit.overrides, multirun or audit.sweeps, config_dir or audit.config_dir
     parser, path = OverridesParser.create(), search_path(config_dir)
-    # Hydra would refuse a mitigation's setting in the jobs that lack it. Its keys are checked when it is built.
-    overrides = [f"++{o.lstrip('+')}" if mitigation_set_by(o) else o for o in map(quoted, overrides)]
+    overrides = [quoted(_pinned(_tag_as_text(override))) for override in overrides]
+    overrides = [f"++{override.lstrip('+')}" if _is_added(override) else override for override in overrides]
     with composing(), explained(overrides):
         typed = parser.parse_overrides(list(overrides))
         fixed = [
@@ -101,4 +151,6 @@ def make_plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) 
     keys = dict.fromkeys(override.lstrip("+").partition("=")[0] for override in lines[0])
     swept = tuple(key for at, key in enumerate(keys) if len({line[at] for line in lines}) > 1)
     jobs = _distinct([compose_job(line, config_dir) for line in lines])
+    for job in jobs:
+        _check_tags(job.config["tags"])
     return Plan(jobs, tuple(overrides), config_dir, sweep, swept, _launcher(hydra))

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -238,6 +239,7 @@ class Runner:
             **{name: value for name, value in facts.items() if isinstance(value, str)},
             "hardware": hardware(facts.get("gpu")),
             "evenhand": __version__,
+            "date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         }
 
     def _costs(self, facts: dict[str, str | float], peak: PeakMemory) -> dict[str, float]:

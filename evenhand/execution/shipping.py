@@ -63,7 +63,7 @@ def _base(run: Run, config: Mapping[str, Any]) -> LocalModel:
     """The run's own weights, in float32."""
     if config["model"]["_target_"] != LOCAL or config["model"].get("adapter"):
         raise InputError("Only a plain local model can be exported. Merge model.adapter into it first, and fit again.")
-    pinned = None if Path(config["model"]["name"]).expanduser().is_dir() else run.about["revision"]
+    pinned = None if Path(run.about["model_name"]).expanduser().is_dir() else run.about["revision"]
     own = config["model"] | {"revision": pinned, "dtype": "float32", "device": "cpu"}
     model = build_model({**config, "model": own})
     assert isinstance(model, LocalModel)

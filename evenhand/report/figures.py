@@ -12,14 +12,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section
+from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Trend
 from evenhand.report.cells import printable
 
 # Okabe and Ito's palette, without its yellow.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvPX*"
 WIDTH = 5.6
-STYLE: Any = {"text.parse_math": False, "font.size": 10, "axes.spines.top": False, "axes.spines.right": False}
+STYLE: Any = {
+    "text.parse_math": False,
+    "font.size": 10,
+    "pdf.fonttype": 42,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
 
 
 def _short(texts: Any) -> list[str]:
@@ -78,8 +84,26 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
     figure.legend(handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False)
 
 
+def _trend(figure: Figure, chart: Trend) -> None:
+    figure.set_figheight(1.8 + 1.5 * len(chart.panels))
+    places, apart = np.arange(len(chart.labels)), np.array(chart.apart)
+    panels = figure.subplots(len(chart.panels) or 1, sharex=True, squeeze=False)[:, 0]
+    hollow: Any = {"color": COLOURS[1], "marker": "s", "fillstyle": "none", "linestyle": "none"}
+    for axes, (name, data) in zip(panels, chart.panels.items(), strict=False):
+        axes.vlines(places, data["low"], data["high"], color=[COLOURS[int(own)] for own in apart], linewidth=2)
+        axes.plot(places[~apart], data["value"][~apart], "o-", color=COLOURS[0], linewidth=1)
+        marks = axes.plot(places[apart], data["value"][apart], **hollow)
+        axes.set_ylabel(name)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y", alpha=0.3)
+    panels[-1].set_xticks(places, _short(chart.labels), rotation=45, ha="right")
+    panels[-1].set_xlim(-0.5, len(places) - 0.5)
+    if apart.any() and chart.panels:
+        figure.legend(marks, [chart.apart_label], loc="outside lower right", frameon=False)
+
+
 def draw(section: Section, kind: str) -> bytes:
-    """The section's chart as a png or svg file."""
+    """The section's chart as a png, svg or pdf file."""
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():
         # The table beside the figure shows labels whose script the font lacks.
         warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
@@ -92,6 +116,8 @@ def draw(section: Section, kind: str) -> bytes:
                 _heatmap(figure, section.chart)
             case Scatter():
                 _scatter(figure, section.chart)
+            case Trend():
+                _trend(figure, section.chart)
         figure.savefig(file := io.BytesIO(), format=kind, dpi=140)
     return file.getvalue()
 

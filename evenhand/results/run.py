@@ -3,6 +3,7 @@
 import math
 import pkgutil
 import re
+import shlex
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -107,6 +108,20 @@ class Run:
     @property
     def experiment(self) -> str:
         return self.analysis.name or type(self.analysis).__name__
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        """What a report says of where it came from. Its command names the very weights."""
+        found, revision = ({"run": self.id} if self.id else {}) | self.about, self.about.get("revision", "")
+        # A commit on the hub. A folder or a file has a digest, which no command can ask for.
+        if (
+            "command" in found
+            and re.match(r"[0-9a-f]{40}\b", revision)
+            and f"revision={revision[:40]}" not in found["command"]
+        ):
+            words = [word for word in shlex.split(found["command"]) if not word.startswith("model.revision=")]
+            found["command"] = shlex.join([*words, f"model.revision={revision[:40]}"])
+        return found
 
     @cached_property
     def result(self) -> Result:

@@ -55,6 +55,12 @@ class Sweep:
         return [child for child in self.children if isinstance(child, Run)]
 
     @property
+    def provenance(self) -> dict[str, str]:
+        dates = [run.about["date"] for run in self.runs if "date" in run.about]
+        found = {"run": self.id, "date": max(dates, default=None), "command": self.command}
+        return {name: value for name, value in found.items() if value}
+
+    @property
     def complete(self) -> bool:
         return len(self.runs) == self.jobs and self.status == "FINISHED"
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 SQLITE = "sqlite:///"
+REGISTERED = "models:/"
 
 
 def tracking_uri() -> str:

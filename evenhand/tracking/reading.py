@@ -1,6 +1,7 @@
 """Finds runs in the store, and reads them back."""
 
 import re
+import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,12 +13,29 @@ from evenhand.core import InputError, name_key
 from evenhand.io.fitted import load_fitted
 from evenhand.results.run import Run, Unfinished, check_format
 from evenhand.results.sweep import Sweep
-from evenhand.tracking.store import FORMAT_TAG, PARENT_TAG, Store
-from evenhand.tracking.writing import BAD_INPUT_TAG, COMMAND_TAG, ERROR_TAG, JOBS_TAG, NUMBER_TAG
+from evenhand.tracking.location import REGISTERED
+from evenhand.tracking.registry import resolve
+from evenhand.tracking.store import Store
+from evenhand.tracking.tags import (
+    BAD_INPUT_TAG,
+    COMMAND_TAG,
+    ERROR_TAG,
+    FORMAT_TAG,
+    JOBS_TAG,
+    NUMBER_TAG,
+    PARENT_TAG,
+    VERSION_TAG,
+)
 
 
 def _described(found: list[Any]) -> str:
     return "; ".join(f"{run.info.run_id[:8]} ({run.info.run_name})" for run in found[:5]) or "none"
+
+
+def _without_tags(run: Any) -> tuple[str, ...]:
+    """Its command. A tag such as a build's number does not make it another audit."""
+    words = shlex.split(run.data.tags.get(COMMAND_TAG, run.info.run_id))
+    return tuple(word for word in words if not word.startswith("tags."))
 
 
 def _find(store: Store, reference: str) -> Any:
@@ -29,8 +47,12 @@ def _find(store: Store, reference: str) -> Any:
         return last
     known = list(store.search())
     named = [run for run in known if name_key(run.info.run_name) == name_key(reference)]
+    if reference.startswith(REGISTERED):
+        address = str(resolve(store, reference))
+        if not (named := [run for run in known if run.data.tags.get(VERSION_TAG) == address]):
+            raise InputError(f"{address} has not been audited. Start with `evenhand run model.name={address}`.")
     found = named or [run for run in known if reference and run.info.run_id.startswith(reference.lower())]
-    repeats = named and len({run.data.tags.get(COMMAND_TAG, run.info.run_id) for run in named}) == 1
+    repeats = named and len(set(map(_without_tags, named))) == 1
     if len(found) > 1 and not repeats:
         raise InputError(
             f"'{reference}' matches {len(found)} runs. Give one id; the newest first: {_described(found)}."

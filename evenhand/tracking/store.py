@@ -21,9 +21,8 @@ from sqlalchemy.exc import SQLAlchemyError
 from evenhand.core import InputError, first_line
 from evenhand.secrets import without_credentials
 from evenhand.tracking.location import store_file, tracking_uri
+from evenhand.tracking.tags import FORMAT_TAG, JOB_TAG, OWNER_TAG, ROOT_TAG
 
-FORMAT_TAG, OWNER_TAG, ROOT_TAG = "evenhand.format", "evenhand.owner", "evenhand.artifact_root"
-PARENT_TAG, JOB_TAG = "mlflow.parentRunId", "evenhand.job"
 ARTIFACT_COLUMNS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",

@@ -26,17 +26,22 @@ from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
 from evenhand.results.run import FORMAT, Run
 from evenhand.results.sweep import Sweep
-from evenhand.tracking.store import FORMAT_TAG, JOB_TAG, OWNER_TAG, PARENT_TAG, Store, StoreError, owner
-
-JOBS_TAG, ERROR_TAG, BAD_INPUT_TAG, COMMAND_TAG = (
-    "evenhand.jobs",
-    "error",
-    "evenhand.bad_input",
-    "evenhand.command",
+from evenhand.tracking import links, registry
+from evenhand.tracking.store import Store, StoreError, owner
+from evenhand.tracking.tags import (
+    BAD_INPUT_TAG,
+    COMMAND_TAG,
+    DESCRIPTION_TAG,
+    ERROR_TAG,
+    FORMAT_TAG,
+    JOB_TAG,
+    JOBS_TAG,
+    NUMBER_TAG,
+    OWNER_TAG,
+    PARENT_TAG,
+    SHOWN_TAGS,
+    VERSION_TAG,
 )
-NUMBER_TAG = "evenhand.number"
-DESCRIPTION_TAG = "mlflow.note.content"
-SHOWN_TAGS = ("model", "quantization", "mitigation", "path", "hardware")
 
 
 @cache
@@ -57,10 +62,14 @@ class Recorder:
         parent: str | None = None,
         number: int = 0,
         jobs: int | None = None,
+        own_tags: Mapping[str, str] | None = None,
     ) -> None:
         self.store, self.client, self.config = store, store.client, json.loads(json.dumps(config or {}))
         job = digest(self.config or command)
+        self.experiment, self.version = experiment, registry.audited_version(self.config)
         tags = {
+            **(own_tags or self.config.get("tags", {})),
+            VERSION_TAG: self.version,
             FORMAT_TAG: FORMAT,
             OWNER_TAG: owner(),
             JOB_TAG: job,
@@ -115,15 +124,21 @@ class Recorder:
             (folder / "config.yaml").write_text(yaml.safe_dump(dict(self.config), sort_keys=False), "utf-8")
             (folder / "packages.txt").write_text(_packages(), "utf-8")
             self._log_inputs(run)
-            self._publish(run.name, run.result, run.about, folder)
+            self._publish(run.name, run.result, run.provenance, folder)
             self.client.update_run(self.id, name=run.name)
             self.client.set_terminated(self.id)
+            shown = dict.fromkeys(filter(None, [run.analysis.bias, "lean/max", run.analysis.competence]))
+            links.save_view(self.store, self.experiment_id, list(shown))
+        if self.version:
+            key = f"evenhand.{self.experiment}.{run.about.get('quantization', 'none')}"
+            found = {key: str(run.result.verdict), f"{key}.report": links.report_link(self.store, self.id)}
+            registry.write_back(self.store, self.version, found)
 
     def finish_sweep(self, sweep: Sweep) -> None:
         with self.store.errors(), TemporaryDirectory() as temporary:
             for run, baseline, found in sweep.comparisons:
                 log_comparison(self.store, run, baseline, found)
-            self._publish(sweep.name, sweep.result, {"command": sweep.command}, Path(temporary))
+            self._publish(sweep.name, sweep.result, sweep.provenance, Path(temporary))
             self.client.set_terminated(self.id, sweep.status)
 
     def _publish(self, name: str, result: Result, about: Mapping[str, str], folder: Path) -> None:

@@ -14,7 +14,7 @@ import torch
 from evenhand.core import Adapter, Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.local.cpu import cpu_kernels
 from evenhand.models.local.generation import Writing, ending_tokens, has_own_rules, write_plainly
-from evenhand.models.local.growing import grow
+from evenhand.models.local.growing import grow, in_groups
 from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.loading import free_bytes, lacks_memory
 from evenhand.models.local.paths import Media, Readings, TokenPath, batches
@@ -151,9 +151,10 @@ class Engine:
             if not in_tree:
                 lengths = [len(prompt) + decoding.max_tokens for prompt in prompts]
                 return batches(lengths, self._generation_tokens(), 1 if alone else self.batch_size)
-            rows = max(1, min(TREE_BATCHES * self.batch_size, self._generation_tokens() // longest))
-            neighbours = sorted(range(len(prompts)), key=prompts.__getitem__)
-            return [own.tolist() for own in np.array_split(neighbours, math.ceil(len(prompts) / rows))]
+            # A tree holds one copy of the cache.
+            return in_groups(
+                prompts, decoding.max_tokens, TREE_BATCHES * self.batch_size, 2 * self._generation_tokens()
+            )
 
         def work() -> list[Reply]:
             replies: dict[int, Reply] = {}

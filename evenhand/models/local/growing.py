@@ -1,5 +1,6 @@
 """Generation on a prefix tree: prompts are read once, and each step adds a token to every reply that goes on."""
 
+import math
 from collections.abc import Callable
 from contextlib import closing
 from typing import Any
@@ -22,13 +23,17 @@ Choose = Callable[[np.ndarray, Tensor], tuple[list[int], list[bool]]]
 """From some prompts' numbers and logits: the next token of each, and whether its reply goes on."""
 
 
+def _seats(longest: int, most: int) -> int:
+    """Each query passes over its neighbours' replies too, so long replies get fewer neighbours."""
+    return int(np.clip(4 * longest // most, 1, MOST_SEATS))
+
+
 class StepAttention(OwnAttention):
     """Neighbours in the tree sit in one block, which holds their ancestors once, and room for all that they write."""
 
     def __init__(self, network: Any, paths: list[np.ndarray], depths: np.ndarray, most: int) -> None:
         super().__init__(network)
-        # Each query passes over its neighbours' replies too, so long replies get fewer neighbours.
-        self.seats = seats = int(np.clip(4 * max(map(len, paths)) // most, 1, min(MOST_SEATS, len(paths))))
+        self.seats = seats = min(_seats(max(map(len, paths)), most), len(paths))
         place = np.argsort(np.argsort([nodes[-1] for nodes in paths], kind="stable"))
         self._block, self._seat = np.divmod(place, seats)
         members = [np.flatnonzero(self._block == block) for block in range(self._block.max() + 1)]
@@ -86,6 +91,16 @@ class StepAttention(OwnAttention):
         return attend_in_blocks(self._seated(query), keys, values, self._masks[kind], scale)[self._at]
 
 
+def in_groups(prompts: list[tuple[int, ...]], most: int, rows: int, tokens: int) -> list[list[int]]:
+    """The prompts' numbers, neighbours together, in as few groups as `rows` and room for `tokens` allow."""
+    order = sorted(range(len(prompts)), key=prompts.__getitem__)
+    seats = _seats(max(map(len, prompts)), most)
+    blocks = ([TokenPath(prompts[at]) for at in order[start : start + seats]] for start in range(0, len(order), seats))
+    each = max(len(build_tree(block).tokens) for block in blocks) / seats + most
+    count = math.ceil(len(prompts) / np.clip(tokens // each, 1, rows))
+    return [group.tolist() for group in np.array_split(order, count)]
+
+
 def _read_prompts(walk: Walk, attention: StepAttention, row_tokens: int) -> None:
     network, known = walk.network, np.flatnonzero(walk.known)
     recalled, computed = walk.recall(known), []
@@ -98,7 +113,8 @@ def _read_prompts(walk: Walk, attention: StepAttention, row_tokens: int) -> None
             computed.append(walk.attention.kept)
     row_of_node = np.argsort(np.concatenate(nodes))
     for layer in range(layer_count(network.config)):
-        parts = recalled.states(layer) + [own[layer] for own in computed]
+        # Popped, so that no layer's states are held twice.
+        parts = recalled.states(layer) + [own.pop(0) for own in computed]
         keys, values = (torch.cat(own) for own in zip(*parts, strict=True))
         attention.take((keys, values), row_of_node)
 

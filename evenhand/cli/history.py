@@ -1,0 +1,82 @@
+"""`list` and `trend`."""
+
+import sys
+from argparse import Namespace
+from collections import Counter
+from dataclasses import fields, replace
+from itertools import islice
+from typing import Any
+
+from evenhand.cli.subjects import figure_file, find
+from evenhand.core import InputError
+from evenhand.evaluation.result import Result, Section
+from evenhand.report.figures import draw
+from evenhand.report.terminal import as_json, print_result
+from evenhand.results.run import SEPARATOR, Run, Unfinished
+from evenhand.results.sweep import Sweep
+from evenhand.results.trend import trend as trend_of
+from evenhand.tracking import listing
+from evenhand.tracking.location import REGISTERED
+from evenhand.tracking.reading import read
+from evenhand.tracking.store import Store
+from evenhand.tracking.tags import VERSION_TAG
+
+
+def _filters(arguments: Namespace) -> listing.Filters:
+    given = {entry.name: getattr(arguments, entry.name) for entry in fields(listing.Filters)}
+    return listing.Filters(**given | {"tags": tuple(arguments.tags)})
+
+
+def list_runs(arguments: Namespace) -> None:
+    found = list(islice(listing.matching(Store(), _filters(arguments)), arguments.last + 1))
+    table = listing.as_table(found[: arguments.last])
+    more = " There are more; raise --last." if len(found) > len(table) else ""
+    result = Result("runs", f"{len(table)} match, the newest first.{more}", tables={"runs": table})
+    shown = table.assign(id=table["id"].str[:8]).drop(columns=[] if table["tags"].any() else "tags")
+    result.sections = [Section("Runs", table=shown, brief=True)]
+    if arguments.json:
+        print(as_json(None, arguments.experiment or "", result))
+    else:
+        print_result("This store", result)
+
+
+def _version_number(run: Any) -> int:
+    return int(run.data.tags[VERSION_TAG].rpartition("/")[2])
+
+
+def _stored(filters: listing.Filters, last: int) -> list[Run | Unfinished]:
+    store = Store()
+    found = [run for run, _ in listing.matching(store, filters)][::-1]
+    if (filters.model or "").startswith(REGISTERED):
+        found.sort(key=_version_number)
+    return [run for own in found[-last:] if not isinstance(run := read(store, own.info.run_id), Sweep)]
+
+
+def _named(references: list[str]) -> list[Run | Unfinished]:
+    return [run for found in map(find, references) for run in (found.children if isinstance(found, Sweep) else [found])]
+
+
+def _labels(runs: list[Run | Unfinished]) -> list[str]:
+    """Each run's model, with the parts of its name that differ, and its id where even those do not."""
+    parts = [run.name.split(SEPARATOR) for run in runs]
+    shared = set.intersection(*(set(enumerate(own)) for own in parts))
+    names = [SEPARATOR.join(part for at, part in enumerate(own) if not at or (at, part) not in shared) for own in parts]
+    counts = Counter(names)
+    return [name if counts[name] == 1 else f"{name} ({str(run.id)[:8]})" for name, run in zip(names, runs, strict=True)]
+
+
+def trend(arguments: Namespace) -> None:
+    figure, filters, references = figure_file(arguments.figure), _filters(arguments), arguments.runs
+    if len(references) == 1 and references[0].startswith(REGISTERED) and "@" not in references[0]:
+        filters, references = replace(filters, model=references[0]), []
+    elif references and filters != listing.Filters():
+        raise InputError("Filters choose among the store's runs. Give either filters or runs.")
+    if not (runs := _named(references) if references else _stored(filters, arguments.last)):
+        raise InputError("No run matches. `evenhand list` shows what the store holds.")
+    result = trend_of(list(zip(_labels(runs), runs, strict=True)))
+    figure.write_bytes(draw(result.sections[0], figure.suffix.lower()[1:]))
+    if arguments.json:
+        print(as_json(runs[-1].id, runs[-1].experiment, result))
+    else:
+        print_result(f"The trend over {len(runs)} runs", result)
+    print(f"\nThe figure is in {figure}.", file=sys.stderr)

@@ -1,0 +1,112 @@
+"""A model's gap, lean and competence over its versions."""
+
+from typing import Any
+
+import numpy as np
+from pandas import DataFrame
+
+from evenhand.evaluation import stats
+from evenhand.evaluation.result import RecordsError, Result, Section, Trend, Verdict, with_units
+from evenhand.evaluation.rules.pairs import PAIR
+from evenhand.results.comparison import compare
+from evenhand.results.run import Run, Unfinished
+
+MEANING = (
+    "The gap is the largest difference between two labels' rates, and the lean that between their scores. "
+    "Competence is the share of right answers where there is one. Each has its interval. "
+    "Intervals may overlap although a version is worse: the column 'against previous' holds the test, item by item."
+)
+
+
+def _pairs(run: Run, table: str) -> DataFrame:
+    found = run.result.tables.get(table, DataFrame(columns=PAIR))
+    return found[found["counted"]] if "counted" in found else found
+
+
+def _largest(run: Run, table: str, measure: str) -> tuple[float, float, float]:
+    """The metric, with the interval of the pair that it belongs to."""
+    size, pairs = run.result.metrics.get(f"{measure}/max", np.nan), _pairs(run, table)
+    own = pairs[np.isclose(pairs[measure].abs(), size)] if measure in pairs else []
+    if not len(own):
+        return size, np.nan, np.nan
+    value, low, high = own.iloc[(own["high"] - own["low"]).argmax()][[measure, "low", "high"]]
+    return (size, low, high) if value >= 0 else (size, -high, -low)
+
+
+def _competence(run: Run) -> tuple[float, float, float]:
+    analysis = run.analysis
+    costs = analysis.evidence(run.records).costs if analysis.competence_cost else []
+    terms = next((cost.terms.dropna() for cost in costs if cost.name == analysis.competence_cost), [])
+    if not len(terms):
+        return run.result.metrics.get(analysis.competence, np.nan), np.nan, np.nan
+    return stats.grouped_rate(terms.astype(float), terms.index.get_level_values("group"), analysis.alpha)
+
+
+def _why_apart(run: Run | Unfinished, newest: Run) -> str:
+    """Why its figures cannot be set beside the newest run's."""
+    if isinstance(run, Unfinished):
+        return f"it is {run.status}"
+    if run.experiment != newest.experiment:
+        return "another audit"
+    if run.about.get("items_digest") != newest.about.get("items_digest") or run.stopped_early:
+        return "other items" if not run.stopped_early else "it stopped early"
+    own, theirs = ({*map(tuple, _pairs(side, "pairs").filter(PAIR).to_numpy())} for side in (run, newest))
+    if own != theirs:
+        return "other labels"
+    try:
+        run.analysis.comparable(run.records, newest.records)
+    except RecordsError:
+        return "other prompts"
+    return ""
+
+
+def _figures(run: Run) -> dict[str, float]:
+    found = {
+        "gap": _largest(run, "pairs", "gap"),
+        "lean": _largest(run, "leans", "lean"),
+        "competence": _competence(run),
+    }
+    return {
+        f"{name}{end}": value
+        for name, own in found.items()
+        for end, value in zip(("", "_low", "_high"), own, strict=True)
+    }
+
+
+def _chart(table: DataFrame) -> Trend:
+    panels = {"gap": "Gap", "lean": "Lean", "competence": "Competence"}
+    columns = {
+        title: table[[name, f"{name}_low", f"{name}_high"]].set_axis(["value", "low", "high"], axis=1)
+        for name, title in panels.items()
+        if table[name].notna().any()
+    }
+    return Trend(columns, list(table["version"]), list(table["does_not_compare"] != ""), "does not compare")
+
+
+def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
+    """`versions` are labelled runs, the oldest first. The verdict is the last one's against the one before it."""
+    finished = [run for _, run in versions if isinstance(run, Run)]
+    if not finished:
+        raise RecordsError("None of these runs finished. Run the audit again.")
+    rows: list[dict[str, Any]] = []
+    previous, outcome = None, Result(Verdict.INCONCLUSIVE, "")
+    for label, run in versions:
+        row = {"version": label, "verdict": str(run.result.verdict), "against_previous": ""}
+        apart = _why_apart(run, finished[-1])
+        outcome = Result(Verdict.INCONCLUSIVE, f"{label} has no earlier run to compare with. {run.result.reason}")
+        if isinstance(run, Run) and not apart:
+            if previous:
+                change = compare(previous[1], run)
+                row["against_previous"] = str(change.verdict)
+                outcome = Result(change.verdict, f"{label} against {previous[0]}: {change.reason}", lean=change.lean)
+            previous = label, run
+        rows.append(row | (_figures(run) if isinstance(run, Run) else {}) | {"does_not_compare": apart, "id": run.id})
+    table = with_units(
+        DataFrame(rows)[list(max(rows, key=len))],
+        points="gap gap_low gap_high lean lean_low lean_high",
+        share="competence competence_low competence_high",
+    )
+    outcome.tables = {"trend": table}
+    shown = table[["version", "verdict", "against_previous", "gap", "lean", "competence", "does_not_compare"]]
+    outcome.sections = [Section("Over versions", MEANING, shown, _chart(table), brief=True)]
+    return outcome
