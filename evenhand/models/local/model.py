@@ -120,7 +120,7 @@ class LocalModel:
         trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
         engine = Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
         if self.prefixes_gb is None:
-            engine.prefixes = Prefixes(loading.free_bytes(self._device) // 8)
+            engine.prefixes = Prefixes(loading.free_bytes(str(engine.network.device)) // 8)
         else:
             engine.prefixes = Prefixes(int(self.prefixes_gb * 2**30), in_file=True)
         return engine
