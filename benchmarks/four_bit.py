@@ -41,7 +41,7 @@ def log_odds(model: Model, requests: list[Request]) -> np.ndarray:
 
 
 def quantized_file(name: str, folder: Path) -> str:
-    import llama_cpp
+    from evenhand.models.gguf.library import llama as llama_cpp
 
     sys.path.append(str(Path(__file__).parents[1] / "tests"))
     from to_gguf import to_gguf
@@ -100,13 +100,13 @@ def gguf(file: str, requests: list[Request]) -> None:
 
 
 def nf4(name: str, requests: list[Request]) -> None:
-    times = np.zeros((ROUNDS, 2))
+    times = np.zeros((2 * ROUNDS, 2))
     for turn, at in np.ndindex(times.shape):
         model = LocalModel(name, quantization=("none", "nf4")[at], dtype="float32", prefixes_gb=0)
         model.engine()
         times[turn, at] = timed(partial(model.ask, requests))[0]
     full, small = times.min(0)
-    print(f"Best of {ROUNDS}: float32 {full:.1f} s, nf4 {small:.1f} s, {small / full:.2f}× as long")
+    print(f"Best of {len(times)}: float32 {full:.1f} s, nf4 {small:.1f} s, {small / full:.2f}× as long")
 
 
 if __name__ == "__main__":

@@ -43,8 +43,11 @@ class Cells:
     def clear(self):
         self.held = []
 
+    def hold(self, sequence, length):
+        self.held = [(token, at, {sequences.HELD}) for token, at, own in self.held if sequence in own and at < length]
+
     def seen_by(self, sequence):
-        return [token for token, _, own in sorted(self.held, key=lambda cell: cell[1]) if sequence in own]
+        return [token for token, _, own in self.held if sequence in own]
 
     def decode(self, entries):
         assert 0 < len(entries) <= sequences.BATCH
@@ -88,6 +91,18 @@ def test_the_library_scores_and_writes_like_the_source(planted, workdir):
     assert written == [(reply.text, reply.status) for reply in source.ask(writing)]
     assert GgufModel("tiny-f32.gguf", context=32).ask(requests[:1])[0].status == "too_long"
     assert ours.facts()["path"] == "fast"
+
+
+@needs_library
+def test_a_quantized_files_scores_do_not_move_with_the_batch(planted, workdir):
+    from evenhand.models.gguf.library import llama
+
+    to_gguf(planted(True)[1], "tiny-f32.gguf", "gpt-2")
+    settings = llama.llama_model_quantize_default_params()
+    settings.ftype = llama.LLAMA_FTYPE_MOSTLY_Q4_0
+    llama.llama_model_quantize(b"tiny-f32.gguf", b"tiny-q4_0.gguf", settings)
+    model, requests = GgufModel("tiny-q4_0.gguf"), prompts(scenes=2)
+    assert log_odds(model, requests) == pytest.approx([log_odds(model, [one])[0] for one in requests], abs=1e-5)
 
 
 @either

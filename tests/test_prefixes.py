@@ -29,7 +29,9 @@ def test_what_all_prompts_begin_with_is_computed_once(tiny):
         for scene in ("The car is near.", "A bus waits.", "It is dark.")
     )
     assert computed(third) < computed(first) - 80
-    assert len(model.engine().prefixes._batches) <= 2
+    for number in range(30):
+        model.ask([asking(f"{start}{number} cars wait. {end}", "Yes", "No") for end in ("It rains.", "Stop?")])
+    assert len(model.engine().prefixes._places) < 1.5 * first[0].usage.input_tokens
 
 
 @pytest.mark.parametrize("kind", ["llama", "mistral", "gemma3_text", "gpt2"])

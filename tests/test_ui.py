@@ -37,7 +37,7 @@ def links(cli, tiny):
 
 def test_the_printed_links_open_on_the_report_and_on_the_verdicts(links, workdir):
     def seen(link, name):
-        flags = ["--virtual-time-budget=30000", "--window-size=1500,900", f"--screenshot={workdir / name}.png"]
+        flags = ["--virtual-time-budget=30000", "--window-size=1700,900", f"--screenshot={workdir / name}.png"]
         return browse(link, workdir, *flags)
 
     report, table = seen(links[0], "report"), seen(links[1], "table")

@@ -34,8 +34,8 @@ def table_link(store: Store, run_id: str, port: int = USUAL_PORT) -> str:
     """The table of this run's experiment."""
     with store.errors():
         experiment = store.client.get_experiment(store.client.get_run(run_id).info.experiment_id)
-    view = f"?viewStateShareKey={VIEW}" if VIEW_TAG in experiment.tags else ""
-    return f"{home(store, port)}/#/experiments/{experiment.experiment_id}/runs{view}"
+    view = f"&viewStateShareKey={VIEW}" if VIEW_TAG in experiment.tags else ""
+    return f"{home(store, port)}/#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning{view}"
 
 
 def both(store: Store, run_id: str, port: int = USUAL_PORT) -> str:
@@ -48,10 +48,10 @@ def save_view(store: Store, experiment_id: str, metrics: Sequence[str]) -> None:
         return
     columns = ["tags.`verdict`", *(f"metrics.`{name}`" for name in metrics)]
     try:
-        # A sweep's runs are otherwise folded away under it. Older servers do not know this filter.
+        # Older servers do not know this filter.
         store.client.search_runs([experiment_id], condition := NO_SWEEPS, max_results=1)
     except MlflowException:
         condition = ""
-    store.client.set_experiment_tag(
-        experiment_id, VIEW_TAG, json.dumps({"selectedColumns": columns, "searchFilter": condition})
-    )
+    # In the UI's own order, which is by start_time, a sweep's runs are folded away under it.
+    view = {"selectedColumns": columns, "searchFilter": condition, "orderByKey": "attributes.created"}
+    store.client.set_experiment_tag(experiment_id, VIEW_TAG, json.dumps(view))

@@ -14,9 +14,11 @@ import numpy as np
 import torch
 
 from evenhand.core import InputError
-from evenhand.models.gguf.sequences import BATCH, SEQUENCES, Entry
+from evenhand.models.gguf.sequences import BATCH, HELD, SEQUENCES, Entry
 
 ERROR_LEVEL = 4
+# From 64 tokens in a pass on, attention on a CPU adds up in tiles, and rounds by where a prompt lies in the batch.
+PASS = 60
 _errors: deque[str] = deque(maxlen=8)
 
 
@@ -93,8 +95,9 @@ class Context:
         self.path, self.cells, self._model = files[0], cells, _open(files[0], vocabulary_only=False)
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self._model))
         settings = llama.llama_context_default_params()
-        settings.n_ctx, settings.n_seq_max, settings.n_batch, settings.n_ubatch = cells, SEQUENCES, BATCH, BATCH
+        settings.n_ctx, settings.n_seq_max, settings.n_batch, settings.n_ubatch = cells, SEQUENCES, BATCH, PASS
         settings.n_threads = settings.n_threads_batch = torch.get_num_threads()
+        settings.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_ENABLED
         settings.kv_unified = settings.swa_full = True
         self._own = llama.llama_init_from_model(self._model, settings)
         self._batch = llama.llama_batch_init(BATCH, 0, SEQUENCES)
@@ -114,6 +117,14 @@ class Context:
 
     def clear(self) -> None:
         llama.llama_memory_clear(self._memory, False)
+
+    def hold(self, sequence: int, length: int) -> None:
+        llama.llama_memory_seq_rm(self._memory, sequence, length, -1)
+        state = (ctypes.c_uint8 * llama.llama_state_seq_get_size(self._own, sequence))()
+        llama.llama_state_seq_get_data(self._own, state, len(state), sequence)
+        self.clear()
+        if length and not llama.llama_state_seq_set_data(self._own, state, len(state), HELD):
+            raise _failure(self.path, "run")
 
     def decode(self, entries: Sequence[Entry]) -> np.ndarray:
         batch = self._batch

@@ -1,6 +1,8 @@
 """A prefix tree in llama.cpp's terms: a token that several prompts share is one cell in several sequences.
 
 Each token attends over all the cells in use, so the cells of a branch are freed as soon as it is done.
+llama.cpp adds up attention in the order of the cells. Keeping each prompt's cells in their own order makes its
+score the same in any batch: a quantized model turns the smallest rounding into a visible change.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-BATCH = 256
+BATCH = 240
 SEQUENCES = 64
 WRITERS = 16
 # The sequence that holds the branch from which the next batch goes on.
@@ -32,6 +34,9 @@ class Cells(Protocol):
     def remove(self, sequence: int) -> None: ...
 
     def clear(self) -> None: ...
+
+    def hold(self, sequence: int, length: int) -> None:
+        """Leaves only this sequence's first `length` cells, at the front, as the sequence HELD."""
 
     def decode(self, entries: Sequence[Entry]) -> np.ndarray:
         """The logits of the entries that are read."""
@@ -59,9 +64,7 @@ def walk(
             ]
         )
         start = tips[-1] + 1
-        cells.copy(len(tips), HELD, int(depths[start]) if start < len(tokens) else 0)
-        for sequence in range(1, len(tips) + 1):
-            cells.remove(sequence)
+        cells.hold(len(tips), int(depths[start]) if start < len(tokens) else 0)
 
 
 def read_prompts(cells: Cells, prompts: Sequence[tuple[int, ...]]) -> int:
