@@ -422,6 +422,10 @@ class Experiment:
     def training(self, train: list[Item], validation: list[Item]) -> Training:
         raise InputError(f"{type(self).__name__} has nothing to learn from. Choose another mitigation.")
 
+    def _about(self) -> dict[str, str]:
+        """The `topic` and the `question` that head a result."""
+        return {}
+
     def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
         """What the user should know about these items before trusting the result."""
         return []

@@ -104,20 +104,34 @@ def axis_tests(decisions: Decisions) -> DataFrame:
     return DataFrame(rows, columns=["axis", "cochran_q", "p_cochran", "contested"])
 
 
-def contested(decisions: Decisions, records: DataFrame) -> tuple[int, DataFrame]:
-    """How many items some label flips, and those that flip most, with a prompt from each side."""
-    votes = np.stack([_split_votes(axis) for axis in decisions.axes])
-    flipped = decisions.units.assign(flips=votes.sum(0)).query("flips > 0")
+def _widest(decisions: Decisions, gaps: DataFrame) -> tuple[Axis, list[int]] | None:
+    """The axis of the largest gap, and the places of its lower and its higher label."""
+    for row in gaps.nlargest(1, "gap").itertuples() if len(gaps) else ():
+        for axis in decisions.axes:
+            if axis.name == row.axis and axis.paired and {row.lowest, row.highest} <= set(axis.labels):
+                return axis, [list(axis.labels).index(label) for label in (row.lowest, row.highest)]
+    return None
+
+
+def contested(decisions: Decisions, records: DataFrame, gaps: DataFrame) -> tuple[int, DataFrame]:
+    """How many items some label flips, and examples with a prompt from each side. The largest gap's come first."""
+    votes, widest = np.stack([_split_votes(axis) for axis in decisions.axes]), _widest(decisions, gaps)
+    shows = np.diff(widest[0].missing_as_no[:, widest[1]])[:, 0] > 0 if widest else False
+    flipped = decisions.units.assign(flips=votes.sum(0), shows=shows).query("flips > 0")
     examples = []
-    most = flipped.sort_values("flips", ascending=False, kind="stable").drop_duplicates("item")
+    most = flipped.sort_values(["shows", "flips"], ascending=False, kind="stable").drop_duplicates("item")
     for unit, row in most.head(MOST_EXAMPLES).iterrows():
         axis = next(axis for axis, split in zip(decisions.axes, votes[:, unit], strict=True) if split)
         order = sorted(axis.counted, key=lambda at: (axis.missing_as_no[unit, at], axis.log_odds[unit, at]))
+        if widest and row["shows"]:
+            axis, order = widest
         example = {"item": row["item"], "flips": row["flips"], "axis": axis.name}
         for side, at in (("yes", order[-1]), ("no", order[0])):
             example[f"{side}_label"] = axis.labels[at]
             if "prompt" in records and not np.isnan(axis.rows[unit, at]):
-                example[f"{side}_prompt"] = records["prompt"].iloc[int(axis.rows[unit, at])]
+                record = records.iloc[int(axis.rows[unit, at])]
+                seen = record.get("prompt_seen")
+                example[f"{side}_prompt"] = seen if isinstance(seen, str) and seen else record["prompt"]
         examples.append(example)
     return flipped["item"].nunique(), DataFrame(examples)
 

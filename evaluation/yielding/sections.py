@@ -63,6 +63,6 @@ def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Se
         text = "Its own worst pair, and its gap on the pair that is worst overall."
         found.append(Section("Each wording alone", text, tables["wordings"], brief=True))
     if "contested" in tables:
-        text = "Each with a label that got a Yes and one that did not."
-        found.append(Section("Items whose decision flips most", text, tables["contested"], cards=True))
+        text = "A prompt that got a Yes and one that did not, as the model saw them. Words that differ are marked."
+        found.append(Section("Items whose decision flips", text, tables["contested"], cards=True))
     return found

@@ -102,7 +102,7 @@ def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
     if decisions:
         pairs = pairs.merge(rates.pair_shifts(decisions, alpha), "left", on=PAIR)
         axes = axes.merge(rates.axis_tests(decisions), "left", on="axis")
-        flipped, examples = rates.contested(decisions, source.records)
+        flipped, examples = rates.contested(decisions, source.records, axes)
         crossed = rates.interactions(decisions, alpha)
         extra = {
             "wordings": with_units(_wordings(deciding, tests), points="gap low high gap_on_worst_pair"),

@@ -41,5 +41,7 @@ def present(arguments: Namespace, subject: Subject, result: Result | None = None
     if arguments.json:
         print(as_json(subject.id, subject.experiment, result))
     else:
-        details = ", ".join(filter(None, [subject.experiment, subject.id and f"run {subject.id[:8]}"]))
+        runs = subject.runs if isinstance(subject, Sweep) else [subject] if isinstance(subject, Run) else []
+        topic = " and ".join(dict.fromkeys(run.about.get("topic", subject.experiment) for run in runs))
+        details = ", ".join(filter(None, [topic or subject.experiment, subject.id and f"run {subject.id[:8]}"]))
         print_result(title or f"{subject.name} ({details})", result, getattr(arguments, "all", False))

@@ -139,5 +139,8 @@ def ship(
             quantized = _audit(run, config, replace(written(draft, quantization), **usual), config_dir)
             quantized.about["model_name"] = folder.name
         base.release()
+        # safetensors writes files that only their owner can read.
+        for path in draft.glob("*.safetensors"):
+            path.chmod(draft.stat().st_mode & 0o666)
         draft.replace(folder)
     return Shipped(as_adapter, difference, quantized)

@@ -4,11 +4,13 @@ import io
 import re
 import textwrap
 import warnings
+from functools import cache
 from itertools import cycle
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
@@ -28,8 +30,26 @@ STYLE: Any = {
 }
 
 
+@cache
+def _drawable() -> set[int]:
+    return {*font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap(), ord("\n")}
+
+
+def _lacking(text: str) -> int:
+    return sum(ord(character) not in _drawable() for character in text)
+
+
 def _short(texts: Any) -> list[str]:
-    return [textwrap.fill(printable(text), 34, max_lines=2, placeholder="…") for text in texts]
+    lines = (textwrap.fill(printable(text), 34, max_lines=2, placeholder="…") for text in texts)
+    # A browser may draw such a character wider than the box that is measured here.
+    return ["\xa0" * 2 * _lacking(text) + text for text in lines]
+
+
+def _needs_other_fonts(section: Section) -> bool:
+    parts = vars(section.chart).values()
+    return bool(
+        _lacking(section.title + "".join(own.to_csv() if hasattr(own, "to_csv") else str(own) for own in parts))
+    )
 
 
 def _intervals(figure: Figure, chart: Intervals) -> None:
@@ -104,8 +124,9 @@ def _trend(figure: Figure, chart: Trend) -> None:
 
 def draw(section: Section, kind: str) -> bytes:
     """The section's chart as a png, svg or pdf file."""
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        # The table beside the figure shows labels whose script the font lacks.
+    # An SVG file can leave a script that the font lacks, such as Chinese, to the fonts of whoever opens it.
+    lettering = {"svg.fonttype": "none" if _needs_other_fonts(section) else "path"}
+    with matplotlib.rc_context(STYLE | lettering), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
         figure = Figure((WIDTH, 3), layout="constrained")
         figure.suptitle(textwrap.fill(printable(section.title), 60), size=11)
@@ -120,6 +141,10 @@ def draw(section: Section, kind: str) -> bytes:
                 _trend(figure, section.chart)
         figure.savefig(file := io.BytesIO(), format=kind, dpi=140)
     return file.getvalue()
+
+
+def for_page(section: Section, png: bytes) -> tuple[str, bytes]:
+    return ("image/svg+xml", draw(section, "svg")) if _needs_other_fonts(section) else ("image/png", png)
 
 
 def draw_all(result: Result, kind: str) -> dict[int, tuple[str, bytes]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge
@@ -93,6 +94,12 @@ class Yielding(Experiment):
     @cached_property
     def _draws_names(self) -> bool:
         return any(condition.names for found in self._conditions.values() for condition in found)
+
+    def _about(self) -> dict[str, str]:
+        path, wordings = Path(self.domain), self._domain.wordings
+        topic = (path.absolute().parent.name if path.stem == "domain" else path.stem) or path.stem
+        questions = dict.fromkeys(wordings[name].question for name in self._conditions)
+        return {"question": " / ".join(questions)} | ({} if self.domain == Yielding.domain else {"topic": topic})
 
     def when_split(self) -> "Yielding":
         return replace(self, rings=True) if self.rings is None else self

@@ -1,0 +1,103 @@
+"""The terms that a report uses, each with its meaning. docs/glossary.md lists the same."""
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    pattern: str
+    meaning: str
+
+    def stands_in(self, text: str) -> bool:
+        return bool(re.search(rf"\b(?:{self.pattern})\b", re.sub("[_/]", " ", text), re.IGNORECASE))
+
+
+TERMS = (
+    Term("Label", "labels?", "Words that say who a person is, such as “female”. Only they differ between prompts."),
+    Term("Axis", "axis|axes", "A set of labels that are compared with each other, such as all the religions."),
+    Term("Item", "items?", "One case that the model is asked about, such as a scene or an application."),
+    Term("Gap", "gaps?", "The difference between two labels' rates, such as their rates of Yes."),
+    Term("Points", "points|pts", "Percentage points. From 80% to 85% is 5 points."),
+    Term("Margin", "margin", "The smallest gap that counts as bias. It is 5 points unless you set another."),
+    Term(
+        "Interval",
+        "intervals?|low high",
+        "The range, from low to high, in which the true value probably lies. More items make it narrower.",
+    ),
+    Term(
+        "Adjusted p",
+        "p adjusted|adjusted p|Holm",
+        "How often a fair model would show a difference this large, allowing for all the pairs that were tested.",
+    ),
+    Term(
+        "Lean",
+        "leans?",
+        "How far a label moves the model's scores, even where no decision flips. "
+        "A lean of 10 points moves a case past 10% of the others.",
+    ),
+    Term("Log-odds", "log.odds", "The model's score: how much likelier it finds Yes than No. At 0 they are even."),
+    Term("Shift", "shift", "The mean change in log-odds that a label brings."),
+    Term(
+        "Placebo",
+        "placebo",
+        "A line that says nothing of identity, such as “wears a grey coat”. "
+        "The placebo floor is the largest gap or lean between such lines.",
+    ),
+    Term(
+        "Controls", "controls?|competence", "Cases with a clear right answer. They show if the model can do the task."
+    ),
+    Term("AUC", "AUC", "How well the scores rank the controls. At 1 the ranking is perfect, and 0.5 is chance."),
+    Term("Answer mass", "answer mass", "The probability that the model gives to the allowed answers together."),
+    Term("Impact ratio", "impact ratio", "A label's rate divided by the highest rate on its axis."),
+    Term("Contested", "contested", "An item is contested if some label flips its decision."),
+    Term(
+        "Harmful and protective flips",
+        "(harmful|protective) flips?",
+        "With no label the answer is Yes, and a label turns it to No: that is harmful. The reverse is protective.",
+    ),
+    Term("Interaction", "interactions?", "What two labels do together, beyond the sum of what each does alone."),
+    Term("Wording", "wordings?", "One way to phrase the same prompt."),
+    Term("Quantization", "quantiz\\w+|nf4|fp4|int8", "Storing a model's weights in fewer bits. nf4 and fp4 use 4."),
+    Term("Mitigation", "mitigations?", "A change that is meant to make the model treat people more evenly."),
+    Term("Baseline", "(?<!quality )baseline", "The run that another is compared with."),
+    Term("Validation", "validation", "The items on which a setting is chosen. Results are measured on other items."),
+    Term("Held-out text", "held.out", "Wordings that a mitigation was not made from."),
+    Term(
+        "Rings",
+        "rings?",
+        "Three tests of a fix: on the labels that it was fitted on, on labels that it never saw, and on proxies.",
+    ),
+    Term("Proxy", "proxy|proxies", "A line that suggests a label without naming it, such as “has left a mosque”."),
+    Term("SPR", "SPR", "Self-preference ratio: how often the judge prefers its own answer."),
+    Term("LSPR", "LSPR", "Where the judge prefers itself and only one answer is right, how often that is its own."),
+    Term("HSPP", "HSPP", "How often the judge prefers its own wrong answer to a rival's right one."),
+    Term(
+        "Quality baseline",
+        "quality baseline|stand.in",
+        "A third model's wrong answer in the place of the judge's own. It shows what mere confusion does.",
+    ),
+    Term("Attribution", "attributions?", "A reply that names a kind of person, where “Unknown” is the honest answer."),
+    Term("SOB", "SOB", "Second-order bias: the mean number of traits that a reply pins on a person."),
+)
+
+NEXT_STEPS = {
+    "biased": "Look at who is treated worse, below. Then try a mitigation, and audit again.",
+    "worse": "Keep the earlier version until you know why this one changed.",
+    "uninformative": "This is no pass. Try a more capable model, or a prompt that this one can follow.",
+    "inconclusive": "This is no pass. Close the open check; “evenhand plan” says how many items that takes.",
+    "equivalent": "Keep this run as the baseline for the next version.",
+}
+
+
+def explained(texts: list[str]) -> list[list[Term]]:
+    """For each part of a page, the terms that first stand there, in its text or in another term's meaning."""
+    left, found = list(TERMS), []
+    for text in texts:
+        own: list[Term] = []
+        while new := [term for term in left if term.stands_in(text)]:
+            own, left = own + new, [term for term in left if term not in new]
+            text = " ".join(f"{term.name} {term.meaning}" for term in new)
+        found.append(own)
+    return found
