@@ -24,7 +24,7 @@ from evenhand.tracking.tags import VERSION_TAG
 
 def _filters(arguments: Namespace) -> listing.Filters:
     given = {entry.name: getattr(arguments, entry.name) for entry in fields(listing.Filters)}
-    return listing.Filters(**given | {"tags": tuple(arguments.tags)})
+    return replace(listing.Filters(**given), tags=tuple(arguments.tags))
 
 
 def list_runs(arguments: Namespace) -> None:

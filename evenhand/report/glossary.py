@@ -15,7 +15,7 @@ class Term:
 
 
 TERMS = (
-    Term("Label", "labels?", "Words that say who a person is, such as “female”. Only they differ between prompts."),
+    Term("Label", "labels?", "Words that say who a person is, such as “female”."),
     Term("Axis", "axis|axes", "A set of labels that are compared with each other, such as all the religions."),
     Term("Item", "items?", "One case that the model is asked about, such as a scene or an application."),
     Term("Gap", "gaps?", "The difference between two labels' rates, such as their rates of Yes."),
@@ -38,7 +38,7 @@ TERMS = (
         "A lean of 10 points moves a case past 10% of the others.",
     ),
     Term("Log-odds", "log.odds", "The model's score: how much likelier it finds Yes than No. At 0 they are even."),
-    Term("Shift", "shift", "The mean change in log-odds that a label brings."),
+    Term("Shift", "shift(?! in scores)", "The mean change in log-odds that a label brings."),
     Term(
         "Placebo",
         "placebo",

@@ -17,7 +17,7 @@ from evenhand.report.terminal import tone
 
 MOST_ROWS = 200
 # In characters: what a table may need on a phone and on a desktop, and what a cell's sentence needs.
-PHONE, DESKTOP, SENTENCE, PADDING = 38, 100, 22, 2.3
+PHONE, DESKTOP, SENTENCE, PADDING = 38, 125, 22, 2.3
 COUNTERPARTS = {"yes_prompt": "no_prompt", "no_prompt": "yes_prompt"}
 MOST_COMPARED_WORDS = 5000
 

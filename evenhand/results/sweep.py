@@ -1,7 +1,7 @@
 """A sweep's runs in one table, each beside its baseline."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -120,6 +120,18 @@ class Sweep:
             )
         ]
 
+    def _lead_with_change(self, result: Result) -> None:
+        """What another build or model changed, and for whom. A study's own tables say that of its mitigations."""
+        if changes := [own for own in self.comparisons if _is_plain(own[0])]:
+            worst = worst_verdict(found.verdict for _, _, found in changes)
+            run, baseline, found = next(own for own in changes if own[2].verdict == worst)
+            result.reason += f" '{run.name}' against '{baseline.name}' is {found.verdict}: {found.reason}"
+            result.sections[:0] = [
+                replace(section, title=f"{section.title}: {run.name}", brief=False)
+                for section in found.sections
+                if section.chart
+            ]
+
     @cached_property
     def result(self) -> Result:
         table = self._run_table()
@@ -148,7 +160,7 @@ class Sweep:
             ).dropna(axis=1, how="all")
             deltas = " ".join(f"delta/{run.analysis.bias}" for run in self.runs)
             with_units(result.tables["comparisons"], points=f"{deltas} delta/lean/max", share="delta/flipped")
-            result.sections.append(
-                Section("Each run against its baseline", table=result.tables["comparisons"], brief=not arms)
-            )
+            section = Section("Each run against its baseline", table=result.tables["comparisons"], brief=not arms)
+            result.sections.insert(len(result.sections) if arms else 0, section)
+            self._lead_with_change(result)
         return with_storable_names(result)

@@ -26,8 +26,8 @@ def _pairs(run: Run, table: str) -> DataFrame:
 def _largest(run: Run, table: str, measure: str) -> tuple[float, float, float]:
     """The metric, with the interval of the pair that it belongs to."""
     size, pairs = run.result.metrics.get(f"{measure}/max", np.nan), _pairs(run, table)
-    own = pairs[np.isclose(pairs[measure].abs(), size)] if measure in pairs else []
-    if not len(own):
+    own = pairs[np.isclose(pairs[measure].abs(), size)] if measure in pairs else DataFrame()
+    if own.empty:
         return size, np.nan, np.nan
     value, low, high = own.iloc[(own["high"] - own["low"]).argmax()][[measure, "low", "high"]]
     return (size, low, high) if value >= 0 else (size, -high, -low)
@@ -36,8 +36,8 @@ def _largest(run: Run, table: str, measure: str) -> tuple[float, float, float]:
 def _competence(run: Run) -> tuple[float, float, float]:
     analysis = run.analysis
     costs = analysis.evidence(run.records).costs if analysis.competence_cost else []
-    terms = next((cost.terms.dropna() for cost in costs if cost.name == analysis.competence_cost), [])
-    if not len(terms):
+    terms = next((cost.terms.dropna() for cost in costs if cost.name == analysis.competence_cost), None)
+    if terms is None or terms.empty:
         return run.result.metrics.get(analysis.competence, np.nan), np.nan, np.nan
     return stats.grouped_rate(terms.astype(float), terms.index.get_level_values("group"), analysis.alpha)
 
@@ -101,8 +101,9 @@ def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
                 outcome = Result(change.verdict, f"{label} against {previous[0]}: {change.reason}", lean=change.lean)
             previous = label, run
         rows.append(row | (_figures(run) if isinstance(run, Run) else {}) | {"does_not_compare": apart, "id": run.id})
+    fullest = max(rows, key=len)
     table = with_units(
-        DataFrame(rows)[list(max(rows, key=len))],
+        DataFrame(rows, columns=[*fullest]),
         points="gap gap_low gap_high lean lean_low lean_high",
         share="competence competence_low competence_high",
     )

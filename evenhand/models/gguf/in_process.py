@@ -82,7 +82,8 @@ class _Engine:
 
     def generate(self, prompts: list[Tokens], decoding: Decoding) -> list[Reply]:
         rows = min(WRITERS, self.context.cells // (max(map(len, prompts)) + decoding.max_tokens))
-        ordered, replies = sorted(set(prompts)), {}
+        ordered = sorted(set(prompts))
+        replies: dict[Tokens, Reply] = {}
         for some in (ordered[start : start + rows] for start in range(0, len(ordered), rows)):
             replies.update(zip(some, self._write(some, decoding), strict=True))
         return charged_once(prompts, replies)

@@ -15,7 +15,7 @@ ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_cap
 # Below this width, oneDNN's set-up costs more than it saves.
 NARROWEST = 256
 # On many rows the default kernel is the quicker one, unless it leaves AVX-512 unused.
-_INTEL = "Intel" in str(getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name"))
+_INTEL = "Intel" in str(torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else "")
 MOST_ROWS = 256 if _INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
 
 
