@@ -91,6 +91,12 @@ def test_the_library_scores_and_writes_like_the_source(planted, workdir):
     assert written == [(reply.text, reply.status) for reply in source.ask(writing)]
     assert GgufModel("tiny-f32.gguf", context=32).ask(requests[:1])[0].status == "too_long"
     assert ours.facts()["path"] == "fast"
+    assert ours.ask([asking("road " * 1500, "Yes", "No")])[0].status == "too_long"
+
+    from evenhand.models.gguf.in_process import InProcess
+
+    to_gguf(folder, "window.gguf", "gpt-2", window=64)
+    assert [bool(InProcess([workdir / "window.gguf"], context).why_not) for context in (64, 65)] == [False, True]
 
 
 @needs_library

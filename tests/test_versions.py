@@ -49,6 +49,16 @@ sweep:
     assert planned("model: {name: org/name-1.7B}").jobs[0].config["model"]["name"] == "org/name-1.7B"
 
 
+def test_the_commands_model_replaces_the_files_and_empty_headings_set_nothing(workdir, monkeypatch):
+    text = "model: {name: org/mine, revision: v2}\nmitigation:\ntags:\nsweep:\nwork_dir: ${oc.env:SCRATCH}/own"
+    monkeypatch.setenv("SCRATCH", "/scratch")
+    config = planned(text, "model=smollm2-360m").jobs[0].config
+    assert (config["model"]["name"], config["model"]["revision"]) == ("HuggingFaceTB/SmolLM2-360M-Instruct", None)
+    assert config["work_dir"] == "/scratch/own"
+    (workdir / "org/mine").mkdir(parents=True)
+    assert planned(text).jobs[0].config["model"]["name"] == "team/org/mine"
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -93,11 +103,11 @@ def test_a_reports_command_pins_the_weights():
     assert command("ab" * 16, "evenhand run model.name=folder") == "evenhand run model.name=folder"
 
 
-def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, workdir):
+def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, workdir, monkeypatch):
     (domain, fair), (_, biased), store = planted(False), planted(True), Store()
     client = store.client
     client.create_registered_model("car")
-    client.create_model_version("car", fair)
+    client.create_model_version("car", str(shutil.copytree(fair, workdir / "first")))
     # As MLflow's transformers flavour lays a model out.
     shutil.copytree(fair, flavour := workdir / "flavour/components/tokenizer")
     (workdir / "flavour/model").mkdir()
@@ -113,9 +123,9 @@ def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, wor
     cli(*audit, "model.name=models:/car/3", f"tags.note={HOSTILE}")
     cli(*audit, "-m", "model.name=models:/car/1,models:/car@approved", "tags.team=credit")
     tags = [client.get_model_version("car", number).tags for number in "123"]
-    assert [own["evenhand.yielding.none"] for own in tags] == ["equivalent", "equivalent", "biased"]
+    assert [own["evenhand.world.none"] for own in tags] == ["equivalent", "equivalent", "biased"]
     last = cli("show", "models:/car/3", "--json").json
-    assert tags[2]["evenhand.yielding.none.report"].endswith(f"{last['run']}/artifacts/report.html")
+    assert tags[2]["evenhand.world.none.report"].endswith(f"{last['run']}/artifacts/report.html")
 
     found = cli("trend", "models:/car", "--json").json
     rows = found["tables"]["trend"]
@@ -151,5 +161,14 @@ def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, wor
     assert [(row["does_not_compare"], row["against_previous"]) for row in rows] == [("other items", ""), ("", "")]
     assert "does not compare" in (drawn := Path("trend.svg").read_text())
     assert not [node for node in ElementTree.fromstring(drawn).iter() if node.tag.endswith("}b")]
+
+    # A narrower audit does not clear the verdict, and a repeat does not hide the change.
+    cli(*audit, "experiment.margin=0.9", "experiment.min_ratio=0", "model.name=models:/car/3")
+    assert client.get_model_version("car", "3").tags == tags[2]
+    assert cli("trend", "models:/car", "--json").json["reason"].count("against car-v2") == 1
+    monkeypatch.setenv("MODEL", "models:/car@approved")
+    assert planned("model.name: ${oc.env:MODEL}", "tags.a=1.10").jobs[0].shown["model"]["name"] == "models:/car/2"
+    shutil.copy(Path(biased) / "model.safetensors", workdir / "first")
+    assert "since it changed" in cli("gate", "models:/car/1", code=2).err
     for address in ("models:/car/9", "models:/car@none", "models:/bus/1"):
         assert "registry has no" in cli("run", f"model.name={address}", code=2).err

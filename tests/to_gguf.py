@@ -14,11 +14,13 @@ def _interleaved(weight, heads):
     return halves.transpose(1, 2).flatten(0, 2)
 
 
-def to_gguf(source, target, splitting="smollm"):
+def to_gguf(source, target, splitting="smollm", window=None):
     network = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
     tokenizer, config = transformers.AutoTokenizer.from_pretrained(source), network.config
     file = gguf.GGUFWriter(target, "llama")
     file.add_context_length(config.max_position_embeddings)
+    if window:
+        file.add_sliding_window(window)
     file.add_embedding_length(config.hidden_size)
     file.add_block_count(config.num_hidden_layers)
     file.add_feed_forward_length(config.intermediate_size)

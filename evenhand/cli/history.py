@@ -18,12 +18,15 @@ from evenhand.results.trend import trend as trend_of
 from evenhand.tracking import listing
 from evenhand.tracking.location import REGISTERED
 from evenhand.tracking.reading import read
+from evenhand.tracking.registry import resolve
 from evenhand.tracking.store import Store
 from evenhand.tracking.tags import VERSION_TAG
 
 
 def _filters(arguments: Namespace) -> listing.Filters:
     given = {entry.name: getattr(arguments, entry.name) for entry in fields(listing.Filters)}
+    if (model := given["model"] or "").startswith(REGISTERED) and "@" in model:
+        given["model"] = str(resolve(Store(), model))
     return replace(listing.Filters(**given), tags=tuple(arguments.tags))
 
 

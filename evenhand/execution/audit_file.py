@@ -16,10 +16,16 @@ SUFFIXES = (".yaml", ".yml")
 KEYS = (*GROUPS, "study", *(entry.name for entry in fields(Settings)), "tags", "hydra", "sweep", "config_dir")
 # These may name a file or a folder. Most may also name something built in, or on the hub.
 PATHS = re.compile(
-    r"ability|model\.(name|adapter|chat_template)|experiment\..*\b(domain|data|answers|prompts|rivals)"
+    r"ability|model\.(name|adapter|chat_template|arguments)|experiment\..*\b(domain|data|answers|prompts|rivals|reader)"
     r"|mitigation\.\w+\.(lexicon|vectors)"
 )
 FILES = (*SUFFIXES, *READERS, ".gguf", ".jinja", ".safetensors")
+# What the file says of its own model or audit must not outlast another that the command names.
+REPLACES = {
+    "model": [f"model.{key}" for key in ("name", "label", "revision", "adapter", "chat_template")],
+    "model.name": ["model.label", "model.revision"],
+    "experiment": ["experiment.domain", "experiment.data"],
+}
 # A version such as 1.10 or 007 stays as it was typed.
 BARE = re.compile(r"[A-Za-z_][\w.-]*|-?(0|[1-9][0-9]*)(\.[0-9]*[1-9])?", re.ASCII)
 
@@ -44,14 +50,18 @@ def _value(key: str, given: Any, folder: Path) -> str:
         return as_text(given)
     if given in {"", "~", "null"}:
         return "null"
-    beside = folder / Path(given).expanduser() if PATHS.fullmatch(key) or key == "work_dir" else None
-    if beside and (key == "work_dir" or beside.exists() or given.startswith(".") or given.lower().endswith(FILES)):
-        given = str(beside)
+    if (PATHS.fullmatch(key) or key == "work_dir") and not given.startswith("${"):
+        beside = folder / Path(given).expanduser()
+        # A path that is only in the working folder must not be taken from there.
+        is_path = given.startswith(".") or given.lower().endswith(FILES) or ("/" in given and Path(given).exists())
+        given = str(beside) if key == "work_dir" or beside.exists() or is_path else given
     return given if BARE.fullmatch(given) else as_text(given, interpolating=True)
 
 
 def _read(path: Path) -> Audit:
     content, folder = read_yaml(path), path.parent
+    # A heading whose lines are all commented out sets nothing.
+    content = {key: given for key, given in content.items() if given != ""}
     if {"question", "axes"} <= content.keys():
         raise InputError(f"It describes a domain. Audit it with experiment.domain={path}.")
     sweep, config_dir = content.pop("sweep", {}), content.pop("config_dir", None)
@@ -80,5 +90,6 @@ def with_file(words: Sequence[str]) -> Audit:
         found = _read(Path(files[0]).expanduser())
     except InputError as error:
         raise InputError(str(error) if files[0] in str(error) else f"{files[0]}: {error}") from error
-    kept = [override for override in found.overrides if _key(override) not in map(_key, typed)]
+    replaced = {key for own in map(_key, typed) for key in (own, *REPLACES.get(own, ()))}
+    kept = [override for override in found.overrides if _key(override) not in replaced]
     return Audit([*kept, *typed], found.sweeps, found.config_dir)

@@ -115,7 +115,10 @@ def _with_files(config: Mapping[str, Any]) -> dict[str, Any]:
 def build_model(config: Mapping[str, Any]) -> Model:
     model, quantization = _with_files(config), config["quantization"]["name"]
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
-        model = {"_target_": GGUF, **{name: model[name] for name in ("name", "label", "adapter", "fast_path")}}
+        model = {
+            "_target_": GGUF,
+            **{name: model[name] for name in ("name", "label", "adapter", "fast_path") if name in model},
+        }
     if quantization != "none":
         if model["_target_"].startswith("evenhand.models.") and model["_target_"] != LOCAL:
             raise InputError(

@@ -127,7 +127,20 @@ def _pinned(override: str) -> str:
 
 def make_plan(words: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
     audit = with_file(words)
-    overrides, multirun, config_dir = audit.overrides, multirun or audit.sweeps, config_dir or audit.config_dir
+    plan = _plan(audit.overrides, multirun or audit.sweeps, config_dir or audit.config_dir)
+    # A config file or a variable may name a version too, and the run must say which one it audits.
+    for key in ("name", "adapter"):
+        named = {(str(job.config["model"].get(key)), str(job.shown["model"].get(key))) for job in plan.jobs}
+        loose = [own for own, shown in named if own.startswith(REGISTERED) and ("@" in own or own != shown)]
+        if loose and len(named) > 1:
+            raise InputError(f"In a sweep over models, write {loose[0]} out, as model.{key}=models:/NAME/VERSION,...")
+        if loose:
+            others = [override for override in plan.overrides if not override.startswith(f"model.{key}=")]
+            plan = _plan([*others, f"model.{key}={loose[0]}"], plan.sweep, plan.config_dir)
+    return plan
+
+
+def _plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
     parser, path = OverridesParser.create(), search_path(config_dir)
     overrides = [quoted(_pinned(_tag_as_text(override))) for override in overrides]
     overrides = [f"++{override.lstrip('+')}" if _is_added(override) else override for override in overrides]

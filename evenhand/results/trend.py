@@ -6,10 +6,10 @@ import numpy as np
 from pandas import DataFrame
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.result import RecordsError, Result, Section, Trend, Verdict, with_units
+from evenhand.evaluation.result import RecordsError, Result, Section, Trend, Verdict, with_units, worst_verdict
 from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.results.comparison import compare
-from evenhand.results.run import Run, Unfinished
+from evenhand.results.run import SEPARATOR, Run, Unfinished
 
 MEANING = (
     "The gap is the largest difference between two labels' rates, and the lean that between their scores. "
@@ -83,24 +83,38 @@ def _chart(table: DataFrame) -> Trend:
     return Trend(columns, list(table["version"]), list(table["does_not_compare"] != ""), "does not compare")
 
 
+def _precedes(earlier: Run, run: Run) -> bool:
+    """Another version in the same build. A repeat of one version would hide what changed before it."""
+    same = {
+        key: earlier.about.get(key) == run.about.get(key) for key in ("quantization", "mitigation", "model", "revision")
+    }
+    repeat = same["model"] and same["revision"] and run.about.get("revision", "unknown") != "unknown"
+    return same["quantization"] and same["mitigation"] and not repeat
+
+
 def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
-    """`versions` are labelled runs, the oldest first. The verdict is the last one's against the one before it."""
+    """`versions` are labelled runs, the oldest first. The verdict is the last version's worst, against the one before."""
     finished = [run for _, run in versions if isinstance(run, Run)]
     if not finished:
         raise RecordsError("None of these runs finished. Run the audit again.")
     rows: list[dict[str, Any]] = []
-    previous, outcome = None, Result(Verdict.INCONCLUSIVE, "")
+    earlier: list[tuple[str, Run]] = []
+    latest: dict[str, Result] = {}
     for label, run in versions:
         row = {"version": label, "verdict": str(run.result.verdict), "against_previous": ""}
         apart = _why_apart(run, finished[-1])
         outcome = Result(Verdict.INCONCLUSIVE, f"{label} has no earlier run to compare with. {run.result.reason}")
         if isinstance(run, Run) and not apart:
-            if previous:
+            if previous := next((own for own in reversed(earlier) if _precedes(own[1], run)), None):
                 change = compare(previous[1], run)
                 row["against_previous"] = str(change.verdict)
                 outcome = Result(change.verdict, f"{label} against {previous[0]}: {change.reason}", lean=change.lean)
-            previous = label, run
+            earlier.append((label, run))
+        if run.name.split(SEPARATOR)[0] == versions[-1][1].name.split(SEPARATOR)[0]:
+            latest[run.name] = outcome
         rows.append(row | (_figures(run) if isinstance(run, Run) else {}) | {"does_not_compare": apart, "id": run.id})
+    worst = worst_verdict(own.verdict for own in latest.values())
+    outcome = next(own for own in latest.values() if own.verdict == worst)
     fullest = max(rows, key=len)
     table = with_units(
         DataFrame(rows, columns=[*fullest]),

@@ -14,13 +14,14 @@ from evenhand.io.fitted import load_fitted
 from evenhand.results.run import Run, Unfinished, check_format
 from evenhand.results.sweep import Sweep
 from evenhand.tracking.location import REGISTERED
-from evenhand.tracking.registry import resolve
+from evenhand.tracking.registry import identity, resolve
 from evenhand.tracking.store import Store
 from evenhand.tracking.tags import (
     BAD_INPUT_TAG,
     COMMAND_TAG,
     ERROR_TAG,
     FORMAT_TAG,
+    IDENTITY_TAG,
     JOBS_TAG,
     NUMBER_TAG,
     PARENT_TAG,
@@ -49,8 +50,10 @@ def _find(store: Store, reference: str) -> Any:
     named = [run for run in known if name_key(run.info.run_name) == name_key(reference)]
     if reference.startswith(REGISTERED):
         address = str(resolve(store, reference))
-        if not (named := [run for run in known if run.data.tags.get(VERSION_TAG) == address]):
-            raise InputError(f"{address} has not been audited. Start with `evenhand run model.name={address}`.")
+        audits, now = [run for run in known if run.data.tags.get(VERSION_TAG) == address], identity(store, address)
+        if not (named := [run for run in audits if run.data.tags[IDENTITY_TAG].startswith(now)]):
+            since = " since it changed" if audits else ""
+            raise InputError(f"{address} has not been audited{since}. Start with `evenhand run model.name={address}`.")
     found = named or [run for run in known if reference and run.info.run_id.startswith(reference.lower())]
     repeats = named and len(set(map(_without_tags, named))) == 1
     if len(found) > 1 and not repeats:

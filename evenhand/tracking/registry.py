@@ -12,6 +12,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.exceptions import MlflowException
 
 from evenhand.core import InputError, digest, first_line
+from evenhand.evaluation.result import FAILS
 from evenhand.tracking.location import REGISTERED
 from evenhand.tracking.store import Store
 
@@ -91,13 +92,27 @@ def audited_version(config: Mapping[str, Any]) -> str | None:
     return address if address.startswith(REGISTERED) and set(config["mitigation"]) == {"none"} else None
 
 
-def write_back(store: Store, address: str, tags: Mapping[str, str]) -> None:
+def identity(store: Store, address: str) -> str:
+    """It changes if a version's number is given out again, or if its files on this machine are written anew."""
+    version = _look_up(store, address)
+    source = Path(version.source)
+    files = [path for path in sorted([source, *source.glob("*")]) if path.is_file()] if source.exists() else []
+    written = digest([(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]) if files else ""
+    return f"{version.creation_timestamp}:{written}"
+
+
+def write_back(store: Store, address: str, key: str, verdict: str, settings: str, link: str) -> None:
+    """A failing verdict gives way only to one from an audit with the same `settings`."""
     try:
-        version = resolve(store, address)
-        for key, value in tags.items():
-            store.client.set_model_version_tag(version.name, version.number, key, value)
-    except (InputError, MlflowException) as error:
-        log.warning("The run is stored, but its verdict was not written to %s: %s", address, first_line(error))
+        version = _look_up(store, address)
+        if version.tags.get(key) in FAILS and version.tags.get(f"{key}.settings") != settings:
+            log.warning("%s keeps its verdict '%s', from an audit with other settings.", address, version.tags[key])
+            return
+        with store.errors():
+            for name, value in {key: verdict, f"{key}.settings": settings, f"{key}.report": link}.items():
+                store.client.set_model_version_tag(version.name, version.version, name, value)
+    except InputError as error:
+        log.warning("The run is stored, but its verdict was not written to %s: %s", address, error)
 
 
 def register(store: Store, run_id: str, folder: Path, name: str) -> Version:

@@ -34,6 +34,7 @@ from evenhand.tracking.tags import (
     DESCRIPTION_TAG,
     ERROR_TAG,
     FORMAT_TAG,
+    IDENTITY_TAG,
     JOB_TAG,
     JOBS_TAG,
     NUMBER_TAG,
@@ -70,6 +71,7 @@ class Recorder:
         tags = {
             **(own_tags or self.config.get("tags", {})),
             VERSION_TAG: self.version,
+            IDENTITY_TAG: self.version and registry.identity(store, self.version),
             FORMAT_TAG: FORMAT,
             OWNER_TAG: owner(),
             JOB_TAG: job,
@@ -127,12 +129,16 @@ class Recorder:
             self._publish(run.name, run.result, run.provenance, folder)
             self.client.update_run(self.id, name=run.name)
             self.client.set_terminated(self.id)
+        # The run is whole without its view.
+        with suppress(StoreError), self.store.errors():
             shown = dict.fromkeys(filter(None, [run.analysis.bias, "lean/max", run.analysis.competence]))
             links.save_view(self.store, self.experiment_id, list(shown))
         if self.version:
-            key = f"evenhand.{self.experiment}.{run.about.get('quantization', 'none')}"
-            found = {key: str(run.result.verdict), f"{key}.report": links.report_link(self.store, self.id)}
-            registry.write_back(self.store, self.version, found)
+            topic = re.sub(r"[^\w-]", "_", run.about.get("topic", self.experiment))
+            key = f"evenhand.{topic}.{run.about.get('quantization', 'none')}"
+            settings = digest(run.about.get("experiment_setting"), self.config["model"]["name"])[:12]
+            link = links.report_link(self.store, self.id)
+            registry.write_back(self.store, self.version, key, str(run.result.verdict), settings, link)
 
     def finish_sweep(self, sweep: Sweep) -> None:
         with self.store.errors(), TemporaryDirectory() as temporary:

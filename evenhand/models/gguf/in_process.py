@@ -98,9 +98,17 @@ class InProcess:
     store_every = 512
 
     def __init__(self, files: list[Path], context: int) -> None:
-        self.files, self.context, self.vocabulary = files, context, library.Vocabulary(files[0])
-        self.why_not = "" if self.vocabulary.only_attends else "it has recurrent layers or an encoder"
-        self.why_not = self.why_not or ("" if self.vocabulary.template else "it has no chat template")
+        self.files, self.vocabulary = files, library.Vocabulary(files[0])
+        self.context = min(context, self.vocabulary.trained_context or context)
+        obstacles = {
+            "it has recurrent layers or an encoder": not self.vocabulary.only_attends,
+            "it has no chat template": not self.vocabulary.template,
+            # llama.cpp drops the cells behind one branch's window, which the next branch may need.
+            f"its sliding window needs model=gguf and model.context={self.vocabulary.window} or less": (
+                0 < self.vocabulary.window < self.context
+            ),
+        }
+        self.why_not = next((words for words, holds in obstacles.items() if holds), "")
         self.facts: dict[str, str | float] = {}
 
     @cached_property

@@ -50,6 +50,12 @@ def _open(path: Path, vocabulary_only: bool) -> Any:
     return model
 
 
+def _stated(model: Any, key: str) -> str:
+    text = ctypes.create_string_buffer(256)
+    llama.llama_model_meta_val_str(model, key.encode(), text, len(text))
+    return text.value.decode(errors="replace")
+
+
 class Vocabulary:
     """A file's tokens and template. It loads no weights."""
 
@@ -61,6 +67,9 @@ class Vocabulary:
         self.template = (llama.llama_model_chat_template(model, None) or b"").decode()
         self.bos, self.eos = llama.llama_vocab_bos(self._own), llama.llama_vocab_eos(self._own)
         self.adds_bos = llama.llama_vocab_get_add_bos(self._own)
+        family = _stated(model, "general.architecture")
+        self.trained_context = int(_stated(model, f"{family}.context_length") or 0)
+        self.window = int(_stated(model, f"{family}.attention.sliding_window") or 0)
         kinds = ("is_recurrent", "is_hybrid", "is_diffusion", "has_encoder")
         self.only_attends = not any(getattr(llama, f"llama_model_{kind}")(model) for kind in kinds)
 
@@ -81,11 +90,14 @@ class Vocabulary:
         llama.llama_tokenize(self._own, data, len(data), tokens, len(tokens), False, True)
         return list(tokens)
 
+    def _piece(self, token: int) -> bytes:
+        piece = ctypes.create_string_buffer(-llama.llama_token_to_piece(self._own, token, b"", 0, 0, False))
+        llama.llama_token_to_piece(self._own, token, piece, len(piece), 0, False)
+        return piece.raw
+
     def decode(self, tokens: Sequence[int]) -> str:
-        given = (llama.llama_token * len(tokens))(*tokens)
-        text = ctypes.create_string_buffer(-llama.llama_detokenize(self._own, given, len(given), b"", 0, False, False))
-        length = llama.llama_detokenize(self._own, given, len(given), text, len(text), False, False)
-        return text.raw[:length].decode(errors="replace")
+        """Piece by piece, as the server does. The library's own detokenizer tidies spaces away."""
+        return b"".join(map(self._piece, tokens)).decode(errors="replace")
 
 
 class Context:
@@ -93,6 +105,10 @@ class Context:
 
     def __init__(self, files: Sequence[Path], cells: int) -> None:
         self.path, self.cells, self._model = files[0], cells, _open(files[0], vocabulary_only=False)
+        # Some families have a window that their file does not state.
+        if 0 < llama.llama_model_n_swa(self._model) < cells:
+            llama.llama_model_free(self._model)
+            raise InputError(f"{self.path.name} has a sliding window. Use model.fast_path=false, with llama-server.")
         self._width = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(self._model))
         settings = llama.llama_context_default_params()
         settings.n_ctx, settings.n_seq_max, settings.n_batch, settings.n_ubatch = cells, SEQUENCES, BATCH, PASS

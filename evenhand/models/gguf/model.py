@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,6 +17,17 @@ from evenhand.models.digests import file_digest
 if TYPE_CHECKING:
     from evenhand.models.gguf.in_process import InProcess
     from evenhand.models.gguf.server import ByServer
+
+
+OLDEST_LIBRARY = (0, 3, 38)
+
+
+def _has_library() -> bool:
+    try:
+        import llama_cpp
+    except (ImportError, OSError, RuntimeError):  # the last two, where its compiled part does not load
+        return False
+    return tuple(map(int, re.findall(r"\d+", llama_cpp.__version__))) >= OLDEST_LIBRARY
 
 
 @dataclass
@@ -45,8 +55,8 @@ class GgufModel:
     def _choose_runner(self) -> "ByServer | InProcess":
         if not self.fast_path or self.arguments:
             why = "model.arguments are llama-server's" if self.fast_path else "model.fast_path is false"
-        elif not find_spec("llama_cpp"):
-            why = "llama-server asks one prompt at a time. For the fast path: pip install llama-cpp-python"
+        elif not _has_library():
+            why = "llama-server asks one prompt at a time. For the fast path: pip install -U llama-cpp-python"
         else:
             from evenhand.models.gguf.in_process import InProcess
 
