@@ -93,7 +93,7 @@ def _precedes(earlier: Run, run: Run) -> bool:
 
 
 def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
-    """`versions` are labelled runs, the oldest first. The verdict is the last version's worst, against the one before."""
+    """`versions` are labelled runs, the oldest first. The verdict is the last version's, against the one before."""
     finished = [run for _, run in versions if isinstance(run, Run)]
     if not finished:
         raise RecordsError("None of these runs finished. Run the audit again.")
