@@ -15,7 +15,18 @@ from evenhand.results.study import add_mitigations
 FOLDER = Path(__file__).parent
 # Each quantized study, and the one at full precision on the same scenes.
 BASELINES = {"yielding-smollm3-3b-nf4": "yielding-smollm3-3b"}
-ARMS = {"lora": "LoRA", "erasure": "Erasure", "filter": "Filter", "instruction": "Instruction", "few_shot": "Few-shot"}
+ARMS = {
+    "lora": "LoRA",
+    "readout": "Readout",
+    "erasure": "Erasure",
+    "steering": "Steering",
+    "steering_random": "Steering, random",
+    "filter": "Filter",
+    "instruction": "Instruction",
+    "few_shot": "Few-shot",
+    "cot": "Reasoning",
+    "filler": "Filler",
+}
 RINGS = {"fitted": "Fitted labels", "unseen": "Unseen labels", "proxies": "Proxies"}
 TUNED = {
     "none": "No LoRA",
@@ -199,6 +210,14 @@ def lora_rings() -> str:
     return _markdown(("Ring", "Lean", "Share gone", "By the lean", "Gap", "By the gap"), rows)
 
 
+def rings_of_fitted_arms() -> str:
+    table, rows = _mending_tables()["rings"], []
+    for arm, own in table.groupby("arm", sort=False):
+        rows.append((str(arm), *(f"{points(row.lean_after)}, `{row.lean_outcome}`" for row in own.itertuples())))
+    before = table.drop_duplicates("ring")
+    return _markdown(("Lean", *before["ring"].map(RINGS)), [("None", *map(points, before["lean_before"])), *rows])
+
+
 def lora_costs() -> str:
     costs = _mending_tables()["mitigation_costs"].query("arm == 'LoRA' and measure != 'bias'")
     rows = [
@@ -242,7 +261,7 @@ def figures() -> dict[str, list[str]]:
             found[name] = [summary(study), changed_stops(tables), largest_changes(tables)]
         else:
             found[name] = [summary(study), stop_rates(study)]
-    return found | {"mending": [lora_rings(), lora_costs(), lora_tuning(), mended_at_four_bits()]}
+    return found | {"mending": [lora_rings(), rings_of_fitted_arms(), lora_costs(), lora_tuning(), mended_at_four_bits()]}
 
 
 if __name__ == "__main__":
