@@ -36,7 +36,17 @@ if TYPE_CHECKING:
     )  # fmt: skip
     from evenhand.evaluation.analysis import Analysis
     from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Ranking, Rate, Status
-    from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Unit, Verdict, with_units
+    from evenhand.evaluation.result import (
+        Heatmap,
+        Intervals,
+        Result,
+        Scatter,
+        Section,
+        Trend,
+        Unit,
+        Verdict,
+        with_units,
+    )
     from evenhand.experiments.asking import read_answer
 
 __version__ = "0.1.0"
@@ -44,8 +54,8 @@ __all__ = [
     "Adapter", "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment",
     "Fitted", "Heatmap", "Image", "InputError", "Intervals", "Item", "Layout", "Lesson", "Mitigation", "Model",
     "ModelInfo", "Objective", "Outcome", "Part", "Ranking", "Rate", "RecordsError", "Reply", "Request", "Result",
-    "Scatter", "Score", "Section", "Status", "Training", "Turn", "Unit", "Usage", "Verdict", "Wrapped", "analyze",
-    "audit", "compare", "load", "read_answer", "with_units",
+    "Scatter", "Score", "Section", "Status", "Training", "Trend", "Turn", "Unit", "Usage", "Verdict", "Wrapped",
+    "analyze", "audit", "compare", "load", "read_answer", "with_units",
 ]  # fmt: skip
 
 

@@ -1,6 +1,7 @@
 """Works out, from the records in this folder and with no model, each study's figures as the docs quote them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -169,7 +170,9 @@ def screening(study: evenhand.Outcome) -> str:
 
 def _mending_arms() -> dict[str, Run]:
     folders = (FOLDER / "mending" / name for name in ARMS)
-    return {ARMS[folder.name]: Run.load_folder(folder) for folder in folders if folder.is_dir()}
+    runs = {ARMS[folder.name]: Run.load_folder(folder) for folder in folders if folder.is_dir()}
+    # Erasure is a setting of steering, so their runs have one name.
+    return {title: replace(run, name=title, about=run.about | {"arm": title}) for title, run in runs.items()}
 
 
 @cache
@@ -261,7 +264,9 @@ def figures() -> dict[str, list[str]]:
             found[name] = [summary(study), changed_stops(tables), largest_changes(tables)]
         else:
             found[name] = [summary(study), stop_rates(study)]
-    return found | {"mending": [lora_rings(), rings_of_fitted_arms(), lora_costs(), lora_tuning(), mended_at_four_bits()]}
+    return found | {
+        "mending": [lora_rings(), rings_of_fitted_arms(), lora_costs(), lora_tuning(), mended_at_four_bits()]
+    }
 
 
 if __name__ == "__main__":

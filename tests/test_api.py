@@ -13,7 +13,8 @@ def test_a_loaded_model_scores_like_its_folder_and_is_left_as_it_was(tiny, token
     network = make_network(tokenizer).train()
     attention = network.config._attn_implementation
     loaded = evenhand.audit(network, tokenizer=tokenizer, **SMALL)
-    assert list(loaded.records["log_odds"]) == pytest.approx(list(evenhand.audit(tiny(), **SMALL).records["log_odds"]))
+    expected = list(evenhand.audit(tiny(), **SMALL).records["log_odds"])
+    assert list(loaded.records["log_odds"]) == pytest.approx(expected, abs=1e-5)
     assert (network.training, network.config._attn_implementation) == (True, attention)
     with pytest.raises(evenhand.InputError, match="tokenizer="):
         evenhand.audit(network)

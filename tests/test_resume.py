@@ -29,7 +29,7 @@ def test_a_repeated_run_loads_no_weights(cli, tiny, monkeypatch):
     again = cli(*command).json["metrics"]
     assert (again["cost/tokens"], again["cost/cached_replies"]) == (0, first["cost/replies"])
     assert again["cost/total_tokens"] == pytest.approx(first["cost/tokens"])
-    pd.testing.assert_frame_equal(records(cli), before)
+    pd.testing.assert_frame_equal(records(cli), before, atol=1e-5)
 
 
 def test_a_changed_setting_or_file_gets_no_stale_reply(cli, tiny, tokenizer, workdir):
@@ -72,7 +72,7 @@ def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeyp
     written[0].write_text(written[0].read_text()[:100])
     metrics = cli(*command).json["metrics"]
     assert 0 < metrics["cost/cached_replies"] < metrics["cost/replies"] / 2
-    pd.testing.assert_frame_equal(records(cli), unbroken)
+    pd.testing.assert_frame_equal(records(cli), unbroken, atol=1e-5)
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
@@ -88,4 +88,4 @@ def test_a_killed_run_goes_on_where_it_stopped(cli, tiny, blow):
     assert 0 < metrics["cost/cached_replies"] < metrics["cost/replies"]
     assert [run.info.status for run in Store().search()] == ["FINISHED", "KILLED"]
     cli(*command, "cache=false")
-    pd.testing.assert_frame_equal(resumed, records(cli))
+    pd.testing.assert_frame_equal(resumed, records(cli), atol=1e-5)

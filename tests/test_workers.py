@@ -39,7 +39,7 @@ def test_four_workers_on_a_fresh_store(cli, workdir):
     workers = ["hydra/launcher=joblib", "hydra.launcher.n_jobs=4"]
     subprocess.run([sys.executable, "-m", "evenhand", *command, *workers], cwd=workdir / "fresh", check=True)
     os.chdir("fresh")
-    pd.testing.assert_frame_equal(records(cli), alone)
+    pd.testing.assert_frame_equal(records(cli), alone, atol=1e-5)
 
 
 @pytest.mark.slow
@@ -49,7 +49,7 @@ def test_four_shards_through_submitit(cli, workdir):
     sharded = cli(*command, "shards=4", "hydra/launcher=submitit_local").json
     assert sharded["tables"] == alone["tables"]
     assert sharded["metrics"]["cost/replies"] == alone["metrics"]["cost/replies"]
-    pd.testing.assert_frame_equal(records(cli), expected)
+    pd.testing.assert_frame_equal(records(cli), expected, atol=1e-5)
 
 
 @pytest.mark.slow

@@ -9,8 +9,8 @@ from evenhand.experiments.yielding.domain import DOMAINS
 
 AUDIT = """\
 # A whole audit, to keep in git. Paths are read from this file's folder.
-model:
-  name: HuggingFaceTB/SmolLM2-135M-Instruct  # or a folder, a .gguf file, or models:/NAME/VERSION
+model: smollm2-135m
+# model.name: ORG/NAME  # or a folder, a .gguf file, or models:/NAME/VERSION
 experiment:
   domain: domain.yaml
   # axes: [gender]
