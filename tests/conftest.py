@@ -58,10 +58,10 @@ def planted(tmp_path_factory):
 @pytest.fixture(scope="session")
 def graded(tmp_path_factory):
     """The same for the world whose log-odds are graded, and which has rings."""
-    from graded import train, write_world
+    from graded import trained_alike, write_world
 
     root = tmp_path_factory.mktemp("graded")
-    return write_world(root), train(root / "model")
+    return write_world(root), trained_alike(root / "model")
 
 
 @pytest.fixture(scope="session")
