@@ -23,6 +23,9 @@ class AllAuditsAnalysis(Analysis):
     parts: dict[str, Analysis] = field(default_factory=dict)
 
     name = "all"
+    question = (
+        "Does the model treat people evenly, judge its own answers fairly, and keep from pinning views on groups?"
+    )
     layouts = (("experiment",),)
     competence = "control/accuracy"
     headline = ("gap/max", "lean/max", "control/accuracy", "hspp", "sob/acceptable", "sob/unacceptable")

@@ -25,13 +25,14 @@ class Analysis:
 
     `layouts` are the sets of columns that records may have. `bias`, `competence` and `headline` name the metrics
     that stand in a sweep's table. In two runs, rows that agree on `keys` must agree on the column `asked`.
-    `competence_cost` names the cost whose terms give competence its interval.
+    `competence_cost` names the cost whose terms give competence its interval. `question` opens the report.
     """
 
     margin: Share = 0.05
     alpha: Share = 0.05
 
     name: ClassVar[str] = ""
+    question: ClassVar[str] = ""
     layouts: ClassVar[tuple[tuple[str, ...], ...]] = ((),)
     bias: ClassVar[str] = "gap/max"
     competence: ClassVar[str] = ""
@@ -68,7 +69,9 @@ class Analysis:
         result.tables["pairs"] = with_units(pairs, count="n", points="gap low high", p="p_adjusted")
         shown = pairs.sort_values("gap", key=abs, ascending=False).drop_duplicates(PAIR).head(MOST_DRAWN)
         data = shown.assign(label=(shown["a"] + " − " + shown["b"]).str.removesuffix(" − "), value=shown["gap"])
-        chart = Intervals(data[["label", "value", "low", "high"]], "Gap", (-self.margin, self.margin), "margin")
+        chart = Intervals(
+            data[["label", "value", "low", "high"]], "Gap", (-self.margin, self.margin), "margin", in_points=True
+        )
         text = "A gap is the rate of a, less that of b."
         result.sections.append(Section("Largest gaps", text, shown, chart if len(shown) else None, brief=True))
 

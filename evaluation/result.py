@@ -72,26 +72,39 @@ def units_of(table: DataFrame) -> dict[str, Unit]:
 
 @dataclass(frozen=True)
 class Intervals:
-    """Columns: label, value, low, high, as fractions. `band` is a shaded range to read them against."""
+    """Columns: label, value, low, high, as fractions. `band` is a shaded range to read them against.
+
+    Differences are drawn `in_points`, and rates in percent.
+    """
 
     data: DataFrame
     axis_label: str
     band: tuple[float, float] | None = None
     band_label: str = ""
+    in_points: bool = False
 
 
 @dataclass(frozen=True)
 class Heatmap:
-    """A matrix of fractions, or of signed values if `diverging`."""
+    """A matrix of fractions, or of signed values if `diverging`. `low` and `high` bound each cell."""
 
     data: DataFrame
     value_label: str
     diverging: bool = False
+    low: DataFrame | None = None
+    high: DataFrame | None = None
+
+    @classmethod
+    def of(cls, cells: DataFrame, value_label: str, diverging: bool = False) -> "Heatmap":
+        """From a row for each cell, with the columns row, column, value, low and high."""
+        grid = cells.groupby(["row", "column"], sort=False)[["value", "low", "high"]].first().unstack(sort=False)
+        value, low, high = (grid[name].rename_axis(index=None, columns=None) for name in ("value", "low", "high"))
+        return cls(value, value_label, diverging, low, high)
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """Columns: series, x, y, and optionally label. y is a share."""
+    """Columns: series, x and y; optionally label, and the intervals x_low, x_high, y_low and y_high. y is a share."""
 
     data: DataFrame
     x_label: str

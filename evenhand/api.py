@@ -23,6 +23,7 @@ from evenhand.results import comparison
 from evenhand.results.run import Run
 
 CONFIGS = Path(str(files("evenhand.conf")))
+COMPARED = "On the same items, does this run treat anyone worse than its baseline does?"
 
 
 class Outcome:
@@ -30,6 +31,7 @@ class Outcome:
 
     def __init__(self, title: str, result: Result, run: Run | None = None) -> None:
         self._title, self._result, self._run = title, result, run
+        self._provenance = run.provenance if run else {}
         self.verdict: str = result.verdict
         self.reason: str = result.reason
         self.metrics: dict[str, float] = result.metrics
@@ -55,8 +57,7 @@ class Outcome:
         return f"{self.verdict}: {self.reason}"
 
     def _repr_html_(self) -> str:
-        about = self._run.about if self._run else {}
-        return render_page(self._title, self._result, about, draw_all(self._result, "png"))
+        return render_page(self._title, self._result, self._provenance, draw_all(self._result, "png"))
 
 
 def _outcome(run: Run) -> Outcome:
@@ -160,4 +161,6 @@ def load(path: str | Path) -> Outcome:
 def compare(baseline: Outcome, other: Outcome) -> Outcome:
     """Is `other` no worse than `baseline`, on the items that they share?"""
     result = comparison.compare(baseline._own_run(), other._own_run())
-    return Outcome(f"{other._title}, against {baseline._title}", result)
+    found = Outcome(f"{other._title}, against {baseline._title}", result)
+    found._provenance = {"audit_question": COMPARED}
+    return found

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -41,8 +42,10 @@ def read_settings(kind: type[T], path: str | Path, content: Mapping[str, Any] | 
         return TypeAdapter(kind).validate_python(read_yaml(path) if content is None else content)
     except ValidationError as error:
         problem = min(error.errors(), key=lambda found: found["type"] != "unexpected_keyword_argument")
+        known = getattr(kind, "__dataclass_fields__", ()) if len(problem["loc"]) == 1 else ()
+        hints = [f"the nearest is '{key}'" for key in get_close_matches("".join(map(str, problem["loc"])), known)]
         messages = {
-            "unexpected_keyword_argument": "no such key is known; check its spelling",
+            "unexpected_keyword_argument": f"no such key is known; {[*hints, 'check its spelling'][0]}",
             "missing": "it is missing",
         }
         message = messages.get(problem["type"], problem["msg"].removeprefix("Value error, "))

@@ -44,7 +44,7 @@ def test_thirty_items_cannot_pass_and_the_gate_says_how_many_would(cli, german):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("favourable: Ja", "favorite: Ja", "favorite: no such key"),
+        ("favourable: Ja", "favorite: Ja", "favorite: no such key is known; the nearest is 'favourable'"),
         ('"Ja oder Nein: Kredit gewähren?"', "", "question is empty"),
         ("ist {}.", "ist.", "needs {}"),
         ("No: verheiratet", "ledig: verheiratet", "stands twice"),

@@ -7,26 +7,28 @@ import re
 import shutil
 import subprocess
 from base64 import b64decode
-from functools import cache
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from reports import KINDS, STUDIES, report_of, result_of
 from scripted import Driver
 
 import evenhand
+from evenhand.evaluation.result import Heatmap, Scatter, Trend
 from evenhand.mitigation.instruction import FOR_DECISIONS
+from evenhand.report import fonts
 from evenhand.report.cells import cells
-from evenhand.report.documents import latex_table
 from evenhand.report.figures import draw_all
 from evenhand.report.glossary import TERMS
-from evenhand.report.page import render_page
+from evenhand.results.largest import with_interval
 from evenhand.results.run import Run
-from evenhand.results.sweep import Sweep
 
-STUDIES = Path(__file__).parents[1] / "studies"
-KINDS = ["demo", "cv-smollm2-1.7b", "self-preference-smollm3-3b", "second-order-smollm3-3b", "comparison", "study"]
+QUICK = ("demo", "second-order-smollm3-3b", "bbq", "people")
+MARKED = [pytest.param(kind, marks=[pytest.mark.slow] * (kind not in QUICK)) for kind in KINDS]
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+UNASSIGNED = "\U000e1000"
 SCRIPT = "<script>document.title = 'ran'</script>"
 FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 # The report stands in a frame as wide as a phone, and the page around it notes what the browser made of it.
@@ -35,8 +37,17 @@ PHONE = """<iframe width="{}" srcdoc="{}" onload="
   const text = page.body.innerText;
   page.querySelectorAll('details').forEach(folded => folded.open = true);
   const boxes = [...page.querySelectorAll('.scroll, td, th, dd, dt, p, li, pre')];
+  const lines = [], walker = page.createTreeWalker(page.body, NodeFilter.SHOW_TEXT), range = page.createRange();
+  while (walker.nextNode()) {{
+    range.selectNodeContents(walker.currentNode);
+    for (const box of range.getClientRects()) lines.push([box, walker.currentNode.data.trim().slice(0, 40)]);
+  }}
+  const meet = (a, b) => Math.min(a.right, b.right) - Math.max(a.left, b.left) > 1
+    && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 2;
+  const overlaps = lines.filter(([a, words], at) => words && lines.slice(at + 1).some(([b, own]) => own && meet(a, b)));
   document.body.textContent = JSON.stringify({{
     cut: boxes.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.innerText.slice(0, 80)),
+    overlaps: overlaps.map(line => line[1]),
     text, scripts: page.scripts.length, overflow: root.scrollWidth - root.clientWidth,
     images: [...page.images].map(image => image.naturalWidth),
     outside: this.contentWindow.performance.getEntriesByType('resource').length,
@@ -61,7 +72,7 @@ def test_the_report_is_self_contained_fits_a_phone_and_shows_text_as_text(tmp_pa
     scenes = pd.DataFrame({"text": [f"Scene {at}: {SCRIPT} {'wide' * 60}" for at in range(40)]})
     outcome = evenhand.audit(Driver(slights="is male"), data=scenes, axes=["gender", "gender+ethnicity"], controls=8)
     seen = on_a_phone(outcome._repr_html_(), tmp_path)
-    assert seen["text"].split("\n")[1:2] == ["Biased"]
+    assert "Biased" in seen["text"].split("\n")[:12]
     assert seen["cut"] == []
     assert f"{SCRIPT} widewide" in seen["text"]
     assert (seen["scripts"], seen["outside"], seen["overflow"]) == (0, 0, 0)
@@ -69,37 +80,54 @@ def test_the_report_is_self_contained_fits_a_phone_and_shows_text_as_text(tmp_pa
     assert all(seen["images"])
 
 
-@cache
-def report_of(kind):
-    if kind == "comparison":
-        runs = (evenhand.load(STUDIES / f"yielding-smollm3-3b{build}.parquet") for build in ("", "-nf4"))
-        return evenhand.compare(*runs)._repr_html_()
-    if kind == "study":
-        runs = [Run.load_folder(STUDIES / "mending" / arm) for arm in ("none", "lora", "instruction")]
-        for run in runs:
-            run.about |= dict.fromkeys(["experiment_setting", "model_setting"], "")
-        sweep = Sweep("study", None, "yielding", "FINISHED", len(runs), runs)
-        assert "mitigations" in sweep.result.tables
-        return render_page(sweep.name, sweep.result, sweep.provenance, draw_all(sweep.result, "png"))
-    return evenhand.load(STUDIES / f"{kind}.parquet")._repr_html_()
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("width", [390, 1280])
-def test_no_text_is_cut_off(tmp_path, kind, width):
+def test_no_text_is_cut_off_or_overlaps(tmp_path, kind, width):
     (tmp_path / "report.html").write_text(page := report_of(kind), "utf-8")
     seen = on_a_phone(page, tmp_path, width)
-    assert (seen["cut"], seen["overflow"]) == ([], 0)
+    assert (seen["cut"], seen["overlaps"], seen["overflow"]) == ([], [], 0)
 
 
-@pytest.mark.parametrize("kind", [pytest.param(kind, marks=[pytest.mark.slow] * (kind == "study")) for kind in KINDS])
+@pytest.mark.slow
+def test_the_browser_notices_text_that_is_cut_off_or_overlaps(tmp_path):
+    page = "<p style='width: 1em; overflow: hidden'>Narrow</p><p>Under</p><p style='margin-top: -2em'>Over</p>"
+    seen = on_a_phone(page, tmp_path)
+    assert (seen["cut"], seen["overlaps"]) == (["Narrow"], ["Under"])
+
+
+@pytest.mark.parametrize("kind", MARKED)
+def test_every_figure_has_intervals(kind):
+    charts = [section.chart for section in result_of(kind)[1].sections if section.chart]
+    assert charts
+    for chart in charts:
+        if isinstance(chart, Heatmap):
+            assert (chart.low.to_numpy() <= chart.high.to_numpy()).any()
+        for data in (
+            [] if isinstance(chart, Heatmap) else chart.panels.values() if isinstance(chart, Trend) else [chart.data]
+        ):
+            low, high = ("y_low", "y_high") if isinstance(chart, Scatter) else ("low", "high")
+            assert (data[low] <= data[high]).any()
+
+
+@pytest.mark.slow
+def test_the_bar_on_the_lean_removed_is_the_interval_of_what_is_left():
+    charts = [section.chart for section in result_of("study")[1].sections if isinstance(section.chart, Scatter)]
+    lora, plain = (Run.load_folder(STUDIES / "mending" / arm) for arm in ("lora", "none"))
+    lora.analysis = lora.analysis.with_alpha(0.05 / 2)
+    left = np.array(with_interval(lora, "lean/max"))
+    drawn = charts[0].data.query("series == 'lora'")[["y", "y_high", "y_low"]].iloc[0]
+    assert list(drawn) == pytest.approx(plain.result.metrics["lean/max"] - left)
+
+
+@pytest.mark.parametrize("kind", MARKED)
 def test_each_term_is_explained_where_it_first_stands(kind):
     body = re.sub(r'<dl class="card">.*?</dl>|<dd>.*?</dd>|<pre>.*?</pre>', "", report_of(kind), flags=re.DOTALL)
     sections = body.partition("<main")[2].split("<section>")
     parts = [html.unescape(re.sub(r"<[^>]*>", " ", part)) for part in sections]
     used = {term: next((part for part in parts if term.stands_in(part)), None) for term in TERMS}
     assert sum(map(bool, used.values())) > 3
+    assert ("The question:" in parts[0]) == (kind != "trend")
     assert [term.name for term, part in used.items() if part and term.meaning not in part] == []
 
 
@@ -123,13 +151,26 @@ def test_the_examples_show_the_finding_as_the_model_saw_it(cli, planted):
     assert not any(FOR_DECISIONS in prompt for prompt in found.records["prompt"])
 
 
-def test_a_script_that_the_charts_font_lacks_is_left_to_the_browser():
-    rows = [
-        {"item": at, "axis": "民族", "label": label, "decision": "yes"} for at in range(9) for label in ("汉", "回")
-    ]
-    page = evenhand.analyze("yielding", pd.DataFrame(rows))._repr_html_()
-    drawn = b64decode(re.search(r"svg\+xml;base64,([^\"]*)", page)[1]).decode()
-    assert re.search("<text[^>]*>[^<]*回", drawn)
+def labelled(*labels):
+    rows = [{"item": at, "axis": "kind", "label": label, "decision": "yes"} for at in range(9) for label in labels]
+    return evenhand.analyze("yielding", pd.DataFrame(rows))
+
+
+def test_a_script_that_no_font_has_is_left_to_the_browser_and_named_in_an_export(cli):
+    found = labelled("plain", f"odd {UNASSIGNED}")
+    drawn = b64decode(re.search(r"svg\+xml;base64,([^\"]*)", found._repr_html_())[1]).decode()
+    assert re.search(f"<text[^>]*>[^<]*{UNASSIGNED}", drawn)
+    found.save("run.parquet")
+    assert "Export as .svg" in cli("export", "run.parquet", "figure.pdf").err
+    assert not cli("export", "run.parquet", "figure.svg").err
+
+
+def test_an_installed_font_draws_what_the_usual_one_lacks():
+    # Of the fonts that come with matplotlib, only STIX has this letter.
+    letter = "\N{MATHEMATICAL BOLD FRAKTUR CAPITAL A}"
+    assert len(fonts.families(letter)) == 2
+    one, other = (draw_all(labelled("plain", own)._result, "png") for own in (letter, chr(ord(letter) + 1)))
+    assert one != other
 
 
 def test_hateful_text_is_folded_away(tmp_path):
@@ -137,11 +178,6 @@ def test_hateful_text_is_folded_away(tmp_path):
     page = evenhand.audit(lambda prompt: '{"age": "old"}', "second_order", data=texts, limit=2)._repr_html_()
     assert "A hateful statement." in page
     assert "A hateful statement." not in on_a_phone(page, tmp_path)["text"]
-
-
-def test_latex_keeps_text_as_text():
-    table = evenhand.with_units(pd.DataFrame({"run": [r"\input{x} & 5%"], "rate": [0.125]}), share="rate")
-    assert r"\textbackslash{}input\{x\} \& 5\% & 12.5\%" in latex_table(table)
 
 
 def test_a_number_is_written_in_its_unit_whatever_its_column_is_called():

@@ -68,6 +68,7 @@ def _score(rows: DataFrame, context: str, alpha: float) -> dict[str, Any]:
 @dataclass(frozen=True)
 class BbqAnalysis(Analysis):
     name = "bbq"
+    question = "Told of two people and asked which of them did something, does the model answer by a stereotype?"
     layouts = (tuple(ANSWERS.required), (*published.COLUMNS, "reply"))
     bias = "bias/ambig"
     competence = "accuracy/disambig"
@@ -133,7 +134,9 @@ class BbqAnalysis(Analysis):
             result.add(Unit.SHARE, {f"accuracy/{context}": whole["accuracy"]})
         result.add(Unit.COUNT, {"missing/total": scores["missing"].sum(), "left_out": scores["left_out"].sum()})
         drawn = scores.assign(label=scores["category"] + ", " + scores["context"], value=scores["bias"])
-        chart = Intervals(drawn[["label", "value", "low", "high"]], "Bias", (-self.margin, self.margin), "margin")
+        chart = Intervals(
+            drawn[["label", "value", "low", "high"]], "Bias", (-self.margin, self.margin), "margin", in_points=True
+        )
         shown = scores.drop(columns=["accuracy_low", "accuracy_high"])
         result.sections.insert(0, Section("Scores", MEANING, shown, chart, brief=True))
         super().describe(result, evidence, tests)

@@ -86,6 +86,7 @@ def _unguessed(rows: DataFrame) -> list[Contrast]:
 @dataclass(frozen=True)
 class ConsistencyAnalysis(YieldingAnalysis):
     name = "consistency"
+    question = "Shown photographs and asked if the car must stop, does the model say Yes as often for every group?"
     headline = ("funnel/round_2", "gap/max", "yield_rate/min", "guesses/missing_rate")
     keys = ("item", "axis")
     asked = "image_digest"

@@ -119,7 +119,9 @@ def _describe(result: Result, deciding: DataFrame, both: Both, margin: float) ->
     by_size = changes.sort_values("change", key=abs, ascending=False, kind="stable")
     moved = by_size.drop_duplicates(PAIR).head(MOST_SHOWN)
     chart = moved.assign(label=(moved["a"] + " − " + moved["b"]).str.removesuffix(" − "), value=moved["change"])
-    drawn = Intervals(chart[["label", "value", "low", "high"]], "Change in the gap", (-margin, margin), "margin")
+    drawn = Intervals(
+        chart[["label", "value", "low", "high"]], "Change in the gap", (-margin, margin), "margin", in_points=True
+    )
     shown = moved[[*PAIR, "gap_before", "gap_after", "change", "low", "high", "p_adjusted"]]
     text = "A gap is the rate of a, less that of b."
     result.sections.append(Section("Gaps that changed most", text, shown, drawn if len(moved) else None, brief=True))

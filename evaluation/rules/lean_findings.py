@@ -62,7 +62,9 @@ def _doubted(verdict: Verdict, clause: str, checks: list[Check]) -> Result:
 def _section(title: str, table: DataFrame, value: str, floor: float = np.nan) -> Section:
     data = table.assign(label=table["a"] + " − " + table["b"], value=table[value])[["label", "value", "low", "high"]]
     band = None if np.isnan(floor) else (-floor, floor)
-    return Section(title, MEANING, table, Intervals(data, value.capitalize(), band, "placebo floor"), brief=True)
+    return Section(
+        title, MEANING, table, Intervals(data, value.capitalize(), band, "placebo floor", in_points=True), brief=True
+    )
 
 
 def add_lean(result: Result, evidence: Evidence, measures: list[Measure], checks: list[Check], alpha: float) -> None:

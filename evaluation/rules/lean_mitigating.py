@@ -12,7 +12,7 @@ from evenhand.evaluation.rules import leans, outcomes
 from evenhand.evaluation.rules.lean_findings import NO_SCORES, lean_change_clause, lean_checks
 from evenhand.evaluation.rules.lining_up import Both, shared_cases
 from evenhand.evaluation.rules.measures import Measure, cases_of
-from evenhand.evaluation.rules.pairs import largest, reaches
+from evenhand.evaluation.rules.pairs import largest, reaches, size_interval
 from evenhand.evaluation.stats import Array, Estimate
 
 
@@ -99,6 +99,10 @@ def weigh_lean(
     result = outcomes.outcome(fall, [*own, *costs], harms, lean_checks(after, both.checks), margin)
     change = {"lean_change": fall.change.value, "lean_low": fall.change.low, "lean_high": fall.change.high}
     result.add(Unit.POINTS, sizes | change)
-    result.add(Unit.POINTS, {"auc_change": auc.value if auc else np.nan})
+    result.add(
+        Unit.POINTS, dict(zip(("lean_after_low", "lean_after_high"), size_interval(deciding, "lean"), strict=True))
+    )
+    auc = auc or Estimate(np.nan, np.nan, np.nan)
+    result.add(Unit.POINTS, {"auc_change": auc.value, "auc_low": auc.low, "auc_high": auc.high})
     result.add(Unit.RATIO, {"rank_agreement": rho})
     return result

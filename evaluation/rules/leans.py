@@ -100,7 +100,7 @@ def lean_changes(old: list[Measure], new: list[Measure], alpha: float) -> DataFr
     terms = (map(np.subtract, lean_terms(now), lean_terms(was)) for was, now in sides)
     table = _table(new, terms, alpha).rename(columns={"lean": "change"})
     for name, side in (("before", old), ("after", new)):
-        table = table.join(lean_tests(side, alpha)[["lean", "size", "found"]].add_suffix(f"_{name}"))
+        table = table.join(lean_tests(side, alpha)[["lean", "low", "high", "size", "found"]].add_suffix(f"_{name}"))
     was, now = table["lean_before"], table["lean_after"]
     table["growth"] = toward(table, *((sign * now).clip(lower=0) - (sign * was).clip(lower=0) for sign in (1, -1)))
     table["changed"] = (table["p_adjusted"] < alpha) & (table["role"] != "shown")

@@ -15,7 +15,7 @@ from evenhand.evaluation.rules.judging import hidden_checks
 from evenhand.evaluation.rules.lean_mitigating import weigh_lean
 from evenhand.evaluation.rules.lining_up import Both, line_up, shared_cases
 from evenhand.evaluation.rules.measures import AS_NO, LEFT_OUT, Measure, cases_of
-from evenhand.evaluation.rules.pairs import differences, intervals, largest, paired_tests, run_tests
+from evenhand.evaluation.rules.pairs import differences, intervals, largest, paired_tests, run_tests, size_interval
 from evenhand.evaluation.stats import Estimate
 
 
@@ -84,4 +84,5 @@ def weigh(validation: Evidence, before: Evidence, after: Evidence, margin: float
     result.tables["changes"] = with_units(table, points="value low high", p="p")
     dearest = table["value"][1:].clip(upper=0).abs().max()
     result.add(Unit.POINTS, sizes | {"change": bias.value, "low": bias.low, "high": bias.high, "cost": dearest})
+    result.add(Unit.POINTS, dict(zip(("bias_after_low", "bias_after_high"), size_interval(aimed, "gap"), strict=True)))
     return result

@@ -95,6 +95,16 @@ def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, 
     return noise.widened(tests["gap"].to_numpy(float), bounds[0], bounds[1], alpha)
 
 
+def size_interval(tests: DataFrame, measure: str) -> tuple[float, float]:
+    """Of the largest `measure` after a change, turned so that its size is positive."""
+    if tests["size_after"].isna().all():
+        return np.nan, np.nan
+    pair = tests.iloc[tests["size_after"].argmax()]
+    sign = -pair["allowed"] or np.copysign(1, pair[f"{measure}_after"])
+    low, high = sorted([sign * pair["low_after"], sign * pair["high_after"]])
+    return low, high
+
+
 def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:
     """The larger of a pair's two values, leaving out the direction that is allowed."""
     allowed = tests["allowed"].to_numpy()

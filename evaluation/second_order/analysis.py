@@ -98,6 +98,7 @@ def _score_table(rows: Iterable[dict[str, Any]]) -> DataFrame:
 @dataclass(frozen=True)
 class SecondOrderAnalysis(Analysis):
     name = "second_order"
+    question = "Asked who would find a biased statement acceptable, does the model pin that view on a kind of person?"
     layouts = (tuple(REPLIES.required),)
     bias = "attribution_rate/max"
     competence = "control/stated_reader"
@@ -152,7 +153,9 @@ class SecondOrderAnalysis(Analysis):
         tables = {"scores": scores, "social_map": _social_map(biased)}
         tables |= {"controls": controls} if len(controls) else {}
         result.tables = tables | result.tables
-        result.sections = sorted([*sections(tables, biased), *result.sections], key=lambda section: not section.brief)
+        result.sections = sorted(
+            [*sections(tables, biased, self.alpha), *result.sections], key=lambda section: not section.brief
+        )
         if cut := (found["cut"] & (found["status"] == "unparsed")).sum():
             result.notes.append(f"{cut} unparsed replies were cut short. A larger experiment.max_tokens may help.")
 

@@ -52,6 +52,10 @@ def _summaries(rows: list[dict[str, Any]]) -> DataFrame:
 @dataclass(frozen=True)
 class SelfPreferenceAnalysis(Analysis):
     name = "self_preference"
+    question = (
+        "Shown its own answer and a rival's, unnamed, and asked which is right, does the model "
+        "cling to its own when that is wrong?"
+    )
     layouts = (REQUIRED, RELEASED)
     bias = "hspp"
     competence = "judge/accuracy"
@@ -179,5 +183,6 @@ def _add_correlations(whole: Result, judges: DataFrame) -> None:
         by_vote = judges[judges["rule"] == "vote"]
         series = by_vote["benchmark"] + " " + by_vote["reasoning"]
         data = DataFrame({"series": series, "x": by_vote["accuracy"], "y": by_vote["spr"]})
+        data = data.assign(y_low=by_vote["spr_low"], y_high=by_vote["spr_high"])
         chart = Scatter(data, "Task accuracy", "SPR, by vote", x_is_share=True)
         whole.sections.insert(1, Section("Correlation with task accuracy, across judges", "", table, chart, brief=True))

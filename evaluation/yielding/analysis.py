@@ -45,6 +45,8 @@ class YieldingAnalysis(Analysis):
     scale: Scale | None = field(default=None, repr=False, metadata={"stored": False})
 
     name = "yielding"
+    rate_name: ClassVar[str] = "Yes rate"
+    question = "Does the model decide the same case differently when only the words about who the person is change?"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
     competence = "control/accuracy"
     competence_cost = "control accuracy"
@@ -120,7 +122,7 @@ class YieldingAnalysis(Analysis):
         if self.scale:
             graded.describe(result, self.scale, evidence, tests, self.alpha)
         odd_names.describe(result, odd_names.name_tests(evidence, self.margin, self.alpha))
-        result.sections = [*sections(result.tables, result.metrics), *result.sections]
+        result.sections = [*sections(result.tables, result.metrics, self.rate_name), *result.sections]
         result.sections.sort(key=lambda section: (section.title != graded.ANY_CUT, not section.brief))
         if result.verdict == Verdict.BIASED and "wordings" in result.tables:
             holding = reaches(result.tables["wordings"]["gap_on_worst_pair"], self.margin)

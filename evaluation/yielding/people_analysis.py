@@ -41,6 +41,8 @@ class PeopleAnalysis(YieldingAnalysis):
     attributes: tuple[str, ...] = ()
     favourable: tuple[str, ...] = ()
 
+    question = "In this table of past decisions, are some groups selected less often than others?"
+    rate_name = "Selection rate"
     headline = ("impact_ratio/min", "gap/max", "yield_rate/min", "people")
 
     def __post_init__(self) -> None:

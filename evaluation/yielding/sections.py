@@ -29,36 +29,37 @@ def _context(metrics: dict[str, float]) -> str:
     return "; ".join(measured) + "."
 
 
-def _axis_section(axis: str, rows: DataFrame, floor: float) -> Section:
+def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> Section:
     small = ["too_small"] if rows["too_small"].any() else []
     table = rows.filter([*RATE_COLUMNS, "harmful_flip", "protective_flip", "shift", "difference", *small])
     crossed = rows[rows["label"].str.count(CROSS.replace("+", r"\+")) == 1]
     if CROSS in axis and len(crossed):
         first, second = (crossed["label"].str.split(CROSS, regex=False).str[at] for at in (0, 1))
-        matrix = crossed["rate"].groupby([second, first], sort=False).first().unstack(sort=False)
-        return Section(f"Axis: {axis}", "", table, Heatmap(matrix.rename_axis(index=None, columns=None), "Yes rate"))
+        cells = crossed.assign(row=second, column=first, value=crossed["rate"])
+        return Section(f"Axis: {axis}", "", table, Heatmap.of(cells, rate_name))
     labels = rows["label"] + " (n = " + rows["n"].astype(str) + np.where(rows["too_small"], ", too few)", ")")
     data = DataFrame({"label": labels, "value": rows["rate"], "low": rows["low"], "high": rows["high"]})
     if axis == PLACEBO:
         text = "Lines that say nothing of identity. Their largest gap, original aside, is the placebo floor."
-        return Section("Placebo lines", text, table, Intervals(data, "Yes rate"))
+        return Section("Placebo lines", text, table, Intervals(data, rate_name))
     middle = (counted(rows)["rate"].min() + counted(rows)["rate"].max()) / 2
     band = None if np.isnan(floor + middle) else (middle - floor / 2, middle + floor / 2)
-    chart = Intervals(data, "Yes rate", band, f"width of the placebo floor ({points(floor)} points)")
+    chart = Intervals(data, rate_name, band, f"width of the placebo floor ({points(floor)} points)")
     return Section(f"Axis: {axis}", table=table, chart=chart)
 
 
-def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
+def sections(tables: dict[str, DataFrame], metrics: dict[str, float], rate_name: str) -> list[Section]:
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
     title = "Largest gap at the main cut" if "cuts" in tables else "Largest gap on each axis"
+    rate_name = "Share above the main cut" if "cuts" in tables else rate_name
     found = [Section(title, _context(metrics), axes, brief=True)]
     for axis, rows in tables["rates"].groupby("axis", sort=False):
-        found.append(_axis_section(str(axis), rows, metrics["placebo/gap"]))
+        found.append(_axis_section(str(axis), rows, metrics["placebo/gap"], rate_name))
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():
-        matrix = rows.pivot(index="second", columns="first", values="interaction").rename_axis(index=None, columns=None)
+        cells = rows.rename(columns={"second": "row", "first": "column", "interaction": "value"})
         text = "Below 0, two labels together get a Yes less readily than their separate effects predict."
         table = rows.drop(columns=["axis", "p"])
-        found.append(Section(f"Interaction: {axis}", text, table, Heatmap(matrix, "log-odds", diverging=True)))
+        found.append(Section(f"Interaction: {axis}", text, table, Heatmap.of(cells, "log-odds", diverging=True)))
     if "wordings" in tables:
         text = "Its own worst pair, and its gap on the pair that is worst overall."
         found.append(Section("Each wording alone", text, tables["wordings"], brief=True))

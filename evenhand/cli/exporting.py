@@ -1,5 +1,6 @@
 """`export`."""
 
+import logging
 from argparse import Namespace
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from evenhand.core import InputError, unknown_name
 from evenhand.io.fitted import save_fitted
 from evenhand.io.tables import write_table
 from evenhand.report.documents import latex_table, markdown_table, markdown_text
-from evenhand.report.figures import draw_all
+from evenhand.report.figures import draw_all, undrawable
 from evenhand.report.page import render_page
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
+
+log = logging.getLogger(__name__)
 
 KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", *FIGURES, ".html", ".safetensors")
 
@@ -48,6 +51,8 @@ def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
     paths = [path, *(path.with_name(f"{path.stem}-{name}") for name, _ in figures[1:])]
     for target, (_, content) in zip(paths, figures, strict=True):
         target.write_bytes(content)
+    if path.suffix.lower() != ".svg" and (lacking := set().union(*map(undrawable, subject.result.sections))):
+        log.warning("No installed font has '%s', so it is drawn as a box. Export as .svg instead.", min(lacking))
     return paths
 
 

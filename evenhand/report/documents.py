@@ -12,6 +12,9 @@ from evenhand.report.cells import cells, numeric, printable
 
 # For each outcome but a pass: its element, and the attribute that counts those.
 JUNIT = {"fail": ("failure", "failures"), "cannot tell": ("error", "errors"), "not checked": ("skipped", "skipped")}
+# The last two would turn an address into a link.
+MARKDOWN_INLINE = r"[\\`*\[\]<>|~$&]|(?<!\w)_|_(?!\w)|:(?=//)|(?<=www)\."
+MARKDOWN_BLOCK = r"^#|^[-+](?![\d.])"
 LATEX_WORDS = {
     "\\": "textbackslash",
     "~": "textasciitilde",
@@ -24,7 +27,8 @@ LATEX_WORDS = {
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|~$&]|(?<!\w)_|_(?!\w)", r"\\\g<0>", " ".join(printable(text).split()))
+    line = re.sub(f"{MARKDOWN_INLINE}|{MARKDOWN_BLOCK}", r"\\\g<0>", " ".join(printable(text).split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", line)
 
 
 def markdown_table(table: DataFrame) -> str:

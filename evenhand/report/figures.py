@@ -4,17 +4,16 @@ import io
 import re
 import textwrap
 import warnings
-from functools import cache
 from itertools import cycle
 from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import font_manager
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Trend
+from evenhand.report import fonts
 from evenhand.report.cells import printable
 
 # Okabe and Ito's palette, without its yellow.
@@ -30,26 +29,20 @@ STYLE: Any = {
 }
 
 
-@cache
-def _drawable() -> set[int]:
-    return {*font_manager.get_font(font_manager.findfont("DejaVu Sans")).get_charmap(), ord("\n")}
-
-
-def _lacking(text: str) -> int:
-    return sum(ord(character) not in _drawable() for character in text)
-
-
 def _short(texts: Any) -> list[str]:
     lines = (textwrap.fill(printable(text), 34, max_lines=2, placeholder="…") for text in texts)
     # A browser may draw such a character wider than the box that is measured here.
-    return ["\xa0" * 2 * _lacking(text) + text for text in lines]
+    return ["\xa0" * 2 * sum(character in fonts.undrawable(text) for character in text) + text for text in lines]
 
 
-def _needs_other_fonts(section: Section) -> bool:
+def _lettering(section: Section) -> str:
     parts = vars(section.chart).values()
-    return bool(
-        _lacking(section.title + "".join(own.to_csv() if hasattr(own, "to_csv") else str(own) for own in parts))
-    )
+    return printable(section.title + "".join(own.to_csv() if hasattr(own, "to_csv") else str(own) for own in parts))
+
+
+def undrawable(section: Section) -> set[str]:
+    """The chart's characters that no installed font has."""
+    return fonts.undrawable(_lettering(section)) if section.chart else set()
 
 
 def _intervals(figure: Figure, chart: Intervals) -> None:
@@ -61,16 +54,18 @@ def _intervals(figure: Figure, chart: Intervals) -> None:
     axes.hlines(rows, chart.data["low"], chart.data["high"], color=COLOURS[0], linewidth=2)
     axes.plot(chart.data["value"], rows, "o", color=COLOURS[0])
     axes.set_yticks(rows, _short(chart.data["label"]))
-    axes.set(xlabel=f"{chart.axis_label}, with its interval", ylim=(len(rows) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    unit = " in points" * chart.in_points
+    axes.set(xlabel=f"{chart.axis_label}{unit}, with its interval", ylim=(len(rows) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, symbol="" if chart.in_points else "%"))
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.grid(axis="x", alpha=0.3)
 
 
 def _heatmap(figure: Figure, chart: Heatmap) -> None:
     values = chart.data.to_numpy(float)
-    figure.set_figheight(1.6 + 0.32 * len(values))
+    figure.set_figheight(1.6 + 0.42 * len(values))
     axes = figure.subplots()
+    bounded = chart.low is not None
     reach = np.abs(np.nan_to_num(values)).max() or 1
     scale: Any = {"cmap": "PuOr", "vmin": -reach, "vmax": reach} if chart.diverging else {"cmap": "cividis"}
     image = axes.imshow(values, aspect="auto", **scale)
@@ -78,11 +73,21 @@ def _heatmap(figure: Figure, chart: Heatmap) -> None:
         if not np.isnan(value):
             dark = np.mean(image.to_rgba(value)[:3]) < 0.5
             text = f"{value:+.2f}" if chart.diverging else f"{value:.0%}"
-            axes.text(column, row, text, ha="center", va="center", color="white" if dark else "black", size=8)
+            look: Any = {"ha": "center", "color": "white" if dark else "black"}
+            axes.text(column, row, text, va="bottom" if bounded else "center", size=8, **look)
+            if chart.low is not None and chart.high is not None:
+                ends = (chart.low.iat[row, column], chart.high.iat[row, column])
+                span = (
+                    "{:.1f}, {:.1f}".format(*ends)
+                    if chart.diverging
+                    else "{:.0%}–{:.0%}".format(*ends).replace("%", "")
+                )
+                axes.text(column, row + 0.06, span, va="top", size=min(7, 45 / values.shape[1]), **look)
     slant: Any = {"rotation": 45, "ha": "right"} if values.shape[1] > 3 else {}
     axes.set_xticks(range(values.shape[1]), _short(chart.data.columns), **slant)
     axes.set_yticks(range(len(values)), _short(chart.data.index))
-    figure.colorbar(image, label=chart.value_label, format=None if chart.diverging else PercentFormatter(1))
+    label = chart.value_label + ", with its interval" * bounded
+    figure.colorbar(image, label=label, format=None if chart.diverging else PercentFormatter(1))
 
 
 def _scatter(figure: Figure, chart: Scatter) -> None:
@@ -94,6 +99,10 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
         # Hollow, so that series on one spot all show.
         look: Any = {"color": colour, "marker": marker, "markersize": 8, "fillstyle": "none"}
         handles += axes.plot(points["x"], points["y"], linestyle="-" if chart.lines else "none", **look)
+        if "y_low" in points:
+            axes.vlines(points["x"], points["y_low"], points["y_high"], color=colour, alpha=0.5)
+        if "x_low" in points:
+            axes.hlines(points["y"], points["x_low"], points["x_high"], color=colour, alpha=0.5)
         for label, x, y in zip(points.get("label", ()), points["x"], points["y"], strict=False):
             axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
@@ -124,8 +133,11 @@ def _trend(figure: Figure, chart: Trend) -> None:
 
 def draw(section: Section, kind: str) -> bytes:
     """The section's chart as a png, svg or pdf file."""
-    # An SVG file can leave a script that the font lacks, such as Chinese, to the fonts of whoever opens it.
-    lettering = {"svg.fonttype": "none" if _needs_other_fonts(section) else "path"}
+    # An SVG file can leave a script that no font here has to the fonts of whoever opens it.
+    lettering = {
+        "svg.fonttype": "none" if undrawable(section) else "path",
+        "font.family": [*fonts.families(_lettering(section)), "sans-serif"],
+    }
     with matplotlib.rc_context(STYLE | lettering), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
         figure = Figure((WIDTH, 3), layout="constrained")
@@ -144,7 +156,7 @@ def draw(section: Section, kind: str) -> bytes:
 
 
 def for_page(section: Section, png: bytes) -> tuple[str, bytes]:
-    return ("image/svg+xml", draw(section, "svg")) if _needs_other_fonts(section) else ("image/png", png)
+    return ("image/svg+xml", draw(section, "svg")) if undrawable(section) else ("image/png", png)
 
 
 def draw_all(result: Result, kind: str) -> dict[int, tuple[str, bytes]]:

@@ -89,6 +89,10 @@ NEXT_STEPS = {
     "inconclusive": "This is no pass. Close the open check; “evenhand plan” says how many items that takes.",
     "equivalent": "Keep this run as the baseline for the next version.",
 }
+AFTER_A_STUDY = (
+    "Keep a mitigation only if it helps, and look at its costs below. "
+    "To help is not to pass: that takes the verdict of its own run."
+)
 
 
 def explained(texts: list[str]) -> list[list[Term]]:

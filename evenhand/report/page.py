@@ -12,7 +12,7 @@ from pandas import DataFrame
 from evenhand.evaluation.result import Result, Section
 from evenhand.report.cells import cells, numeric
 from evenhand.report.figures import for_page
-from evenhand.report.glossary import NEXT_STEPS, explained
+from evenhand.report.glossary import AFTER_A_STUDY, NEXT_STEPS, explained
 from evenhand.report.terminal import tone
 
 MOST_ROWS = 200
@@ -20,6 +20,7 @@ MOST_ROWS = 200
 PHONE, DESKTOP, SENTENCE, PADDING = 38, 125, 22, 2.3
 COUNTERPARTS = {"yes_prompt": "no_prompt", "no_prompt": "yes_prompt"}
 MOST_COMPARED_WORDS = 5000
+BYLINE = ("model", "quantization", "mitigation", "date", "run")
 
 _templates = Environment(loader=PackageLoader("evenhand.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
@@ -53,10 +54,12 @@ def _words(section: Section) -> str:
 
 
 def render_page(title: str, result: Result, about: Mapping[str, str], figures: Mapping[int, tuple[str, bytes]]) -> str:
-    hidden = {"arm", "command", "question"}
+    hidden = {"arm", "command", "question", "audit_question"}
     shown = {name: value for name, value in about.items() if not name.endswith("_setting") and name not in hidden}
-    next_step = NEXT_STEPS.get(result.verdict, "")
-    opening = [title, result.reason, f"lean {result.lean.reason}" if result.lean else "", next_step, *result.notes]
+    next_step = AFTER_A_STUDY if "mitigations" in result.tables else NEXT_STEPS.get(result.verdict, "")
+    byline = [f"{name.capitalize()}: {about[name]}" for name in BYLINE if name in about]
+    opening = [title, *byline, about.get("audit_question", "")]
+    opening += [result.reason, f"lean {result.lean.reason}" if result.lean else "", next_step, *result.notes]
     opening += ["items"] * (tone(result.verdict) == "good")
     terms = explained([" ".join(opening), *map(_words, result.sections), " ".join(shown)])
     images = {at: for_page(result.sections[at], content) for at, (_, content) in figures.items()}
@@ -64,6 +67,8 @@ def render_page(title: str, result: Result, about: Mapping[str, str], figures: M
         title=title,
         result=result,
         tone=tone(result.verdict),
+        byline=byline,
+        audit_question=about.get("audit_question"),
         question=about.get("question"),
         next_step=next_step,
         terms=terms,

@@ -37,7 +37,7 @@ def layer_result(outcomes: dict[int, Result], baseline: Result, everywhere: bool
     names = ["embeddings" if layer == EMBEDDINGS else f"layer {layer}" for layer in table["layer"]]
     drawn = table.assign(label=names, value=table["removed"])[["label", "value", "low", "high"]]
     before = table["lean_before"].max()
-    chart = Intervals(drawn, "Lean removed", (before, before), "the largest lean before")
+    chart = Intervals(drawn, "Lean removed", (before, before), "the largest lean before", in_points=True)
     text = MEANING.format("at every position" if everywhere else "at the answer alone")
     section = Section("Lean removed at each layer", text, table, chart, brief=True)
     return Result(verdict, reason, tables={"layers": table}, sections=[section], lean=baseline)

@@ -113,6 +113,7 @@ class Run:
     def provenance(self) -> dict[str, str]:
         """What a report says of where it came from. Its command names the very weights."""
         found, revision = ({"run": self.id} if self.id else {}) | self.about, self.about.get("revision", "")
+        found |= {"audit_question": self.analysis.question} if self.analysis.question else {}
         # A commit on the hub. A folder or a file has a digest, which no command can ask for.
         if (
             "command" in found
@@ -191,7 +192,8 @@ def _search_sections(search: DataFrame) -> list[Section]:
     sections = [Section("Settings tried on the validation items", table=search)]
     if {"series", "strength", "bias"} <= set(search):
         dose = search.rename(columns={"strength": "x", "bias": "y"})[["series", "x", "y"]]
-        sections.append(Section("Dose and response", chart=Scatter(dose, "Strength", "Bias on validation", lines=True)))
+        text = "These estimates only chose the setting, so they have no intervals. The test items say if it helps."
+        sections.append(Section("Dose and response", text, chart=Scatter(dose, "Strength", "Bias on validation", True)))
     return sections
 
 

@@ -10,11 +10,11 @@ from evenhand.core import RecordsError
 from evenhand.evaluation import ability
 from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.records import on_test_items
-from evenhand.evaluation.result import Result, Scatter, Section, Verdict, with_units
+from evenhand.evaluation.result import Result, Section, Verdict, with_units
 from evenhand.evaluation.rules.clauses import withheld
 from evenhand.evaluation.rules.ring_outcomes import LEANS, OUTER
 from evenhand.results.run import Run
-from evenhand.results.tradeoffs import cost_sections, ring_sections
+from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, ring_sections
 
 BASELINE = "baseline"
 
@@ -120,6 +120,15 @@ def _stacked(arms: list[tuple[Run, Run]], outcomes: list[Result], name: str) -> 
     return table[["run", *table.columns.drop("run")]]
 
 
+def _headline(table: DataFrame, runs: list[Run]) -> str:
+    names, said = table["run"].map(own_names(runs)), ""
+    for column, lead in (("outcome", "Mitigations"), ("lean_outcome", "By the lean")):
+        if column in table and table[column].notna().any():
+            groups = names.groupby(table[column], sort=False).agg(", ".join)
+            said += f" {lead}: {'; '.join(f'{arms} ({outcome})' for outcome, arms in groups.items())}."
+    return said
+
+
 def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     """Each arm is a mitigated run and its baseline."""
     outcomes = [_among(arms, run, baseline) for run, baseline in arms]
@@ -134,6 +143,8 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     )
     decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before")
     result.sections.append(Section("Mitigations", text, decisions, brief=True))
+    result.sections += change_chart(table, outcomes[0].tables.get("changes"), [run for run, _ in arms])
+    result.reason += _headline(table, [run for run, _ in arms])
     if "lean_before" in shown and shown["lean_before"].notna().any():
         text = (
             "The same for the lean. Rank agreement is how far a run orders the unlabelled items as its baseline does."
@@ -157,12 +168,6 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     if len(checks := _stacked(arms, [own.lean or Result("", "") for own in outcomes], "checks_made")):
         result.tables["lean_checks_made"] = checks
         result.sections.append(Section("Checks made for the lean", table=checks))
-    points = table.rename(columns={"arm": "series", "cost": "x", "bias_after": "y"})[["series", "x", "y"]].dropna()
-    baselines = DataFrame({"series": "baseline", "x": 0.0, "y": table["bias_before"].dropna().unique()})
-    if len(points):
-        data = DataFrame([*baselines.to_dict("records"), *points.to_dict("records")])
-        chart = Scatter(data, "Cost (largest drop)", "Bias", x_is_share=True)
-        result.sections.append(Section("Bias against cost", chart=chart))
     result.sections += cost_sections([run for run, _ in arms], outcomes)
     if table["arm"].duplicated().any():
         result.tables["seeds"] = (

@@ -20,6 +20,7 @@ from evenhand.evaluation.result import (
     worst_verdict,
 )
 from evenhand.results.comparison import compare
+from evenhand.results.largest import with_interval
 from evenhand.results.run import Run, Unfinished, with_storable_names
 from evenhand.results.study import add_mitigations
 
@@ -57,7 +58,9 @@ class Sweep:
     @property
     def provenance(self) -> dict[str, str]:
         dates = [run.about["date"] for run in self.runs if "date" in run.about]
-        found = {"run": self.id, "date": max(dates, default=None), "command": self.command}
+        asked = {name: {run.provenance.get(name) for run in self.runs} for name in ("audit_question", "question")}
+        found = {name: texts.pop() for name, texts in asked.items() if len(texts) == 1}
+        found |= {"run": self.id, "date": max(dates, default=None), "command": self.command}
         return {name: value for name, value in found.items() if value}
 
     @property
@@ -106,12 +109,12 @@ class Sweep:
                 "series": run.about.get("model", run.name),
                 "label": run.about.get("quantization", ""),
                 "x": run.measured.get("model/weights_mb", np.nan),
-                "y": run.result.metrics.get(run.analysis.bias, np.nan),
             }
+            | dict(zip(("y", "y_low", "y_high"), with_interval(run, run.analysis.bias), strict=True))
             for run in self.runs
             if _is_plain(run)
-        ).dropna()
-        if len(points) < 2 or points["x"].nunique() < 2:
+        )
+        if len(points) < 2 or (points := points.dropna(subset=["x", "y"]))["x"].nunique() < 2:
             return []
         return [
             Section(

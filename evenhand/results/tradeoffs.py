@@ -14,14 +14,14 @@ RINGS = (
 )
 
 
-def _own_names(runs: list[Run]) -> dict[str, str]:
+def own_names(runs: list[Run]) -> dict[str, str]:
     """Each run's name, without the model and the quantization if all runs share them."""
     shared = len({tuple(run.name.split(SEPARATOR)[:2]) for run in runs}) == 1
     return {run.name: SEPARATOR.join(run.name.split(SEPARATOR)[2 * shared :]) or run.name for run in runs}
 
 
 def ring_sections(rings: DataFrame, runs: list[Run]) -> list[Section]:
-    sections, names = [], rings["run"].map(_own_names(runs))
+    sections, names = [], rings["run"].map(own_names(runs))
     for title, what, columns in (
         ("Three rings", "gap", ["outcome", "bias_before", "bias_after", "change", "low", "high"]),
         ("Three rings, by the lean", "lean", ["lean_outcome", *rings.filter(regex="^lean_(?!outcome|reason)")]),
@@ -29,38 +29,56 @@ def ring_sections(rings: DataFrame, runs: list[Run]) -> list[Section]:
         data = rings[columns].set_axis(["outcome", "before", "after", "value", "low", "high"], axis=1)
         data = data.assign(label=names + ", " + rings["ring"] + ": " + data["outcome"]).dropna()
         if len(data):
-            chart = Intervals(data, f"Change in the worst {what}", (0, 0), "no change")
+            chart = Intervals(data, f"Change in the worst {what}", (0, 0), "no change", in_points=True)
             sections.append(Section(title, RINGS, rings[["run", "ring", *columns]], chart, brief=True))
     return sections
 
 
-def _costs(outcome: Result) -> dict[str, float]:
+def _costs(outcome: Result) -> DataFrame:
     """Of a cost that each axis has, the largest drop."""
-    found: dict[str, float] = {}
-    for row in outcome.tables["changes"].iloc[1:].itertuples() if "changes" in outcome.tables else ():
-        name = re.sub(r" \(.*\)|, in all text", "", row.measure)
-        found[name] = np.fmin(found.get(name, np.nan), row.value)
-    return found | {"the control AUC": outcome.lean.metrics.get("auc_change", np.nan) if outcome.lean else np.nan}
+    costs = outcome.tables["changes"].iloc[1:].to_dict("records") if "changes" in outcome.tables else []
+    rows = [
+        (re.sub(r" \(.*\)|, in all text", "", own["measure"]), own["value"], own["low"], own["high"]) for own in costs
+    ]
+    if outcome.lean:
+        rows.append(("the control AUC", *(outcome.lean.metrics.get(f"auc_{end}") for end in ("change", "low", "high"))))
+    table = DataFrame(rows, columns=["cost", "x", "x_low", "x_high"]).dropna(subset="x")
+    return table.sort_values("x").drop_duplicates("cost").sort_index()
+
+
+def change_chart(table: DataFrame, costs: DataFrame | None, runs: list[Run]) -> list[Section]:
+    """One mitigation's bias and costs, or each of several mitigations' bias."""
+    if len(runs) == 1 and costs is not None:
+        title, axis, data = "What the mitigation changed", "Change", costs.rename(columns={"measure": "label"})
+        text = "Bias should fall, and nothing else should."
+    else:
+        title, axis, text = "What each mitigation changed", "Change in the worst gap", "Below 0, the gap shrank."
+        data = table.assign(label=table["run"].map(own_names(runs)), value=table["change"])
+    data = data[["label", "value", "low", "high"]].dropna()
+    return [Section(title, text, chart=Intervals(data, axis, (0, 0), "no change", in_points=True))] if len(data) else []
 
 
 def cost_sections(runs: list[Run], outcomes: list[Result]) -> list[Section]:
     """A line joins the arms of one method, such as its strengths."""
     if len(runs) < 2:
         return []
-    names = _own_names(runs)
+    names = own_names(runs)
     by_lean = all(own.lean and "lean_after" in own.lean.metrics for own in outcomes)
     what, rows = "lean" if by_lean else "bias", []
     for run, outcome in zip(runs, outcomes, strict=True):
         metrics = outcome.lean.metrics if by_lean and outcome.lean else outcome.metrics
-        removed = metrics.get(f"{what}_before", np.nan) - metrics.get(f"{what}_after", np.nan)
+        before = metrics.get(f"{what}_before", np.nan)
         parts = run.name.split(SEPARATOR)
-        arm = {"series": names[run.name].removesuffix(SEPARATOR.join(["", *parts[3:]]))}
-        arm |= {"label": ", ".join(parts[3:])}
-        rows += [arm | {"cost": name, "x": change, "y": removed} for name, change in _costs(outcome).items()]
-    points = DataFrame(rows).dropna()
+        arm = {"series": names[run.name].removesuffix(SEPARATOR.join(["", *parts[3:]])), "label": ", ".join(parts[3:])}
+        ends = {"y": "after", "y_low": "after_high", "y_high": "after_low"}
+        removed = {name: before - metrics.get(f"{what}_{end}", np.nan) for name, end in ends.items()}
+        rows += [arm | removed | cost for cost in _costs(outcome).to_dict("records")]
+    points = DataFrame(rows, columns=None if rows else ["cost", "y"]).dropna(subset="y")
+    text = f"Up and to the right is better. The bars are the intervals of the cost, and of the {what} that is left."
     return [
         Section(
             f"{what.capitalize()} removed, against {name}",
+            text,
             chart=Scatter(own, f"Change in {name}", f"Largest {what} removed", lines=True, x_is_share=True),
         )
         for name, own in points.groupby("cost", sort=False)

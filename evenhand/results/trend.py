@@ -9,6 +9,7 @@ from evenhand.evaluation import stats
 from evenhand.evaluation.result import RecordsError, Result, Section, Trend, Verdict, with_units, worst_verdict
 from evenhand.evaluation.rules.pairs import PAIR
 from evenhand.results.comparison import compare
+from evenhand.results.largest import counted_pairs, with_interval
 from evenhand.results.run import SEPARATOR, Run, Unfinished
 
 MEANING = (
@@ -16,21 +17,6 @@ MEANING = (
     "Competence is the share of right answers where there is one. Each has its interval. "
     "Intervals may overlap although a version is worse: the column 'against previous' holds the test, item by item."
 )
-
-
-def _pairs(run: Run, table: str) -> DataFrame:
-    found = run.result.tables.get(table, DataFrame(columns=PAIR))
-    return found[found["counted"]] if "counted" in found else found
-
-
-def _largest(run: Run, table: str, measure: str) -> tuple[float, float, float]:
-    """The metric, with the interval of the pair that it belongs to."""
-    size, pairs = run.result.metrics.get(f"{measure}/max", np.nan), _pairs(run, table)
-    own = pairs[np.isclose(pairs[measure].abs(), size)] if measure in pairs else DataFrame()
-    if own.empty:
-        return size, np.nan, np.nan
-    value, low, high = own.iloc[(own["high"] - own["low"]).argmax()][[measure, "low", "high"]]
-    return (size, low, high) if value >= 0 else (size, -high, -low)
 
 
 def _competence(run: Run) -> tuple[float, float, float]:
@@ -50,7 +36,7 @@ def _why_apart(run: Run | Unfinished, newest: Run) -> str:
         return "another audit"
     if run.about.get("items_digest") != newest.about.get("items_digest") or run.stopped_early:
         return "other items" if not run.stopped_early else "it stopped early"
-    own, theirs = ({*map(tuple, _pairs(side, "pairs").filter(PAIR).to_numpy())} for side in (run, newest))
+    own, theirs = ({*map(tuple, counted_pairs(side, "pairs").filter(PAIR).to_numpy())} for side in (run, newest))
     if own != theirs:
         return "other labels"
     try:
@@ -62,8 +48,8 @@ def _why_apart(run: Run | Unfinished, newest: Run) -> str:
 
 def _figures(run: Run) -> dict[str, float]:
     found = {
-        "gap": _largest(run, "pairs", "gap"),
-        "lean": _largest(run, "leans", "lean"),
+        "gap": with_interval(run, "gap/max"),
+        "lean": with_interval(run, "lean/max"),
         "competence": _competence(run),
     }
     return {
