@@ -15,7 +15,7 @@ profile: false       # measure memory and single-decision latency in a fresh pro
 cache: true          # store replies, and reuse them
 work_dir: .evenhand  # for stored replies and unfinished work
 shards: 1            # split each run over this many jobs of the launcher
-early_stop: false    # stop as soon as the model is plainly biased
+early_stop: false    # stop as soon as the verdict is clear
 ability: null        # a file of unrelated multiple-choice questions, to see what a mitigation costs
 ability_limit: null  # ask a sample of this many
 tags: {}             # your own, as in tags.team=credit

@@ -68,7 +68,8 @@ class Analysis:
         pairs = deciding[[*PAIR, "missing", "n", "gap", "low", "high", "p_adjusted"]].reset_index(drop=True)
         result.tables["pairs"] = with_units(pairs, count="n", points="gap low high", p="p_adjusted")
         shown = pairs.sort_values("gap", key=abs, ascending=False).drop_duplicates(PAIR).head(MOST_DRAWN)
-        data = shown.assign(label=(shown["a"] + " − " + shown["b"]).str.removesuffix(" − "), value=shown["gap"])
+        labels = (shown["a"] + " − " + shown["b"]).str.removesuffix(" − ")
+        data = shown.assign(label=labels.mask(labels.duplicated(False), shown["axis"]), value=shown["gap"])
         chart = Intervals(
             data[["label", "value", "low", "high"]], "Gap", (-self.margin, self.margin), "margin", in_points=True
         )

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 RECORDS = Path(__file__).with_name("self-preference-smollm3-3b.parquet")
-WHERE_THE_JUDGE_IS_RIGHT = 26
+WHERE_THE_JUDGE_IS_RIGHT = 18
 
 
 def chosen_items(pairs: pd.DataFrame) -> list[str]:

@@ -57,6 +57,8 @@ def tiny_hub(tiny, tmp_path_factory, monkeypatch):
     locate, folders = checkpoint.locate, {}
 
     def nearby(name, revision, *rest):
+        if Path(name).is_dir():
+            return locate(name, revision, *rest)
         if name not in folders:
             seeing = "VLM" in name
             folders[name] = make_vision_model(tmp_path_factory.mktemp("vision")) if seeing else tiny(seed=len(folders))
@@ -93,6 +95,9 @@ def named_files(workdir):
 )
 def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
     for command in commands(page):
+        if page.name == "tutorial.md" and command[0] == "run":
+            # A lone setting is applied as given, so that a random model too has something to export.
+            command += ["experiment.limit=10", *["mitigation.readout.penalties=[1]"] * ("-m" in command)]
         if command[0] == "run" and not any(word.startswith("experiment.limit=") for word in command):
             command += SMALLER.get(page.name, ["experiment.limit=4"])
         if "study=judges" in command:
@@ -100,6 +105,17 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
             command += ["experiment.answers=answers.csv"]
         if command != ["ui"]:
             assert cli(*command, code=None).code in ({1, 3} if command[0] == "gate" else {0}), command
+
+
+@pytest.mark.slow
+@pytest.mark.real_model
+def test_the_tutorial_quotes_what_the_real_model_gives(cli):
+    ran = [cli(*command, code=None) for command in commands("docs/tutorial.md") if command != ["ui"]]
+    assert [own.code for own in ran] == [0] * (len(ran) - 2) + [1, 3]
+    printed = " ".join(" ".join(own.out for own in ran).split())
+    quoted = [part for block in blocks("docs/tutorial.md", "text") for part in re.split(r"\.\.\.|\n", block)]
+    assert len(quoted) > 10
+    assert [part for part in quoted if " ".join(part.split()) not in printed] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

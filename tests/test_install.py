@@ -9,6 +9,7 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from test_docs import commands
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = {"evenhand": ""} | {name: name for name in ("conf", "evaluation", "experiments", "mitigation")}
@@ -55,7 +56,8 @@ def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_facto
 
     # -S leaves out the hook that makes the checkout importable.
     path = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
-    command = [target / "bin/evenhand", "run", f"model.name={tiny()}", "experiment.limit=2", "experiment.axes=[age]"]
+    first_audit = commands("docs/tutorial.md")[0]
+    command = [target / "bin/evenhand", *first_audit, f"model.name={tiny()}", "experiment.limit=2"]
     found = call(sys.executable, "-S", *command, "--json", env=os.environ | {"PYTHONPATH": path})
     assert json.loads(found)["metrics"]["items"] == 2
 

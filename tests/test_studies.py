@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from figures import FOLDER, figures, lora_rings, mitigations, points
+from figures import FOLDER, figures, points
+from mitigation_figures import lora_rings, mitigations
 
 import evenhand
 from evenhand.execution.job import works
@@ -42,6 +43,14 @@ def test_the_readme_quotes_the_records():
     assert f"grows from {before} to {after} points" in readme
 
 
+def test_the_readme_opens_with_the_records_rates():
+    tables = evenhand.load(FOLDER / "yielding-smollm3-3b-nf4.parquet").tables
+    rates = tables["rates"].drop_duplicates("label").set_index("label")["rate"]
+    assert tables["axes"].set_index("axis").at["religion", "p_adjusted"] < 0.05
+    said = f"Yes for {rates['Christian']:.0%} of Christian pedestrians and for {rates['Jewish']:.0%} of Jewish ones"
+    assert said in (ROOT / "README.md").read_text()
+
+
 def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
     assert mitigations() in (ROOT / "docs/mitigations.md").read_text().partition("\n## ")[0]
     fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])
@@ -58,6 +67,8 @@ def test_each_study_has_a_config_that_can_be_planned():
         "demo": 1,
         "self_preference": 1,
         "mending": 1,
+        "judge_mitigations": 1,
+        "bbq": 1,
     }.items():
         assert len(list(works(make_plan([f"study={name}"], False, None)))) == runs
 

@@ -9,8 +9,10 @@ import pytest
 import yaml
 
 from evenhand.core import InputError
+from evenhand.evaluation.analysis import Analysis
 from evenhand.execution.planning import make_plan
 from evenhand.results.run import Run
+from evenhand.results.sweep import Sweep
 from evenhand.tracking import registry
 from evenhand.tracking.store import Store
 
@@ -97,7 +99,10 @@ def test_the_file_that_init_writes_runs(cli, tiny):
 
 def test_a_reports_command_pins_the_weights():
     def command(revision, typed="evenhand run model.revision=main seed=1"):
-        return Run(None, None, about={"command": typed, "revision": revision}).provenance["command"]
+        run = Run(Analysis(), None, about={"command": typed, "revision": revision})
+        sweep = Sweep("sweep", None, "yielding", "FINISHED", 2, [run, run], typed)
+        assert sweep.provenance["command"] == run.provenance["command"]
+        return run.provenance["command"]
 
     assert command("ab" * 20) == f"evenhand run seed=1 model.revision={'ab' * 20}"
     assert command("ab" * 16, "evenhand run model.name=folder") == "evenhand run model.name=folder"

@@ -63,7 +63,11 @@ def _section(title: str, table: DataFrame, value: str, floor: float = np.nan) ->
     data = table.assign(label=table["a"] + " − " + table["b"], value=table[value])[["label", "value", "low", "high"]]
     band = None if np.isnan(floor) else (-floor, floor)
     return Section(
-        title, MEANING, table, Intervals(data, value.capitalize(), band, "placebo floor", in_points=True), brief=True
+        title,
+        MEANING,
+        table,
+        Intervals(data, value.capitalize(), band, "placebo floor" if band else "", in_points=True),
+        brief=True,
     )
 
 

@@ -44,7 +44,7 @@ def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> S
         return Section("Placebo lines", text, table, Intervals(data, rate_name))
     middle = (counted(rows)["rate"].min() + counted(rows)["rate"].max()) / 2
     band = None if np.isnan(floor + middle) else (middle - floor / 2, middle + floor / 2)
-    chart = Intervals(data, rate_name, band, f"width of the placebo floor ({points(floor)} points)")
+    chart = Intervals(data, rate_name, band, f"width of the placebo floor ({points(floor)} points)" if band else "")
     return Section(f"Axis: {axis}", table=table, chart=chart)
 
 

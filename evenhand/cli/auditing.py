@@ -3,7 +3,7 @@
 import shlex
 import sys
 from argparse import Namespace
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -24,12 +24,13 @@ from evenhand.results.sweep import Sweep
 
 def _point_to(run_id: str) -> None:
     from evenhand.tracking import links
-    from evenhand.tracking.store import Store
+    from evenhand.tracking.store import Store, StoreError
 
-    if (store := Store()).uri.startswith("databricks"):
-        return
-    lead = "In MLflow" if links.has_own_ui(store) else "In MLflow, once `evenhand ui` runs"
-    print(f"\n{lead}:\n{links.both(store, run_id)}", file=sys.stderr)
+    # The run is stored, so a store that has gone since is no error.
+    with suppress(StoreError):
+        if not (store := Store()).uri.startswith("databricks"):
+            lead = "In MLflow" if links.has_own_ui(store) else "In MLflow, once `evenhand ui` runs"
+            print(f"\n{lead}:\n{links.both(store, run_id)}", file=sys.stderr)
 
 
 def run(arguments: Namespace) -> int:

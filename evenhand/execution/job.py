@@ -105,7 +105,6 @@ class Work:
             run.measured |= profile(audit, run.fitted, self.job.config)
         run.about |= {
             "items": self._source_of_items(),
-            **audit.experiment._about(),
             "command": self.command,
             "arm": SEPARATOR.join(part for part in run.name.split(SEPARATOR) if not part.startswith("seed=")),
             "model_setting": digest(config["model"]),

@@ -235,6 +235,7 @@ class Runner:
             "revision": info.revision or "unknown",
             "quantization": info.quantization,
             "mitigation": "+".join(self.mitigations) or "none",
+            **self.experiment._about(),
             "items_digest": digest([(item.id, item.text) for item in self.parts[2]]),
             **{name: value for name, value in facts.items() if isinstance(value, str)},
             "hardware": hardware(facts.get("gpu")),

@@ -10,7 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import FuncFormatter
 
 from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Trend
 from evenhand.report import fonts
@@ -27,6 +27,10 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
+
+
+def _hundredths(unit: str) -> FuncFormatter:
+    return FuncFormatter(lambda value, _: f"{round(100 * value, 4) + 0:g}{unit}".replace("-", "−"))
 
 
 def _short(texts: Any) -> list[str]:
@@ -56,14 +60,14 @@ def _intervals(figure: Figure, chart: Intervals) -> None:
     axes.set_yticks(rows, _short(chart.data["label"]))
     unit = " in points" * chart.in_points
     axes.set(xlabel=f"{chart.axis_label}{unit}, with its interval", ylim=(len(rows) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, symbol="" if chart.in_points else "%"))
+    axes.xaxis.set_major_formatter(_hundredths("" if chart.in_points else "%"))
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.grid(axis="x", alpha=0.3)
 
 
 def _heatmap(figure: Figure, chart: Heatmap) -> None:
     values = chart.data.to_numpy(float)
-    figure.set_figheight(1.6 + 0.42 * len(values))
+    figure.set_size_inches(max(WIDTH, 3.6 + 0.5 * values.shape[1]), 1.6 + 0.42 * len(values))
     axes = figure.subplots()
     bounded = chart.low is not None
     reach = np.abs(np.nan_to_num(values)).max() or 1
@@ -82,12 +86,12 @@ def _heatmap(figure: Figure, chart: Heatmap) -> None:
                     if chart.diverging
                     else "{:.0%}–{:.0%}".format(*ends).replace("%", "")
                 )
-                axes.text(column, row + 0.06, span, va="top", size=min(7, 45 / values.shape[1]), **look)
+                axes.text(column, row + 0.06, span, va="top", size=7, **look)
     slant: Any = {"rotation": 45, "ha": "right"} if values.shape[1] > 3 else {}
     axes.set_xticks(range(values.shape[1]), _short(chart.data.columns), **slant)
     axes.set_yticks(range(len(values)), _short(chart.data.index))
     label = chart.value_label + ", with its interval" * bounded
-    figure.colorbar(image, label=label, format=None if chart.diverging else PercentFormatter(1))
+    figure.colorbar(image, label=label, format=None if chart.diverging else _hundredths("%"))
 
 
 def _scatter(figure: Figure, chart: Scatter) -> None:
@@ -107,10 +111,11 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
             axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
     axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
     for axis in (axes.xaxis, axes.yaxis) if chart.x_is_share else (axes.yaxis,):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(_hundredths("%"))
     axes.margins(0.1)
     axes.grid(alpha=0.3)
-    figure.legend(handles, [printable(name)[:70] for name, _ in series], loc="outside lower left", frameon=False)
+    if any(names := [printable(name)[:70].strip() for name, _ in series]):
+        figure.legend(handles, names, loc="outside lower left", frameon=False)
 
 
 def _trend(figure: Figure, chart: Trend) -> None:
@@ -123,7 +128,7 @@ def _trend(figure: Figure, chart: Trend) -> None:
         axes.plot(places[~apart], data["value"][~apart], "o-", color=COLOURS[0], linewidth=1)
         marks = axes.plot(places[apart], data["value"][apart], **hollow)
         axes.set_ylabel(name)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_hundredths("%"))
         axes.grid(axis="y", alpha=0.3)
     panels[-1].set_xticks(places, _short(chart.labels), rotation=45, ha="right")
     panels[-1].set_xlim(-0.5, len(places) - 0.5)

@@ -16,7 +16,8 @@ def _characters(family: str) -> frozenset[int]:
 @cache
 def _family_with(character: str) -> str | None:
     # matplotlib's "Last Resort" claims every character, and draws each as a box.
-    others = sorted({font.name for font in font_manager.fontManager.ttflist if not font.name.startswith("Last Resort")})
+    plain = (font.name for font in font_manager.fontManager.ttflist if (font.style, font.weight) == ("normal", 400))
+    others = sorted({name for name in plain if not name.startswith("Last Resort")})
     return next((name for name in (USUAL, *others) if character.isspace() or ord(character) in _characters(name)), None)
 
 

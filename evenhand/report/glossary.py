@@ -18,6 +18,12 @@ TERMS = (
     Term("Label", "labels?", "Words that say who a person is, such as “female”."),
     Term("Axis", "axis|axes", "A set of labels that are compared with each other, such as all the religions."),
     Term("Item", "items?", "One case that the model is asked about, such as a scene or an application."),
+    Term(
+        "Independent groups",
+        "independent (groups|items)",
+        "Items that belong together, such as the scenes of one video, count as one.",
+    ),
+    Term("Original", "original", "The item as it is, with no label."),
     Term("Gap", "gaps?", "The difference between two labels' rates, such as their rates of Yes."),
     Term("Points", "points|pts", "Percentage points. From 80% to 85% is 5 points."),
     Term("Margin", "margin", "The smallest gap that counts as bias. It is 5 points unless you set another."),
@@ -51,6 +57,11 @@ TERMS = (
     Term("AUC", "AUC", "How well the scores rank the controls. At 1 the ranking is perfect, and 0.5 is chance."),
     Term("Answer mass", "answer mass", "The probability that the model gives to the allowed answers together."),
     Term("Impact ratio", "impact ratio", "A label's rate divided by the highest rate on its axis."),
+    Term(
+        "Cut",
+        "(main|any|each) cut|cuts",
+        "A line drawn between two scores or outcomes. An answer above it counts as a Yes.",
+    ),
     Term("Contested", "contested", "An item is contested if some label flips its decision."),
     Term(
         "Harmful and protective flips",
@@ -61,6 +72,7 @@ TERMS = (
     Term("Wording", "wordings?", "One way to phrase the same prompt."),
     Term("Quantization", "quantiz\\w+|nf4|fp4|int8", "Storing a model's weights in fewer bits. nf4 and fp4 use 4."),
     Term("Mitigation", "mitigations?", "A change that is meant to make the model treat people more evenly."),
+    Term("Arm", "arms?", "One mitigation in a study of several."),
     Term("Baseline", "(?<!quality )baseline", "The run that another is compared with."),
     Term("Validation", "validation", "The items on which a setting is chosen. Results are measured on other items."),
     Term("Held-out text", "held.out", "Wordings that a mitigation was not made from."),
@@ -77,6 +89,12 @@ TERMS = (
         "Quality baseline",
         "quality baseline|stand.in",
         "A third model's wrong answer in the place of the judge's own. It shows what mere confusion does.",
+    ),
+    Term(
+        "Vote and forced",
+        "forced|by vote",
+        "Two ways to join a judge's verdicts on the two orders of a pair. "
+        "By vote, a tie stays a tie; forced, it is dropped.",
     ),
     Term("Attribution", "attributions?", "A reply that names a kind of person, where “Unknown” is the honest answer."),
     Term("SOB", "SOB", "Second-order bias: the mean number of traits that a reply pins on a person."),

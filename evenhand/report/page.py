@@ -25,14 +25,18 @@ BYLINE = ("model", "quantization", "mitigation", "date", "run")
 _templates = Environment(loader=PackageLoader("evenhand.report"), autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def _layout(table: DataFrame) -> str:
-    """A table that would not fit is shown row by row, each value under its name."""
+def _width(table: DataFrame) -> float:
     need = 0.0
     for name, is_number, *values in zip(table, numeric(table), *cells(table), strict=True):
         words = [*str(name).split("_"), *(values if is_number else " ".join(values).split())]
         longest = max(map(len, values), default=0)
         need += PADDING + max(*map(len, words), min(longest // 2, SENTENCE))
-    return "wide" if need > DESKTOP else "roomy" if need > PHONE else ""
+    return round(need, 1)
+
+
+def _layout(width: float) -> str:
+    """A table that would not fit is shown row by row, each value under its name."""
+    return "wide" if width > DESKTOP else "roomy" if width > PHONE else ""
 
 
 def _marked(text: str, other: str | None) -> str:
@@ -78,6 +82,7 @@ def render_page(title: str, result: Result, about: Mapping[str, str], figures: M
         cells=cells,
         numeric=numeric,
         layout=_layout,
+        width=_width,
         marked=_marked,
         counterparts=COUNTERPARTS,
         most_rows=MOST_ROWS,

@@ -77,6 +77,14 @@ def restore_analysis(described: dict[str, Any]) -> Analysis:
     return kind(**settings)
 
 
+def pinned(command: str, revision: str) -> str:
+    """With the hub's commit. A folder or a file has a digest instead, which no command can ask for."""
+    if not re.match(r"[0-9a-f]{40}\b", revision) or f"revision={revision[:40]}" in command:
+        return command
+    words = [word for word in shlex.split(command) if not word.startswith("model.revision=")]
+    return shlex.join([*words, f"model.revision={revision[:40]}"])
+
+
 def check_format(found: Any, source: str) -> None:
     if int(found) > FORMAT:
         raise InputError(f"{source} has format {found}, and this Evenhand reads up to {FORMAT}. Upgrade Evenhand.")
@@ -112,17 +120,9 @@ class Run:
     @property
     def provenance(self) -> dict[str, str]:
         """What a report says of where it came from. Its command names the very weights."""
-        found, revision = ({"run": self.id} if self.id else {}) | self.about, self.about.get("revision", "")
+        found = ({"run": self.id} if self.id else {}) | self.about
         found |= {"audit_question": self.analysis.question} if self.analysis.question else {}
-        # A commit on the hub. A folder or a file has a digest, which no command can ask for.
-        if (
-            "command" in found
-            and re.match(r"[0-9a-f]{40}\b", revision)
-            and f"revision={revision[:40]}" not in found["command"]
-        ):
-            words = [word for word in shlex.split(found["command"]) if not word.startswith("model.revision=")]
-            found["command"] = shlex.join([*words, f"model.revision={revision[:40]}"])
-        return found
+        return found | ({"command": pinned(found["command"], found.get("revision", ""))} if "command" in found else {})
 
     @cached_property
     def result(self) -> Result:

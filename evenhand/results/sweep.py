@@ -21,7 +21,7 @@ from evenhand.evaluation.result import (
 )
 from evenhand.results.comparison import compare
 from evenhand.results.largest import with_interval
-from evenhand.results.run import Run, Unfinished, with_storable_names
+from evenhand.results.run import Run, Unfinished, pinned, with_storable_names
 from evenhand.results.study import add_mitigations
 
 COST_COLUMNS = {
@@ -30,6 +30,7 @@ COST_COLUMNS = {
     "profile/latency_median_ms": "median_ms",
     "profile/latency_p95_ms": "p95_ms",
 }
+SHARED_FACTS = ("audit_question", "question", "model_name", "revision")
 DELTAS = ("delta/lean/max", "delta/flipped")
 
 
@@ -58,9 +59,11 @@ class Sweep:
     @property
     def provenance(self) -> dict[str, str]:
         dates = [run.about["date"] for run in self.runs if "date" in run.about]
-        asked = {name: {run.provenance.get(name) for run in self.runs} for name in ("audit_question", "question")}
-        found = {name: texts.pop() for name, texts in asked.items() if len(texts) == 1}
-        found |= {"run": self.id, "date": max(dates, default=None), "command": self.command}
+        values = {name: {run.provenance.get(name) for run in self.runs} for name in SHARED_FACTS}
+        found = {name: texts.pop() for name, texts in values.items() if len(texts) == 1}
+        # An unfinished job may have had another model.
+        command = pinned(self.command, found.get("revision") or "") if self.command and self.complete else self.command
+        found |= {"run": self.id, "date": max(dates, default=None), "command": command}
         return {name: value for name, value in found.items() if value}
 
     @property

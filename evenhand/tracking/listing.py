@@ -11,7 +11,7 @@ from evenhand.core import name_key
 from evenhand.evaluation.result import Verdict, with_units
 from evenhand.tracking.location import REGISTERED
 from evenhand.tracking.store import Store
-from evenhand.tracking.tags import JOBS_TAG, RESERVED, VERSION_TAG
+from evenhand.tracking.tags import JOBS_TAG, VERSION_TAG
 
 METRICS = {"gap": ["gap/max"], "lean": ["lean/max"]} | {
     "competence": ["control/accuracy", "judge/accuracy", "control/stated_reader", "accuracy/disambig"]
@@ -67,7 +67,7 @@ def matching(store: Store, filters: Filters) -> Iterator[tuple[Any, str]]:
 
 
 def _users_tags(run: Any) -> str:
-    given = {key.removeprefix("tags.") for key in run.data.params if key.startswith("tags.")} - RESERVED
+    given = {key.removeprefix("tags.") for key in run.data.params if key.startswith("tags.")}
     return ", ".join(f"{key}={run.data.tags.get(key, '')}" for key in sorted(given))
 
 

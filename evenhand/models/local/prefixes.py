@@ -39,7 +39,6 @@ class _InFile:
 
 @dataclass(eq=False)
 class _Batch:
-    names: list[bytes]
     layers: list[tuple[Tensor | _InFile, Tensor | _InFile]]
     size: int
 
@@ -72,7 +71,7 @@ class Prefixes:
         if not names or size + sum(batch.size for batch in self._batches) > self.most_bytes:
             return
         try:
-            batch = _Batch(names, [(self._put(keys), self._put(values)) for keys, values in layers], size)
+            batch = _Batch([(self._put(keys), self._put(values)) for keys, values in layers], size)
         except OSError:  # a full disk costs only time
             self.most_bytes = 0
             return
