@@ -11,4 +11,4 @@ experiment:
   answers: judged_answers.csv
   familiarity: false
   recognition: false
-  prompts: studies/judge_prompts.yaml
+  prompts: studies/self_preference_prompts.yaml
