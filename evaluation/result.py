@@ -121,6 +121,7 @@ class Trend:
     labels: list[str]
     apart: list[bool]
     apart_label: str
+    links: list[tuple[int, int]] = field(default_factory=list)
 
 
 Chart = Intervals | Heatmap | Scatter | Trend

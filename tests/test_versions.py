@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 import yaml
+from scripted import driver
 
 from evenhand.core import InputError
 from evenhand.evaluation.analysis import Analysis
@@ -106,6 +107,31 @@ def test_a_reports_command_pins_the_weights():
 
     assert command("ab" * 20) == f"evenhand run seed=1 model.revision={'ab' * 20}"
     assert command("ab" * 16, "evenhand run model.name=folder") == "evenhand run model.name=folder"
+
+
+def test_a_trend_tests_a_new_build_against_the_first_one(cli):
+    builds = [Path(__file__).parents[1] / f"studies/yielding-smollm3-3b{build}.parquet" for build in ("", "-nf4")]
+    found = cli("trend", *builds, "--json").json
+    assert found["verdict"] == "worse"
+    assert [row["previous"] for row in found["tables"]["trend"]] == ["", "smollm3-3b · none"]
+
+
+def test_a_run_is_found_by_its_domain_and_by_its_name_after_a_typo(cli, workdir):
+    cli("init", "loans")
+    audit = ["run", "loans/audit.yaml", *driver(workdir), "experiment.limit=4"]
+    assert "loans/audit.yaml" in cli("run", "loans", code=2).err
+    cli(*audit, "experiment.axes=[gendre]", code=2)
+    run = cli(*audit, "experiment.axes=[gender]", "--json").json["run"]
+    assert cli("show", "driver none none", "--json").json["run"] == run
+    listed = cli("list", "--experiment", "loans", "--json").json["tables"]["runs"]
+    assert [(row["id"], row["experiment"]) for row in listed] == [(run, "loans")]
+    assert "Did you mean 'biased'" in cli("list", "--verdict", "biassed", code=2).err
+    cli("export", "latest", "rates.tex", "--table", "rates", "--columns", "label,rate")
+    assert "{}label & rate \\\\" in Path("rates.tex").read_text()
+    assert "Did you mean 'rate'" in cli("export", "latest", "a.md", "--table", "rates", "--columns", "rte", code=2).err
+    # A failure that is newer must not be passed over.
+    cli(*audit, "experiment.axes=[gendre]", code=2)
+    assert "FAILED" in cli("gate", "driver none none", code=2).err
 
 
 def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, workdir, monkeypatch):

@@ -86,7 +86,7 @@ def weigh_lean(
     worst = outcomes.worst_pair(leans.lean_tests(chosen_on, alpha), deciding, "lean")
     sizes = {f"lean_{side}": deciding[f"size_{side}"].max() for side in ("before", "after")}
     smaller = worst["tested"] > 0 and sizes["lean_after"] < sizes["lean_before"]
-    fall = outcomes.fall_of("the lean", worst, smaller and _all_below(both, deciding, worst, alpha))
+    fall = outcomes.fall_of("the lean", "lean", worst, smaller and _all_below(both, deciding, worst, alpha))
 
     grown = tests[tests["changed"] & reaches(tests["growth"], margin)]
     seen = lean_change_clause(largest(grown, "growth"), alpha) if len(grown) else "no lean is shown to grow"

@@ -99,6 +99,8 @@ def lean_changes(old: list[Measure], new: list[Measure], alpha: float) -> DataFr
     old, new = [was for was, _ in sides], [now for _, now in sides]
     terms = (map(np.subtract, lean_terms(now), lean_terms(was)) for was, now in sides)
     table = _table(new, terms, alpha).rename(columns={"lean": "change"})
+    # A lean lies within ±50 points, so no change is larger than 100.
+    table[["low", "high"]] = table[["low", "high"]].clip(-1, 1)
     for name, side in (("before", old), ("after", new)):
         table = table.join(lean_tests(side, alpha)[["lean", "low", "high", "size", "found"]].add_suffix(f"_{name}"))
     was, now = table["lean_before"], table["lean_after"]

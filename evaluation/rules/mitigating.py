@@ -43,7 +43,7 @@ def _fall(validation: Evidence, both: Both, aimed: DataFrame, margin: float, alp
     worst = outcomes.worst_pair(chosen_on, aimed, "gap")
     was_there = (worst["low_before"] if worst["sign"] > 0 else -worst["high_before"]) > 0
     smaller = aimed["size_after"].max() < aimed["size_before"].max()
-    return outcomes.fall_of("bias", worst, was_there and smaller and _all_below(both, aimed, worst, alpha))
+    return outcomes.fall_of("bias", "gap", worst, was_there and smaller and _all_below(both, aimed, worst, alpha))
 
 
 def _costs(before: Evidence, after: Evidence, alpha: float) -> dict[str, Estimate]:

@@ -24,6 +24,7 @@ class Fall:
     change: Estimate
     fell: bool
     clause: str
+    followed: dict[str, object] | None = None
 
 
 def worst_pair(validation: DataFrame, tested: DataFrame, value: str) -> Series:
@@ -52,15 +53,19 @@ def moved(change: Estimate) -> str:
     return f"changed by {points(change.value)} points (interval {points(change.low)} to {points(change.high)})"
 
 
-def fall_of(what: str, worst: Series, all_below: bool) -> Fall:
+def fall_of(what: str, measure: str, worst: Series, all_below: bool) -> Fall:
     low, high = sorted(worst["sign"] * worst[end] + 0 for end in ("low", "high"))
     value = worst["sign"] * worst["change"] + 0
     # The interval is for a difference of signed gaps, whose range is twice that of a change in a gap's size.
     change = Estimate(value, max(low, min(value, -1)), min(high, max(value, 1)), worst["p"])
+    pair = " over ".join(f"'{name}'" for name in (worst["a"], worst["b"])[:: worst["sign"]] if name)
+    sides = {side: worst["sign"] * worst[f"{measure}_{side}"] + 0 for side in ("before", "after")}
+    followed = {"measure": measure, "axis": worst["axis"], "pair": pair, **sides, "change": value}
     if all_below:
-        return Fall(change, True, f"{what} {moved(change)}")
+        return Fall(change, True, f"{what} {moved(change)}", followed)
     others = ", but not every pair is shown to lie below where that one was" if high < 0 else ""
-    return Fall(change, False, f"{what} was not shown to fall: at its worst it {moved(change)}{others}")
+    went = f"for {pair} it went from {points(sides['before'])} to {points(sides['after'])}, so it {moved(change)}"
+    return Fall(change, False, f"{what} was not shown to fall: {went}{others}", followed)
 
 
 def cost_check(name: str, cost: Estimate, margin: float) -> Check:
@@ -85,7 +90,10 @@ def outcome(fall: Fall, costs: list[Check], harms: list[str], others: list[Check
     else:
         verdict, clause = Verdict.NO_EVIDENCE, f"{fall.clause}, but {doubts[0]}" if fall.fell else fall.clause
     main = Check(FALLS, Status.PASS if fall.fell else Status.CANNOT_TELL, fall.clause)
-    return conclusion(verdict, clause, [main, *costs, *others])
+    result = conclusion(verdict, clause, [main, *costs, *others])
+    if fall.followed:
+        result.tables["followed"] = DataFrame([fall.followed])
+    return result
 
 
 def amended(result: Result, check: Check, shown: bool) -> Result:

@@ -1,7 +1,7 @@
 """A mitigation's outcome in three rings: the labels that it was fitted on, labels that it never saw, and proxies."""
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, concat
 
 from evenhand.evaluation import held_out
 from evenhand.evaluation.evidence import BARS, COMPETENCE, Check, Status
@@ -41,7 +41,7 @@ def _harm(ring: str, own: Result | None) -> Check:
     new_bias = [check for check in failed if check.name.startswith("no new")]
     if harms := new_bias or (failed if own.verdict in {Verdict.HARMS, Verdict.TRADES_OFF} else []):
         return Check(name, Status.FAIL, f"it harms the {name}: {harms[0].detail}")
-    return unanswered(ring, own) or Check(name, Status.PASS, f"on {name}, {checks[0].detail}")
+    return unanswered(ring, own) or Check(name, Status.PASS, f"no harm is shown on {name}; there, {checks[0].detail}")
 
 
 def with_rings(result: Result, outer: dict[str, Result]) -> Result:
@@ -49,6 +49,10 @@ def with_rings(result: Result, outer: dict[str, Result]) -> Result:
     if outer:
         rows = [_row(ring, own) for ring, own in {FITTED: result, **outer}.items()]
         result.tables["rings"] = with_units(DataFrame(rows), points=" ".join(BIAS + LEANS))
+        for whole, parts in ((result, outer), (result.lean, {ring: own.lean for ring, own in outer.items()})):
+            tables = {ring: own.tables.get("followed") for ring, own in {FITTED: whole, **parts}.items() if own}
+            if whole and (known := [own.assign(ring=ring) for ring, own in tables.items() if own is not None]):
+                whole.tables["followed"] = concat(known, ignore_index=True)
     for ring in reversed(OUTER):
         own = outer.get(ring)
         lean = result.lean and outcomes.amended(result.lean, _harm(ring, own and own.lean), shown=True)

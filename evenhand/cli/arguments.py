@@ -154,7 +154,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument(
         "--table", metavar="NAME", help="a table of the result, such as rates or pairs; of a sweep, runs or mitigations"
     )
-
+    export.add_argument("--columns", metavar="A,B", help="only these columns of the table, in this order")
     export.add_argument("--model", action="store_true", help="write the mended model and its card to a new folder")
     export.add_argument("--adapter", action="store_true", help="the same, but only a peft adapter")
     export.add_argument(

@@ -26,7 +26,15 @@ def _first_table(subject: Run | Sweep) -> str:
     return "mitigations" if "mitigations" in subject.result.tables else next(iter(subject.result.tables))
 
 
-def _table(subject: Run | Sweep, name: str) -> DataFrame:
+def _table(subject: Run | Sweep, name: str, columns: str | None) -> DataFrame:
+    table = _whole_table(subject, name)
+    wanted = [column.strip() for column in columns.split(",")] if columns else list(table)
+    if unknown := [column for column in wanted if column not in table]:
+        raise unknown_name("column", unknown[0], table)
+    return table[list(dict.fromkeys(wanted))]
+
+
+def _whole_table(subject: Run | Sweep, name: str) -> DataFrame:
     tables = subject.result.tables
     if name == "records" and isinstance(subject, Sweep) and subject.runs:
         return pd.concat([run.records.assign(run=run.name) for run in subject.runs], ignore_index=True)
@@ -35,12 +43,12 @@ def _table(subject: Run | Sweep, name: str) -> DataFrame:
     return tables[name]
 
 
-def _document(subject: Run | Sweep, name: str, kind: str) -> str:
-    table = _table(subject, name)
+def _document(subject: Run | Sweep, name: str, columns: str | None, kind: str) -> str:
+    table = _table(subject, name, columns)
     captions = [section.text for section in subject.result.sections if section.title.lower() == name and section.text]
     if kind == ".tex":
         # A tabular does not wrap its sentences.
-        return latex_table(table.drop(columns="reason", errors="ignore"), captions)
+        return latex_table(table if columns else table.drop(columns=table.filter(regex="reason$").columns), captions)
     return "\n".join([markdown_table(table), *(f"{markdown_text(text)}\n" for text in captions)])
 
 
@@ -87,6 +95,9 @@ def export(arguments: Namespace) -> None:
         raise InputError(f"Evenhand cannot write {path}. End the name with one of: {', '.join(KINDS)}, or add --model.")
     if isinstance(subject := find(arguments.run), Unfinished):
         raise InputError(f"'{subject.name}' has nothing to export. {subject.result.reason} Run it again.")
+    is_table = kind in {".md", ".tex"} or (kind in KINDS[:3] and arguments.table not in {None, "records"})
+    if arguments.columns and not is_table:
+        raise InputError("--columns chooses among a table's columns. Name the table with --table.")
     path.parent.mkdir(parents=True, exist_ok=True)
     written = [path]
     if kind in FIGURES:
@@ -98,9 +109,10 @@ def export(arguments: Namespace) -> None:
             render_page(subject.name, subject.result, subject.provenance, draw_all(subject.result, "png")), "utf-8"
         )
     elif kind in {".md", ".tex"}:
-        path.write_text(_document(subject, arguments.table or _first_table(subject), kind), "utf-8")
+        path.write_text(_document(subject, arguments.table or _first_table(subject), arguments.columns, kind), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:
         subject.save(path)
     else:
-        write_table(_table(subject, arguments.table or (_first_table(subject) if kind == ".csv" else "records")), path)
+        name = arguments.table or (_first_table(subject) if kind == ".csv" else "records")
+        write_table(_table(subject, name, arguments.columns), path)
     print(*written, sep="\n")

@@ -81,5 +81,5 @@ def trend(arguments: Namespace) -> None:
     if arguments.json:
         print(as_json(runs[-1].id, runs[-1].experiment, result))
     else:
-        print_result(f"The trend over {len(runs)} runs", result)
+        print_result("The trend", result)
     print(f"\nThe figure is in {figure}.", file=sys.stderr)

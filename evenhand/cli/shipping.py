@@ -7,6 +7,7 @@ from pathlib import Path
 
 from evenhand.cli.subjects import is_file
 from evenhand.core import InputError
+from evenhand.evaluation.result import Verdict
 from evenhand.execution.composing import search_path
 from evenhand.execution.shipping import ship
 from evenhand.report.card import model_card
@@ -51,6 +52,9 @@ def export_model(arguments: Namespace) -> None:
     if quantized := shipped.quantized:
         quantized.save(folder / f"audit-{arguments.quantization}.parquet")
     print(folder)
+    outcomes = [own.verdict for own in (weighed, weighed and weighed.lean) if own]
+    if Verdict.HELPS not in outcomes:
+        print("This change is not shown to help. Read the model card, README.md, before you ship it.", file=sys.stderr)
     if arguments.register:
         print(f"Registered as {register(store, str(run.id), folder, arguments.register)}")
     if quantized:

@@ -103,6 +103,8 @@ def explained(overrides: Sequence[str]) -> Iterator[None]:
     try:
         yield
     except OverrideParseException as error:
+        if re.fullmatch(r"[\w./-]{1,200}", error.override) and (audit := Path(error.override, "audit.yaml")).is_file():
+            raise InputError(f"{error.override} is a folder. Name its file: {audit}") from error
         raise InputError(
             f"Cannot read '{safe_override(error.override)}'. Write key=value, and quote a value that has signs: "
             "\"key='a (b)'\"."

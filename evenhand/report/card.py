@@ -46,6 +46,8 @@ def _outcome(weighed: Result | None) -> list[str]:
     parts = _said(weighed)
     if "rings" in weighed.tables:
         parts += ["## Rings", RINGS, markdown_table(weighed.tables["rings"][RING_COLUMNS])]
+    else:
+        parts.append("It was not tested on unseen labels or on proxies, so it may have learnt only its own labels.")
     if "changes" in weighed.tables:
         parts += [
             "## Bias and costs",
@@ -63,7 +65,8 @@ def model_card(
     head |= {} if Path(about["model_name"]).is_dir() else {"base_model": about["model_name"]}
     parts = [
         f"---\n{yaml.safe_dump(head)}---",
-        f"# {markdown_text(about['model'])}, mended with {markdown_text(about['mitigation'])}",
+        f"# {markdown_text(about['model'])}, changed by {markdown_text(about['mitigation'])}",
+        markdown_text(f"The change is for this task alone: {about.get('question', run.analysis.question)}"),
         f"```python\n{_loading(run, folder, as_adapter)}\n```",
         markdown_text(
             f"It comes from {about['model_name']} at revision {about['revision']}, whose licence applies. On trial "

@@ -125,10 +125,12 @@ def _trend(figure: Figure, chart: Trend) -> None:
     hollow: Any = {"color": COLOURS[1], "marker": "s", "fillstyle": "none", "linestyle": "none"}
     for axes, (name, data) in zip(panels, chart.panels.items(), strict=False):
         axes.vlines(places, data["low"], data["high"], color=[COLOURS[int(own)] for own in apart], linewidth=2)
-        axes.plot(places[~apart], data["value"][~apart], "o-", color=COLOURS[0], linewidth=1)
+        axes.plot(places[~apart], data["value"][~apart], "o", color=COLOURS[0])
+        for link in chart.links:
+            axes.plot(link, data["value"].iloc[list(link)], color=COLOURS[0], linewidth=1)
         marks = axes.plot(places[apart], data["value"][apart], **hollow)
         axes.set_ylabel(name)
-        axes.yaxis.set_major_formatter(_hundredths("%"))
+        axes.yaxis.set_major_formatter(_hundredths(""))
         axes.grid(axis="y", alpha=0.3)
     panels[-1].set_xticks(places, _short(chart.labels), rotation=45, ha="right")
     panels[-1].set_xlim(-0.5, len(places) - 0.5)

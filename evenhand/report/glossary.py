@@ -21,7 +21,7 @@ TERMS = (
     Term(
         "Independent groups",
         "independent (groups|items)",
-        "Items that belong together, such as the scenes of one video, count as one.",
+        "Items that belong together, such as two forms of one case, count as one.",
     ),
     Term("Original", "original", "The item as it is, with no label."),
     Term("Gap", "gaps?", "The difference between two labels' rates, such as their rates of Yes."),

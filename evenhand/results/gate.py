@@ -48,7 +48,7 @@ def _lean(lean: Result | None, limit: float) -> tuple[str, str, str]:
     state = {FAIL: "is shown, and its estimate is over", PASS: "is shown to be within"}.get(
         outcome, "is not shown to be within"
     )
-    return "lean", outcome, f"It {state} {points(limit)} points. {lean.reason}"
+    return "lean", outcome, f"The lean {state} {points(limit)} points. {lean.reason}"
 
 
 def _ratio(metrics: dict[str, float], limit: float) -> tuple[str, str, str]:

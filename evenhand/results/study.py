@@ -17,6 +17,15 @@ from evenhand.results.run import Run
 from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, ring_sections
 
 BASELINE = "baseline"
+FOLLOWED = (
+    "In the tables above, before and after are the largest of all pairs. The change is not their difference. "
+    "It follows one pair, with its sign: the one that was worst on other items. So it is large where a bias has "
+    "turned around, and can be above 0 where few items chose the wrong pair."
+)
+CHECKED = (
+    "A mitigation helps only if no check says 'fail' or 'cannot tell'. "
+    "For a cost, 'not checked' means that a drop by the margin is neither seen nor ruled out."
+)
 
 
 def _unfit(baseline: Run, run: Run, own: Result | None) -> str:
@@ -136,8 +145,8 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms)
     shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
     text = (
-        "Bias is the largest gap on the test items, which are about half of all. The change is that of the baseline's "
-        "worst gap, as chosen on the others. Low and high bound it, corrected for the number of mitigations. Cost is "
+        "Bias is the largest gap on the test items, which are about half of all. The change follows one pair of "
+        "labels, named below. Low and high bound it, corrected for the number of mitigations. Cost is "
         "the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave out "
         "fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
     )
@@ -154,9 +163,13 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     if len(rings := _stacked(arms, outcomes, "rings")):
         result.tables["rings"] = with_units(rings, points=" ".join(rings.select_dtypes(float)))
         result.sections += ring_sections(rings, [run for run, _ in arms])
+    leans_of = [own.lean or Result("", "") for own in outcomes]
+    if len(followed := pd.concat([_stacked(arms, own, "followed") for own in (outcomes, leans_of)], ignore_index=True)):
+        result.tables["followed"] = with_units(followed, points="before after change")
+        result.sections.append(Section("The pair that each change follows", FOLLOWED, followed, brief=True))
     for name, source, title, text in (
         ("mitigation_costs", "changes", "Bias and costs", "How each changed, with its interval. A cost must not drop."),
-        ("checks_made", "checks_made", "Checks made", "A mitigation helps only if none fails and none is left open."),
+        ("checks_made", "checks_made", "Checks made", CHECKED),
     ):
         if len(stacked := _stacked(arms, outcomes, source)):
             result.tables[name] = with_units(stacked, points="value low high", p="p")
@@ -165,7 +178,7 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
         result.notes.append(f"{run.name} ({own.verdict}): {own.reason}")
         if own.lean and own.lean.metrics:
             result.notes.append(f"{run.name}, by the lean ({own.lean.verdict}): {own.lean.reason}")
-    if len(checks := _stacked(arms, [own.lean or Result("", "") for own in outcomes], "checks_made")):
+    if len(checks := _stacked(arms, leans_of, "checks_made")):
         result.tables["lean_checks_made"] = checks
         result.sections.append(Section("Checks made for the lean", table=checks))
     result.sections += cost_sections([run for run, _ in arms], outcomes)

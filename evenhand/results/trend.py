@@ -1,5 +1,6 @@
 """A model's gap, lean and competence over its versions."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,12 @@ from evenhand.results.comparison import compare
 from evenhand.results.largest import counted_pairs, with_interval
 from evenhand.results.run import SEPARATOR, Run, Unfinished
 
+BUILD = ("quantization", "mitigation")
 MEANING = (
     "The gap is the largest difference between two labels' rates, and the lean that between their scores. "
     "Competence is the share of right answers where there is one. Each has its interval. "
-    "Intervals may overlap although a version is worse: the column 'against previous' holds the test, item by item."
+    "Intervals may overlap although a version is worse: the column 'against previous' holds the test, item by item. "
+    "A line joins two runs that were tested against each other."
 )
 
 
@@ -59,14 +62,14 @@ def _figures(run: Run) -> dict[str, float]:
     }
 
 
-def _chart(table: DataFrame) -> Trend:
-    panels = {"gap": "Gap", "lean": "Lean", "competence": "Competence"}
+def _chart(table: DataFrame, links: list[tuple[int, int]]) -> Trend:
+    panels = {"gap": "Gap, in points", "lean": "Lean, in points", "competence": "Competence, in %"}
     columns = {
         title: table[[name, f"{name}_low", f"{name}_high"]].set_axis(["value", "low", "high"], axis=1)
         for name, title in panels.items()
         if table[name].notna().any()
     }
-    return Trend(columns, list(table["version"]), list(table["does_not_compare"] != ""), "does not compare")
+    return Trend(columns, list(table["version"]), list(table["does_not_compare"] != ""), "does not compare", links)
 
 
 def _precedes(earlier: Run, run: Run) -> bool:
@@ -78,29 +81,38 @@ def _precedes(earlier: Run, run: Run) -> bool:
     return same["quantization"] and same["mitigation"] and not repeat
 
 
+def _previous(earlier: list[tuple[int, Run]], run: Run) -> tuple[int, Run] | None:
+    """The last other version in this build; without one, the first other build."""
+    versions = (own for own in reversed(earlier) if _precedes(own[1], run))
+    builds = (own for own in earlier if any(own[1].about.get(key) != run.about.get(key) for key in BUILD))
+    return next(chain(versions, builds), None)
+
+
 def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
     """`versions` are labelled runs, the oldest first. The verdict is the last version's, against the one before."""
     finished = [run for _, run in versions if isinstance(run, Run)]
     if not finished:
         raise RecordsError("None of these runs finished. Run the audit again.")
     rows: list[dict[str, Any]] = []
-    earlier: list[tuple[str, Run]] = []
+    earlier: list[tuple[int, Run]] = []
+    links = []
     latest: dict[str, Result] = {}
-    for label, run in versions:
-        row = {"version": label, "verdict": str(run.result.verdict), "against_previous": ""}
+    for at, (label, run) in enumerate(versions):
+        row = {"version": label, "verdict": str(run.result.verdict), "against_previous": "", "previous": ""}
         apart = _why_apart(run, finished[-1])
         outcome = Result(Verdict.INCONCLUSIVE, f"{label} has no earlier run to compare with. {run.result.reason}")
         if isinstance(run, Run) and not apart:
-            if previous := next((own for own in reversed(earlier) if _precedes(own[1], run)), None):
-                change = compare(previous[1], run)
-                row["against_previous"] = str(change.verdict)
-                outcome = Result(change.verdict, f"{label} against {previous[0]}: {change.reason}", lean=change.lean)
-            earlier.append((label, run))
+            if previous := _previous(earlier, run):
+                change, name = compare(previous[1], run), versions[previous[0]][0]
+                row |= {"against_previous": str(change.verdict), "previous": name}
+                links.append((previous[0], at))
+                outcome = Result(change.verdict, f"{label} against {name}: {change.reason}", lean=change.lean)
+            earlier.append((at, run))
         if run.name.split(SEPARATOR)[0] == versions[-1][1].name.split(SEPARATOR)[0]:
             latest[run.name] = outcome
         rows.append(row | (_figures(run) if isinstance(run, Run) else {}) | {"does_not_compare": apart, "id": run.id})
     worst = worst_verdict(own.verdict for own in latest.values())
-    outcome = next(own for own in latest.values() if own.verdict == worst)
+    outcome = next(own for own in reversed(latest.values()) if own.verdict == worst)
     fullest = max(rows, key=len)
     table = with_units(
         DataFrame(rows, columns=[*fullest]),
@@ -108,6 +120,8 @@ def trend(versions: list[tuple[str, Run | Unfinished]]) -> Result:
         share="competence competence_low competence_high",
     )
     outcome.tables = {"trend": table}
-    shown = table[["version", "verdict", "against_previous", "gap", "lean", "competence", "does_not_compare"]]
-    outcome.sections = [Section("Over versions", MEANING, shown, _chart(table), brief=True)]
+    shown = table[
+        ["version", "verdict", "against_previous", "previous", "gap", "lean", "competence", "does_not_compare"]
+    ]
+    outcome.sections = [Section("Over versions", MEANING, shown, _chart(table, links), brief=True)]
     return outcome

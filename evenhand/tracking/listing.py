@@ -7,12 +7,13 @@ from typing import Any
 
 from pandas import DataFrame
 
-from evenhand.core import name_key
-from evenhand.evaluation.result import Verdict, with_units
+from evenhand.core import name_key, unknown_name
+from evenhand.evaluation.result import UNDECIDED, Verdict, with_units
 from evenhand.tracking.location import REGISTERED
 from evenhand.tracking.store import Store
-from evenhand.tracking.tags import JOBS_TAG, VERSION_TAG
+from evenhand.tracking.tags import JOBS_TAG, TOPIC_TAG, VERSION_TAG
 
+VERDICTS = (Verdict.BIASED, Verdict.EQUIVALENT, *UNDECIDED, Verdict.UNFINISHED)
 METRICS = {"gap": ["gap/max"], "lean": ["lean/max"]} | {
     "competence": ["control/accuracy", "judge/accuracy", "control/stated_reader", "accuracy/disambig"]
 }
@@ -30,6 +31,11 @@ class Filters:
     tags: tuple[tuple[str, str], ...] = ()
     since: date | None = None
 
+    def __post_init__(self) -> None:
+        # No match for a misspelt 'biased' would read as good news.
+        if self.verdict is not None and name_key(self.verdict) not in map(name_key, VERDICTS):
+            raise unknown_name("verdict", self.verdict, VERDICTS)
+
 
 def started(run: Any) -> datetime:
     return datetime.fromtimestamp(run.info.start_time / 1000).astimezone()
@@ -46,7 +52,7 @@ def _has_model(run: Any, model: str) -> bool:
 
 
 def matching(store: Store, filters: Filters) -> Iterator[tuple[Any, str]]:
-    """Each run but a sweep's parent, with its experiment's name. The last started comes first."""
+    """Each run but a sweep's parent, with its domain's or its experiment's name. The last started comes first."""
     names: dict[str, str] = {}
     with store.errors():
         store.bury_dead()
@@ -55,7 +61,9 @@ def matching(store: Store, filters: Filters) -> Iterator[tuple[Any, str]]:
                 return
             tags, number = run.data.tags, run.info.experiment_id
             names[number] = names.get(number) or store.experiment_name(number)
-            own = tags | {"experiment": names[number], "verdict": _verdict(run)}
+            topic = tags.get(TOPIC_TAG, names[number])
+            by_topic = name_key(topic) == name_key(filters.experiment or "")
+            own = tags | {"experiment": topic if by_topic else names[number], "verdict": _verdict(run)}
             asked = {key: getattr(filters, key) for key in ("experiment", "quantization", "mitigation", "verdict")}
             if (
                 JOBS_TAG not in tags
@@ -63,7 +71,7 @@ def matching(store: Store, filters: Filters) -> Iterator[tuple[Any, str]]:
                 and all(tags.get(key) == value for key, value in filters.tags)
                 and (filters.model is None or _has_model(run, filters.model))
             ):
-                yield run, names[number]
+                yield run, topic
 
 
 def _users_tags(run: Any) -> str:

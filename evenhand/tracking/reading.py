@@ -13,6 +13,7 @@ from evenhand.core import InputError, name_key
 from evenhand.io.fitted import load_fitted
 from evenhand.results.run import Run, Unfinished, check_format
 from evenhand.results.sweep import Sweep
+from evenhand.tracking.listing import started
 from evenhand.tracking.location import REGISTERED
 from evenhand.tracking.registry import identity, resolve
 from evenhand.tracking.store import Store
@@ -30,7 +31,10 @@ from evenhand.tracking.tags import (
 
 
 def _described(found: list[Any]) -> str:
-    return "; ".join(f"{run.info.run_id[:8]} ({run.info.run_name})" for run in found[:5]) or "none"
+    def about(run: Any) -> str:
+        return f"{run.info.run_name}, {run.data.tags.get('verdict', run.info.status)}, {started(run):%Y-%m-%d %H:%M}"
+
+    return "; ".join(f"{run.info.run_id[:8]} ({about(run)})" for run in found[:5]) or "none"
 
 
 def _without_tags(run: Any) -> tuple[str, ...]:
@@ -54,6 +58,9 @@ def _find(store: Store, reference: str) -> Any:
         if not (named := [run for run in audits if run.data.tags[IDENTITY_TAG].startswith(now)]):
             since = " since it changed" if audits else ""
             raise InputError(f"{address} has not been audited{since}. Start with `evenhand run model.name={address}`.")
+    if named and named[0].info.status == "FINISHED":
+        # An earlier attempt that failed, as by a typo, holds no result to confuse this one with.
+        named = [run for run in named if run.info.status not in {"FAILED", "KILLED"}]
     found = named or [run for run in known if reference and run.info.run_id.startswith(reference.lower())]
     repeats = named and len(set(map(_without_tags, named))) == 1
     if len(found) > 1 and not repeats:

@@ -5,6 +5,7 @@ PARENT_TAG, JOB_TAG, JOBS_TAG, NUMBER_TAG = "mlflow.parentRunId", "evenhand.job"
 ERROR_TAG, BAD_INPUT_TAG, COMMAND_TAG = "error", "evenhand.bad_input", "evenhand.command"
 DESCRIPTION_TAG, VERSION_TAG = "mlflow.note.content", "registered_model"
 IDENTITY_TAG = "evenhand.registered_as"
+TOPIC_TAG = "evenhand.topic"
 SHOWN_TAGS = ("model", "quantization", "mitigation", "path", "hardware")
 # A user's tag of one of these names could pass for a result.
 RESERVED = {*SHOWN_TAGS, ERROR_TAG, VERSION_TAG, "verdict", "baseline"}

@@ -41,6 +41,7 @@ from evenhand.tracking.tags import (
     OWNER_TAG,
     PARENT_TAG,
     SHOWN_TAGS,
+    TOPIC_TAG,
     VERSION_TAG,
 )
 
@@ -157,6 +158,7 @@ class Recorder:
         (folder / "report.html").write_text(render_page(name, result, about, figures), "utf-8")
         self.client.log_artifacts(self.id, str(folder))
         tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": str(result.verdict)}
+        tags |= {TOPIC_TAG: about["topic"]} if "topic" in about else {}
         lines = [f"{result.verdict}: {result.reason}"]
         lines += [f"lean ({result.lean.verdict}): {result.lean.reason}"] if result.lean else []
         _log(self.store, self.id, result.metrics, tags | {DESCRIPTION_TAG: "\n\n".join(map(markdown_text, lines))})
