@@ -41,7 +41,8 @@ def _costs(outcome: Result) -> DataFrame:
         (re.sub(r" \(.*\)|, in all text", "", own["measure"]), own["value"], own["low"], own["high"]) for own in costs
     ]
     if outcome.lean:
-        rows.append(("the control AUC", *(outcome.lean.metrics.get(f"auc_{end}") for end in ("change", "low", "high"))))
+        change, low, high = (outcome.lean.metrics.get(f"auc_{end}", np.nan) for end in ("change", "low", "high"))
+        rows.append(("the control AUC", change, low, high))
     table = DataFrame(rows, columns=["cost", "x", "x_low", "x_high"]).dropna(subset="x")
     return table.sort_values("x").drop_duplicates("cost").sort_index()
 
