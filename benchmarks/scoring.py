@@ -13,8 +13,6 @@ from evenhand.core import Request
 from evenhand.execution.meter import hardware
 from evenhand.models.local import LocalModel, cpu
 
-BATCH_SIZES = (1, 4, 16, 32)
-ROUNDS = 3
 SPELLINGS = ("Yes", " Yes", "No", " No")
 
 
@@ -45,18 +43,19 @@ def bare_seconds(network: torch.nn.Module, tokens: int, leaves: int) -> float:
     return min(timed(partial(products, kernel))[0] for kernel in kernels)
 
 
-def against_harness(model: LocalModel, scenes: list[list[Request]]) -> None:
+def against_harness(model: LocalModel, scenes: list[list[Request]], sizes: list[int]) -> None:
     from lm_eval.models.huggingface import HFLM
 
-    harness = HFLM(model.name, dtype="float32", device=str(model.engine().network.device))
+    harness = HFLM(model.engine().network, tokenizer=model.name)
 
     def texts(requests: list[Request]) -> list[str]:
         return [model.prompter.render(request) for request in requests]
 
     harness_log_odds(harness, 1, texts(scenes[0][:2]))
-    trials = {size: timed(partial(harness_log_odds, harness, size, texts(scenes[0][:32])))[0] for size in BATCH_SIZES}
+    some = texts(scenes[0][: max(sizes)])
+    trials = {size: timed(partial(harness_log_odds, harness, size, some))[0] for size in sizes}
     best = min(trials, key=trials.__getitem__)
-    print("lm-eval on 32 prompts, by batch size:", {size: round(seconds, 1) for size, seconds in trials.items()})
+    print(f"lm-eval on {len(some)} prompts, by batch size:", {size: round(own, 1) for size, own in trials.items()})
     theirs = ours = difference = 0.0
     for requests in scenes:
         seconds, expected = timed(partial(harness_log_odds, harness, best, texts(requests)))
@@ -68,28 +67,30 @@ def against_harness(model: LocalModel, scenes: list[list[Request]]) -> None:
     print(f"Evenhand: {ours:.2f} s, {theirs / ours:.1f}× as fast; log-odds differ by {difference:.1e} at most")
 
 
-def against_products(model: LocalModel, scenes: list[list[Request]]) -> None:
+def against_products(model: LocalModel, scenes: list[list[Request]], rounds: int) -> None:
     """The two are close, so they take turns, and each one's best time on a scene counts."""
-    times, tokens, tree = np.zeros((len(scenes), ROUNDS, 2)), 0, 0
-    for at, turn in np.ndindex(len(scenes), ROUNDS):
+    times, tokens, tree = np.zeros((len(scenes), rounds, 2)), 0, 0
+    for at, turn in np.ndindex(len(scenes), rounds):
         seconds, replies = timed(partial(model.ask, scenes[at]))
         computed = round(sum(reply.usage.computed_tokens for reply in replies))
         times[at, turn] = seconds, bare_seconds(model.engine().network, computed, len(replies))
         tokens, tree = tokens + sum(reply.usage.input_tokens for reply in replies), tree + computed
-    (ours, bare), count = times.min(1).mean(0), len(scenes) * ROUNDS
+    (ours, bare), count = times.min(1).mean(0), len(scenes) * rounds
     print(f"A scene: {len(scenes[0])} prompts, {tokens / count:,.0f} tokens, {tree / count:,.0f} as a tree")
-    print(f"Best of {ROUNDS}: Evenhand {ours:.2f} s, the bare matrix products {bare:.2f} s, {ours / bare:.2f}× as long")
+    print(f"Best of {rounds}: Evenhand {ours:.2f} s, the bare matrix products {bare:.2f} s, {ours / bare:.2f}× as long")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--scenes", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", default=[1, 4, 16, 32])
     parser.add_argument("--without-harness", action="store_true")
     arguments = parser.parse_args()
     audited, asked = LocalModel(arguments.model, dtype="float32", prefixes_gb=0), scene_prompts(arguments.scenes)
-    audited.ask(asked[0])
-    print(hardware(audited.facts().get("gpu")))
-    against_products(audited, asked)
+    audited.ask(asked[0][:4])
+    print(f"{hardware(audited.facts().get('gpu'))}; {torch.get_num_threads()} threads")
+    against_products(audited, asked, arguments.rounds)
     if not arguments.without_harness:
-        against_harness(audited, asked)
+        against_harness(audited, asked, arguments.batch_sizes)

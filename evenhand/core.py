@@ -34,11 +34,15 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
+def near_miss(name: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing."""
+    close = difflib.get_close_matches(name, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = list(known)
-    close = difflib.get_close_matches(name, choices, n=1)
-    hint = f" Did you mean '{close[0]}'?" if close else ""
-    return InputError(f"Unknown {kind} '{name}'.{hint} Choose from: {', '.join(choices)}.")
+    return InputError(f"Unknown {kind} '{name}'.{near_miss(name, choices)} Choose from: {', '.join(choices)}.")
 
 
 def missing_extra(extra: str) -> InputError:

@@ -128,3 +128,11 @@ def test_a_folder_may_have_any_name(cli, workdir, monkeypatch, name):
     cli("run", *driver(workdir), "experiment=lending", f"experiment.data=../{name}/prêts.csv")
     assert cli("show", "latest", "--json").json["metrics"]["items"] == 2
     assert list(folder.parent.iterdir()) == [folder]
+
+
+def test_a_misspelt_file_name_gets_the_nearest_one(tmp_path):
+    (tmp_path / "Decisions.csv").write_text(CLEAN)
+    with pytest.raises(evenhand.InputError, match=r"Did you mean 'Decisions\.csv'\?"):
+        files.existing_file(tmp_path / "decision.csv")
+    with pytest.raises(evenhand.InputError, match=r"decision\.csv\. Check the path"):
+        files.existing_file(tmp_path / "absent" / "decision.csv")

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from evenhand.core import InputError
+from evenhand.core import InputError, near_miss
 
 MOST_BYTES = 8 * 2**30
 MOST_YAML_BYTES = 5 * 2**20
@@ -16,7 +16,8 @@ MOST_YAML_BYTES = 5 * 2**20
 def existing_file(name: str | Path, most_bytes: int = MOST_BYTES) -> Path:
     path = Path(name).expanduser()
     if not path.is_file():
-        raise InputError(f"There is no file {name}. Check the path, which is read from {Path.cwd()}.")
+        hint = near_miss(path.name, (other.name for other in path.parent.glob("*") if other.is_file()))
+        raise InputError(f"There is no file {name}.{hint} Check the path, which is read from {Path.cwd()}.")
     if not path.stat().st_size:
         raise InputError(f"{name} is empty. Give a file that has content.")
     check_size(path, path.stat().st_size, most_bytes)
