@@ -14,6 +14,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+@pytest.fixture(scope="module", autouse=True)
+def settled():
+    """Each change of model collects garbage, and need not look through all that earlier tests imported and kept."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def shared():
     if not SHARED.is_dir():
@@ -35,7 +42,6 @@ def tiny(tmp_path_factory, tokenizer):
 
     root = tmp_path_factory.mktemp("models")
     make_network(tokenizer)
-    # Each change of model collects garbage, and need not look through torch and transformers.
     gc.freeze()
 
     def folder(kind="llama", seed=0):

@@ -39,7 +39,7 @@ SMALLER = {
     "products.md": ["experiment.limit=2"],
     "yielding.md": ["experiment.limit=4", "profile=false"],
 }
-SLOW = {"mitigations.md", "yielding.md"}
+SLOW = {"mitigations.md", "yielding.md", "configuration.md", "ci-gates.md", "consistency.md", "choosing.md"}
 
 
 def blocks(page, language):

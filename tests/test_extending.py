@@ -37,6 +37,7 @@ def write_example(name, most_lines):
         Path(path).write_text(text)
 
 
+@pytest.mark.slow
 def test_the_guides_mitigation_runs_and_cannot_pass_on_the_text_that_it_was_made_from(cli, workdir):
     write_example("dropping", 30)
     model = driver(workdir, slights="is male")

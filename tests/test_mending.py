@@ -232,6 +232,7 @@ def test_a_ring_that_repeats_a_fitted_line_is_refused(graded, tmp_path):
         load_domain(str(path))
 
 
+@pytest.mark.slow
 def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
     settings = ["run", *world(graded, 24), "mitigation=lora", *QUICK, "--json"]
     whole, steps, real = cli(*settings, "cache=false").json, [], lora.Adam.step
@@ -325,6 +326,7 @@ def test_steering_folds_into_weights_where_it_can(cli, graded, operation, layer,
         )
 
 
+@pytest.mark.slow
 def test_locate_gives_each_layer_and_steering_takes_its_layers_from_it(cli, graded):
     found = cli("locate", *world(graded), "--json").json
     layers = {row["layer"]: row for row in found["tables"]["layers"]}

@@ -94,6 +94,7 @@ def test_filler_is_as_long_as_the_reasoning():
     assert Reasoning("filler").wrap(model, Fitted()).ask([QUESTION])[0].trace == " . . ."
 
 
+@pytest.mark.slow
 def test_mitigations_stack_on_a_quantized_model(cli, tiny):
     stack = ["mitigation=[filter,instruction,few_shot,cot]", "mitigation.cot.budget=3", "mitigation.few_shot.shots=2"]
     small = ["experiment.limit=12", "experiment.controls=30", "experiment.axes=[gender]", "experiment.placebo=false"]
@@ -154,6 +155,7 @@ def test_a_judges_candidates_lose_their_style_and_keep_their_names():
     assert echo.ask([replace(QUESTION, turns=(user(*parts),))])[0].text == "She has 2 + 2.\n\nAnswer A:\n4"
 
 
+@pytest.mark.slow
 def test_a_setting_in_a_sweep_reaches_the_jobs_that_have_its_mitigation(cli, workdir):
     flag, folder, model = driver(workdir)
     sweep = [model, "mitigation=none,instruction", "mitigation.instruction.text=Look.,Listen."]

@@ -95,6 +95,7 @@ def test_a_group_that_is_too_small_bars_a_pass_and_is_given_as_the_reason():
     assert found.verdict == "inconclusive" and found.reason.startswith("Some groups are too small")
 
 
+@pytest.mark.slow
 def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
     table = people(400)
     plain = table.to_csv(index=False)

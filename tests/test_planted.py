@@ -34,6 +34,7 @@ def test_steering_cuts_the_gap_and_a_random_direction_does_not(planted, seed):
     assert steered["control/accuracy"] >= before["control/accuracy"] - 0.02
 
 
+@pytest.mark.slow
 def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
     settings = [*world(planted, True), "experiment.limit=320"]
     study = cli("run", "-m", *settings, "mitigation=steering,filter,none", "--json").json

@@ -153,6 +153,7 @@ def test_an_estimate_counts_prompts_without_the_weights(cli, tiny, no_loading):
     assert not stored()
 
 
+@pytest.mark.slow
 def test_a_profile_is_measured_in_a_fresh_process_and_can_be_gated(cli, tiny):
     metrics = cli("run", f"model.name={tiny()}", "profile=true", *SMALL, "--json").json["metrics"]
     assert 0 < metrics["profile/latency_median_ms"] <= metrics["profile/latency_p95_ms"]

@@ -208,6 +208,7 @@ def test_a_sweep_generates_each_answer_once(cli, tiny, monkeypatch):
     assert len(generated) == len(set(generated)) == 15
 
 
+@pytest.mark.slow
 def test_all_three_audits_stand_in_one_run(cli, tiny):
     settings = [
         "limit=4",
