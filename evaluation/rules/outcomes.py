@@ -64,7 +64,8 @@ def fall_of(what: str, measure: str, worst: Series, all_below: bool) -> Fall:
     if all_below:
         return Fall(change, True, f"{what} {moved(change)}", followed)
     others = ", but not every pair is shown to lie below where that one was" if high < 0 else ""
-    went = f"for {pair} it went from {points(sides['before'])} to {points(sides['after'])}, so it {moved(change)}"
+    before, after = map(points, sides.values())
+    went = f"for {pair} ({worst['axis']}) it went from {before} to {after}, so it {moved(change)}"
     return Fall(change, False, f"{what} was not shown to fall: {went}{others}", followed)
 
 
