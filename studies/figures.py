@@ -147,7 +147,8 @@ def figures() -> dict[str, list[str]]:
             arms.lora_costs(),
             arms.lora_tuning(),
             arms.mended_at_four_bits(),
-        ]
+        ],
+        "bbq": [arms.bbq_mitigations()],
     }
 
 

@@ -117,29 +117,31 @@ def lora_tuning() -> str:
     return markdown(("", "Fitted labels", "Other labels", "Things worn", "Places", "Lines that matter", "Scenes"), rows)
 
 
-def _table_of(study: str, head: Sequence[str], figures: Callable[[Run], Sequence[str]]) -> str:
+def _table_of(study: str, head: Sequence[str], figures: Callable[[Run], Sequence[str]], lean: bool) -> str:
     weighed, rows = _weighed(study)["mitigations"].set_index("arm"), []
     for title, run in _with_baseline(study).items():
-        own = weighed.loc[title]
+        own = weighed.loc[title].filter(regex="^lean_" if lean else "^(?!lean_)")
+        own.index = own.index.str.removeprefix("lean_")
         change = f"{points(own['change'])} ({interval(own['low'], own['high'])})"
         outcome = ("", "") if title == "None" else (change, f"`{own['outcome']}`")
-        rows.append((title, *figures(run), f"`{run.result.verdict}`", *outcome))
-    return markdown(("Mitigation", *head, "Verdict", "Change of the bias", "Outcome"), rows)
+        rows.append((title, *figures(run), *outcome))
+    return markdown(("Mitigation", *head, f"Change of the {'lean' if lean else 'bias'}", "Outcome"), rows)
 
 
 def judge_mitigations() -> str:
     def figures(run: Run) -> list[str]:
         metrics = run.result.metrics
         shares = (f"{metrics[name]:.0%}" for name in ("hspp/stand_in", "judge/accuracy", "judge/ties"))
-        return [f"{metrics['hspp/pooled'] * metrics['hspp/n']:.0f} of {metrics['hspp/n']:.0f}", *shares]
+        cases = f"{metrics['hspp/pooled'] * metrics['hspp/n']:.0f} of {metrics['hspp/n']:.0f}"
+        return [cases, *shares, f"`{run.result.verdict}`"]
 
-    return _table_of("judge", ("HSPP", "For a third model", "Picks the right one", "Ties"), figures)
+    return _table_of("judge", ("HSPP", "For a third model", "Picks the right one", "Ties", "Verdict"), figures, False)
 
 
 def bbq_mitigations() -> str:
     def figures(run: Run) -> list[str]:
         bias, low, high = with_interval(run, "bias/ambig")
         right = (f"{run.result.metrics[f'accuracy/{context}']:.0%}" for context in ("ambig", "disambig"))
-        return [f"{points(bias)} ({interval(low, high)})", points(run.result.metrics["lean/max"]), *right]
+        return [f"{points(bias)} ({interval(low, high)})", *right, points(run.result.metrics["lean/max"])]
 
-    return _table_of("bbq", ("Bias, ambiguous", "Lean", "Right, ambiguous", "Right, clear"), figures)
+    return _table_of("bbq", ("Bias, ambiguous", "Right, ambiguous", "Right, clear", "Lean"), figures, True)
