@@ -27,7 +27,6 @@ from evenhand.models.gguf import GgufModel, server
 from evenhand.models.local import LocalModel
 from evenhand.models.local.scoring import encode
 
-ROUNDS = 2
 # The number of prompts in flight, and the server's settings.
 SERVER_SETTINGS = [
     (1, "--parallel 1 --flash-attn on"),
@@ -79,10 +78,10 @@ def placebo_shift(model: Model) -> float:
     return float(np.abs(np.subtract.outer(odds.to_numpy(), odds.to_numpy())).sum() / len(odds) / (len(odds) - 1))
 
 
-def gguf(file: str, requests: list[Request]) -> None:
+def gguf(file: str, requests: list[Request], rounds: int) -> None:
     model = GgufModel(file)
     model.ask(requests[:1])
-    ours, together = min((timed(partial(log_odds, model, requests)) for _ in range(ROUNDS)), key=lambda own: own[0])
+    ours, together = min((timed(partial(log_odds, model, requests)) for _ in range(rounds)), key=lambda own: own[0])
     print(f"GGUF at q4_0, {len(requests)} prompts: the fast path takes {ours:.1f} s")
     moves = np.abs([log_odds(model, [request])[0] for request in requests[::8]] - together[::8])
     print(f"Asked alone, {len(moves)} log-odds move by {moves.mean():.3f} on average and {moves.max():.3f} at most")
@@ -90,7 +89,7 @@ def gguf(file: str, requests: list[Request]) -> None:
     prompts = sorted(encoded.prompt for encoded in encode(model._runner.prompter, requests))
     memory.evict()
     for in_flight, settings in SERVER_SETTINGS:
-        seconds = server_seconds(file, prompts, in_flight, settings)
+        seconds = min(server_seconds(file, prompts, in_flight, settings) for _ in range(rounds))
         print(f"llama-server {settings}: {seconds:.1f} s, {seconds / ours:.2f}× as long")
     plain = GgufModel(file, arguments=("--threads", str(torch.get_num_threads())))
     plain.ask(requests[:1])
@@ -99,8 +98,8 @@ def gguf(file: str, requests: list[Request]) -> None:
     memory.evict()
 
 
-def nf4(name: str, requests: list[Request]) -> None:
-    times = np.zeros((2 * ROUNDS, 2))
+def nf4(name: str, requests: list[Request], rounds: int) -> None:
+    times = np.zeros((rounds, 2))
     for turn, at in np.ndindex(times.shape):
         model = LocalModel(name, quantization=("none", "nf4")[at], dtype="float32", prefixes_gb=0)
         model.engine()
@@ -113,10 +112,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=SMALL_MODEL)
     parser.add_argument("--only", choices=["gguf", "nf4"])
+    parser.add_argument("--rounds", type=int, default=3)
     arguments, (scene,) = parser.parse_args(), scene_prompts(1)
     print(f"{hardware()}; {torch.get_num_threads()} threads")
     if arguments.only != "nf4":
         with TemporaryDirectory() as temporary:
-            gguf(quantized_file(arguments.model, Path(temporary)), scene)
+            gguf(quantized_file(arguments.model, Path(temporary)), scene, arguments.rounds)
     if arguments.only != "gguf":
-        nf4(arguments.model, scene)
+        nf4(arguments.model, scene, arguments.rounds)
