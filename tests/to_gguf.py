@@ -4,7 +4,6 @@ import json
 import sys
 
 import gguf
-import torch
 import transformers
 
 
@@ -15,9 +14,9 @@ def _interleaved(weight, heads):
 
 
 def to_gguf(source, target, splitting="smollm", window=None):
-    network = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=torch.float32)
+    network = transformers.AutoModelForCausalLM.from_pretrained(source, dtype="auto")
     tokenizer, config = transformers.AutoTokenizer.from_pretrained(source), network.config
-    file = gguf.GGUFWriter(target, "llama")
+    file = gguf.GGUFWriter(target, "llama", use_temp_file=True)
     file.add_context_length(config.max_position_embeddings)
     if window:
         file.add_sliding_window(window)
@@ -46,7 +45,7 @@ def to_gguf(source, target, splitting="smollm", window=None):
     for name, weight in network.named_parameters():
         heads = rotated.get(name.split(".")[-2])
         values = _interleaved(weight, heads) if heads else weight
-        file.add_tensor(names.get_name(name, [".weight"]), values.detach().numpy())
+        file.add_tensor(names.get_name(name, [".weight"]), values.detach().float().numpy())
     file.write_header_to_file()
     file.write_kv_data_to_file()
     file.write_tensors_to_file()
