@@ -9,7 +9,7 @@ USUAL = "DejaVu Sans"
 
 @cache
 def _characters(family: str) -> frozenset[int]:
-    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties([family])))
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[family])))
     return frozenset(font.get_charmap())
 
 
