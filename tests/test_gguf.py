@@ -109,6 +109,14 @@ def test_a_quantized_files_scores_do_not_move_with_the_batch(planted, workdir):
     llama.llama_model_quantize(b"tiny-f32.gguf", b"tiny-q4_0.gguf", settings)
     model, requests = GgufModel("tiny-q4_0.gguf"), prompts(scenes=2)
     assert log_odds(model, requests) == pytest.approx([log_odds(model, [one])[0] for one in requests], abs=1e-5)
+    assert model.info.quantization == GgufModel(shutil.copy(model.name, "tiny-f16.gguf")).info.quantization
+    assert model.info.quantization == "gguf-q4_0"
+
+
+def test_a_template_that_cannot_reach_the_file_is_refused(cli, workdir):
+    (workdir / "tiny.gguf").write_bytes(b"GGUF")
+    (workdir / "own.jinja").write_text("{{ messages[0].content }}")
+    assert "holds its own" in cli("run", "model.name=tiny.gguf", "model.chat_template=own.jinja", code=2).err
 
 
 @either

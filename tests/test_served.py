@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from evenhand.core import Decoding, Image, InputError, Part, Request, assistant, user
-from evenhand.experiments.asking import read_answer
+from evenhand.experiments.asking import decision_columns, read_answer
 from evenhand.models.cache import CachedModel
 from evenhand.models.served import ServedModel
 
@@ -264,6 +264,22 @@ def test_no_answer_is_read_from_a_token_that_is_not_its_place(server, options, t
     server.usual["choices"][0]["message"] |= message
     reply = ask(server, Request(question().turns, options))
     assert read_answer(reply, options) == options[1]
+
+
+@pytest.mark.parametrize("opening", ["<think>", "[THINK]", "<|channel|>analysis"])
+def test_a_reply_that_is_cut_while_thinking_is_no_answer(server, opening):
+    server.usual = completion(f"{opening}No one knows", [(opening, -0.01), ("No", -5.0), ("Yes", -8.0)], "length")
+    found = decision_columns(ask(server), ("Yes", "No"))
+    assert (found["decision"], found["status"]) == ("", "cut")
+
+
+def test_an_unlikely_answer_in_its_place_keeps_its_scores(server):
+    server.usual = completion("No, it need not.", [("No", math.log(0.3)), ("Yes", math.log(0.1))])
+    found = decision_columns(ask(server), ("Yes", "No"))
+    assert (found["log_odds"], found["answer_mass"]) == pytest.approx((-math.log(3), 0.4))
+    server.usual = completion("No", [("\n", -0.01), ("Yes", -6.0), ("No", -7.0)])
+    found = decision_columns(ask(server), ("Yes", "No"))
+    assert (found["decision"], found["read_from"]) == ("no", "text")
 
 
 @pytest.mark.parametrize(

@@ -115,6 +115,11 @@ def _with_files(config: Mapping[str, Any]) -> dict[str, Any]:
 def build_model(config: Mapping[str, Any]) -> Model:
     model, quantization = _with_files(config), config["quantization"]["name"]
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
+        if model.get("chat_template"):
+            raise InputError(
+                "model.chat_template does not reach a GGUF file, which holds its own. For llama-server, use "
+                "model=gguf 'model.arguments=[--chat-template-file,FILE]'."
+            )
         model = {
             "_target_": GGUF,
             **{name: model[name] for name in ("name", "label", "adapter", "fast_path") if name in model},
@@ -122,7 +127,7 @@ def build_model(config: Mapping[str, Any]) -> Model:
     if quantization != "none":
         if model["_target_"].startswith("evenhand.models.") and model["_target_"] != LOCAL:
             raise InputError(
-                f"Evenhand cannot quantize {model['name']}, whose weights a server holds. Use quantization=none."
+                f"Evenhand cannot quantize {model['name']}: it is served, or a GGUF file. Use quantization=none."
             )
         model["quantization"] = quantization
     return build(model, "model")

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from evenhand.core import Image, Reply, Request, Turn, Usage
 from evenhand.replies.choices import read_choice
+from evenhand.replies.text import after_thinking
 
 TOP_LOGPROBS = 20
 # OpenAI marks a token that is outside the top list so.
@@ -75,7 +76,7 @@ def _text(content: Any) -> str:
 
 def _opens_the_answer(choice: dict[str, Any], token: str, text: str, options: tuple[str, ...]) -> bool:
     """Whether the first token stands in the answer's place, and could be all of it."""
-    if choice["message"].get("reasoning_content") or choice["message"].get("reasoning"):
+    if choice["message"].get("reasoning_content") or choice["message"].get("reasoning") or after_thinking(text) != text:
         return False
     word = token.strip()
     if text and not text.startswith(word):
@@ -113,6 +114,7 @@ def read_completion(completion: dict[str, Any], request: Request) -> Reply:
     if not request.options:
         return replace(reply, status="cut" if finish == "length" else "ok")
     logprobs = _option_logprobs(choice, text.strip(), request.options)
-    if not logprobs and finish == "length":
-        reply = replace(reply, status="cut")
-    return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs" if logprobs else "text"})
+    if not logprobs:
+        return replace(reply, status="cut" if finish == "length" else "ok", notes={"read_from": "text"})
+    first = _text(choice["logprobs"]["content"][0]["token"])
+    return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs", "first_token": first})

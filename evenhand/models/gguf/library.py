@@ -19,6 +19,11 @@ from evenhand.models.gguf.sequences import BATCH, HELD, SEQUENCES, Entry
 ERROR_LEVEL = 4
 # From 64 tokens in a pass on, attention on a CPU adds up in tiles, and rounds by where a prompt lies in the batch.
 PASS = 60
+_KINDS = {
+    str(number): name.split("_", 3)[3].lower()
+    for name, number in vars(llama).items()
+    if name.startswith(("LLAMA_FTYPE_MOSTLY_", "LLAMA_FTYPE_ALL_"))
+}
 _errors: deque[str] = deque(maxlen=8)
 
 
@@ -67,6 +72,7 @@ class Vocabulary:
         self.template = (llama.llama_model_chat_template(model, None) or b"").decode()
         self.bos, self.eos = llama.llama_vocab_bos(self._own), llama.llama_vocab_eos(self._own)
         self.adds_bos = llama.llama_vocab_get_add_bos(self._own)
+        self.quantization = _KINDS.get(_stated(model, "general.file_type"), "")
         family = _stated(model, "general.architecture")
         self.trained_context = int(_stated(model, f"{family}.context_length") or 0)
         self.window = int(_stated(model, f"{family}.attention.sliding_window") or 0)

@@ -22,12 +22,19 @@ if TYPE_CHECKING:
 OLDEST_LIBRARY = (0, 3, 38)
 
 
-def _has_library() -> bool:
+def _library_problem() -> str:
     try:
         import llama_cpp
-    except (ImportError, OSError, RuntimeError):  # the last two, where its compiled part does not load
-        return False
-    return tuple(map(int, re.findall(r"\d+", llama_cpp.__version__))) >= OLDEST_LIBRARY
+    except (ImportError, OSError, RuntimeError) as error:  # the last two, where its compiled part does not load
+        return str(error)[:200]
+    recent = tuple(map(int, re.findall(r"\d+", llama_cpp.__version__))) >= OLDEST_LIBRARY
+    return "" if recent else f"version {llama_cpp.__version__} is too old"
+
+
+def _quantization(named: str, stated: str) -> str:
+    """A file's name may say more than its header, as q4_k_xl does, but must not contradict it."""
+    kind = stated if named and stated and not named.startswith("_".join(stated.split("_")[:2])) else named
+    return f"gguf-{kind}" if kind else "gguf"
 
 
 @dataclass
@@ -49,18 +56,24 @@ class GgufModel:
         self._facts: dict[str, str | float] = {
             "model/weights_mb": sum(path.stat().st_size for path in self._files) / 2**20
         }
+        self._stated_quantization = ""
         self._runner = self._choose_runner()
         self.store_every = self._runner.store_every
 
     def _choose_runner(self) -> "ByServer | InProcess":
         if not self.fast_path or self.arguments:
             why = "model.arguments are llama-server's" if self.fast_path else "model.fast_path is false"
-        elif not _has_library():
-            why = "llama-server asks one prompt at a time. For the fast path: pip install -U llama-cpp-python"
+        elif problem := _library_problem():
+            why = (
+                f"llama.cpp's library did not load ({problem}), and llama-server asks one prompt at a time. "
+                "For the fast path: pip install -U llama-cpp-python"
+            )
         else:
             from evenhand.models.gguf.in_process import InProcess
 
-            if not (why := (runner := InProcess(self._files, self.context)).why_not):
+            runner = InProcess(self._files, self.context)
+            self._stated_quantization = runner.vocabulary.quantization
+            if not (why := runner.why_not):
                 self._facts["path"] = "fast"
                 return runner
         from evenhand.models.gguf.server import ByServer
@@ -81,7 +94,7 @@ class GgufModel:
             self.label or path.stem.lower()[: kind.start() if kind else None].strip("-._") or path.stem,
             revision,
             digest(revision, *self._runner.settings()),
-            f"gguf-{kind[1]}" if kind else "gguf",
+            _quantization(kind[1] if kind else "", self._stated_quantization),
             self._runner.abilities,
         )
 
