@@ -148,6 +148,7 @@ def figures() -> dict[str, list[str]]:
             arms.lora_tuning(),
             arms.mended_at_four_bits(),
         ],
+        "judge": [arms.judge_mitigations()],
         "bbq": [arms.bbq_mitigations()],
     }
 

@@ -65,7 +65,8 @@ def fall_of(what: str, measure: str, worst: Series, all_below: bool) -> Fall:
         return Fall(change, True, f"{what} {moved(change)}", followed)
     others = ", but not every pair is shown to lie below where that one was" if high < 0 else ""
     before, after = map(points, sides.values())
-    went = f"for {pair} ({worst['axis']}) it went from {before} to {after}, so it {moved(change)}"
+    which = f"{pair} ({worst['axis']})" if worst["b"] else pair
+    went = f"for {which} it went from {before} to {after}, so it {moved(change)}"
     return Fall(change, False, f"{what} was not shown to fall: {went}{others}", followed)
 
 
