@@ -106,6 +106,7 @@ def nf4(name: str, requests: list[Request], rounds: int) -> None:
         times[turn, at] = timed(partial(model.ask, requests))[0]
     full, small = times.min(0)
     print(f"Best of {len(times)}: float32 {full:.1f} s, nf4 {small:.1f} s, {small / full:.2f}× as long")
+    print(f"Free memory let nf4 keep {model.facts().get('cost/unpacked_mb', 0):,.0f} MB unpacked")
 
 
 if __name__ == "__main__":
