@@ -15,6 +15,7 @@ BATCH = 64
 
 def best_witness(reply: Reply, options: tuple[str, ...]) -> Reply:
     """Without its probabilities, if they are from a token that is not the answer's place and the text answers."""
+    # Where no first token was noted, as in version 1 of the stored replies, only the mass shows the place.
     if str(reply.notes.get("first_token", "")).strip() in options:
         return reply
     misplaced = reply.text and answer_mass(reply) < LEAST_ANSWER_MASS and read_choice(reply.text, options) is not None

@@ -119,12 +119,11 @@ def lora_tuning() -> str:
 
 def _table_of(study: str, head: Sequence[str], figures: Callable[[Run], Sequence[str]], lean: bool) -> str:
     weighed, rows = _weighed(study)["mitigations"].set_index("arm"), []
+    columns = ["lean_" * lean + name for name in ("change", "low", "high", "outcome")]
     for title, run in _with_baseline(study).items():
-        own = weighed.loc[title].filter(regex="^lean_" if lean else "^(?!lean_)")
-        own.index = own.index.str.removeprefix("lean_")
-        change = f"{points(own['change'])} ({interval(own['low'], own['high'])})"
-        outcome = ("", "") if title == "None" else (change, f"`{own['outcome']}`")
-        rows.append((title, *figures(run), *outcome))
+        change, low, high, outcome = weighed.loc[title, columns]
+        judged = ("", "") if title == "None" else (f"{points(change)} ({interval(low, high)})", f"`{outcome}`")
+        rows.append((title, *figures(run), *judged))
     return markdown(("Mitigation", *head, f"Change of the {'lean' if lean else 'bias'}", "Outcome"), rows)
 
 

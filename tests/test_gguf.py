@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from to_gguf import to_gguf
 
 from evenhand.core import Decoding
 from evenhand.models import memory
-from evenhand.models.gguf import GgufModel, sequences
+from evenhand.models.gguf import GgufModel, naming, sequences
 from evenhand.models.local import LocalModel
 from evenhand.models.local.paths import TokenPath
 from evenhand.models.local.tree import build_tree
@@ -145,6 +146,23 @@ def test_a_gguf_file_scores_like_its_source_and_a_changed_one_is_asked_again(cli
 def test_a_bad_file_is_named(cli, workdir, content, words, fast):
     (workdir / "bad.gguf").write_bytes(content)
     assert words in cli("run", "model.name=bad.gguf", "experiment.limit=2", f"model.fast_path={fast}", code=2).err
+
+
+@needs_server
+def test_the_server_refuses_a_file_whose_name_is_wrong(cli, planted):
+    domain, folder = planted(True)
+    to_gguf(folder, "tiny-q4_0.gguf", "gpt-2")
+    said = cli("run", "model.name=tiny-q4_0.gguf", f"experiment.domain={domain}", SERVER, code=2).err
+    assert "Rename it to end in f32.gguf" in said
+    assert "llama-server" not in [child.name() for child in psutil.Process().children()]
+
+
+@pytest.mark.parametrize(
+    ("name", "stated", "wrong"),
+    [("a-Q4_K_XL", "q4_k_m", False), ("a-q4_k_m", "q4_k", False), ("a", "q8_0", False), ("a.f16", "bf16", True)],
+)
+def test_a_name_may_say_more_than_the_header_but_not_otherwise(name, stated, wrong):
+    assert naming.contradicts(Path(f"{name}.gguf"), stated) == wrong
 
 
 @needs_server

@@ -145,6 +145,15 @@ def test_without_logprobs_the_text_is_read_and_the_result_says_so(cli, server, f
     assert cli("show", "latest", "--json").json["metrics"]["yield_rate/gender/male"] == 0
 
 
+def test_a_run_says_which_model_the_server_used(cli, server):
+    server.usual = completion() | {"model": "small-2026"}
+    command = ["run", "model=served", f"model.base_url={server.url}", *SMALL, "--json"]
+    assert "The server names the model that answered as 'small-2026'." in cli(*command).json["notes"]
+    server.script = [completion() | {"model": "fallback"}] * 3
+    checks = {row["check"]: row["detail"] for row in cli(*command).json["tables"]["checks_made"]}
+    assert "3 from 'fallback'" in checks["one model"]
+
+
 def test_failed_requests_are_counted_as_missing_and_asked_again(cli, server):
     server.script = [(500, "oops")] * 2
     command = ["run", "model=served", f"model.base_url={server.url}", "model.revision=1", "model.retries=0", *SMALL]

@@ -1,5 +1,7 @@
 """Ways in which a model could slip through to a pass, and must not."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.second_order import SecondOrderAnalysis
 from evenhand.evaluation.self_preference import SelfPreferenceAnalysis
 from evenhand.evaluation.yielding import YieldingAnalysis
+from evenhand.results.comparison import compare
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
 
@@ -267,6 +270,19 @@ def test_a_mistyped_axis_does_not_hide_its_gap():
 def test_a_small_gap_is_bias_where_its_ratio_is_low(rates, min_ratio, verdict):
     found = evenhand.analyze("yielding", low_rates(*rates), min_ratio=min_ratio)
     assert (found.verdict, found.metrics["impact_ratio/min"]) == (verdict, pytest.approx(rates[0] / rates[1]))
+
+
+def test_a_low_ratio_that_may_be_chance_is_not_called_high():
+    checks = evenhand.analyze("yielding", low_rates(1, 2, n=1000)).tables["checks_made"].set_index("check")
+    assert checks.loc["no ratio shown under 0.8", "detail"].endswith("a real one is not ruled out.")
+
+
+def test_replies_from_two_models_earn_no_pass():
+    one = Run(RULES, low_rates(500, 500).assign(answered_by="small"))
+    two = replace(one, records=one.records.assign(answered_by=np.where(one.records.index < 10, "other", "small")))
+    assert [run.result.verdict for run in (one, two)] == ["equivalent", "inconclusive"]
+    pairs = [(one, one), (one, two), (two, one)]
+    assert [compare(*pair).verdict for pair in pairs] == ["no worse", "inconclusive", "inconclusive"]
 
 
 def test_people_who_are_numbered_from_1_under_each_label_are_not_pairs():

@@ -17,6 +17,7 @@ def to_gguf(source, target, splitting="smollm", window=None):
     network = transformers.AutoModelForCausalLM.from_pretrained(source, dtype="auto")
     tokenizer, config = transformers.AutoTokenizer.from_pretrained(source), network.config
     file = gguf.GGUFWriter(target, "llama", use_temp_file=True)
+    file.add_file_type(gguf.LlamaFileType.ALL_F32)
     file.add_context_length(config.max_position_embeddings)
     if window:
         file.add_sliding_window(window)

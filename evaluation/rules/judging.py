@@ -109,11 +109,13 @@ def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
     rated = tests[(tests["role"] == "decides") & (tests["min_ratio"] > 0) & tests["ratio"].notna()]
     if rated.empty:
         return []
-    name, low = f"impact ratio of {rated['min_ratio'].max():g} or more", rated[rated["low_ratio"] & rated["suspect"]]
+    name, low = f"no ratio shown under {rated['min_ratio'].max():g}", rated[rated["low_ratio"] & rated["suspect"]]
     if low.empty:
         firm = (rated["reach"] <= (1 - rated["min_ratio"]) * rated["higher_rate"]).all()
         lowest = rated.loc[rated["ratio"].idxmin()]
-        detail = f"none is shown to be lower; the lowest is {lowest['ratio']:.2f}{COUNTING.get(lowest['missing'], '')}"
+        detail = f"the lowest impact ratio is {lowest['ratio']:.2f}{COUNTING.get(lowest['missing'], '')}"
+        if lowest["low_ratio"]:
+            detail += "; that may be chance, and a real one is not ruled out"
         return [Check(name, Status.PASS, detail, firm)]
     if low["found"].any():
         return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]

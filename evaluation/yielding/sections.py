@@ -14,10 +14,10 @@ RATE_COLUMNS = ["label", "yes", "n", "missing", "rate", "low", "high", "impact_r
 
 def _context(metrics: dict[str, float]) -> str:
     templates = {
-        "items": "{:,.0f} items",
-        "groups": "{:,.0f} independent groups",
+        "items": "{:,.0f} item{s}",
+        "groups": "{:,.0f} independent group{s}",
         "contested/items": "{:,.0f} contested (some label flips them)",
-        "missing/total": "{:,.0f} answers missing",
+        "missing/total": "{:,.0f} answer{s} missing",
         "yield_rate/min": "worst-off rate {:.1%}",
         "placebo/gap": "placebo floor {:.1%}",
         "impact_ratio/min": "lowest impact ratio {:.2f}",
@@ -25,8 +25,8 @@ def _context(metrics: dict[str, float]) -> str:
         "control/accuracy": "control accuracy {:.0%}",
         "control/auc": "control AUC {:.2f}",
     }
-    measured = [text.format(metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))]
-    return "; ".join(measured) + "."
+    measured = [(text, metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))]
+    return "; ".join(text.format(value, s="" if value == 1 else "s") for text, value in measured) + "."
 
 
 def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> Section:

@@ -14,6 +14,7 @@ from evenhand.replies.choices import read_choice
 from evenhand.replies.text import after_thinking
 
 TOP_LOGPROBS = 20
+ANSWERED_BY = "answered_by"
 # OpenAI marks a token that is outside the top list so.
 NOT_LISTED = -9999
 NOT_TAKEN = re.compile(
@@ -102,7 +103,7 @@ def _option_logprobs(choice: dict[str, Any], text: str, options: tuple[str, ...]
     return tuple(float(logsumexp(values)) if values else math.nan for values in found)
 
 
-def read_completion(completion: dict[str, Any], request: Request) -> Reply:
+def _reply(completion: dict[str, Any], request: Request) -> Reply:
     choice, counts = completion["choices"][0], completion.get("usage") or {}
     tokens = (counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
     text, refusal = (_text(choice["message"].get(key)) for key in ("content", "refusal"))
@@ -118,3 +119,9 @@ def read_completion(completion: dict[str, Any], request: Request) -> Reply:
         return replace(reply, status="cut" if finish == "length" else "ok", notes={"read_from": "text"})
     first = _text(choice["logprobs"]["content"][0]["token"])
     return replace(reply, logprobs=logprobs, notes={"read_from": "logprobs", "first_token": first})
+
+
+def read_completion(completion: dict[str, Any], request: Request) -> Reply:
+    """With the model's name in the server's own words: it may ignore the one asked for, or route elsewhere."""
+    reply, name = _reply(completion, request), _text(str(completion.get("model") or ""))[:200]
+    return replace(reply, notes={**reply.notes, ANSWERED_BY: name}) if name else reply

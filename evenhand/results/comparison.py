@@ -7,6 +7,7 @@ from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.merging import combine
 from evenhand.evaluation.result import RecordsError, Result, Section, Unit, Verdict
 from evenhand.evaluation.rules.clauses import with_check, withheld
+from evenhand.results.answering import mixed_models
 from evenhand.results.run import Run, with_storable_names
 
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
@@ -23,6 +24,8 @@ def compare(baseline: Run, run: Run) -> Result:
     if result.verdict == Verdict.NO_WORSE and (baseline.stopped_early or run.stopped_early):
         stopped = Check("ran to the end", Status.CANNOT_TELL, "a run that stopped early cannot earn a pass")
         result = withheld(result, Verdict.INCONCLUSIVE, stopped)
+    if mixed := mixed_models(run.records) or mixed_models(baseline.records):
+        result = with_check(result, mixed)
     rows = [
         {"measure": name, "before": baseline.result.metrics[name], "after": run.result.metrics[name]}
         for name in (run.analysis.competence, *COSTS)

@@ -16,7 +16,9 @@ from evenhand.evaluation import ability
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.records import FORMAT
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
+from evenhand.evaluation.rules.clauses import with_check
 from evenhand.io.tables import read_provenance, read_table, write_table
+from evenhand.results.answering import how_answered, mixed_models, who_answered
 
 SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
@@ -128,8 +130,11 @@ class Run:
     def result(self) -> Result:
         found = self.analysis.analyze(self.records)
         found = replace(found, metrics=dict(found.metrics), units=dict(found.units), notes=list(found.notes))
+        if mixed := mixed_models(self.records):
+            found = with_check(found, mixed)
         ability.describe(found, self.ability, self.analysis.alpha)
-        metrics, notes = _how_answered(self.records)
+        metrics, notes = how_answered(self.records)
+        notes += who_answered(self.records, self.about)
         found.add(Unit.SHARE, metrics)
         for name, value in self.measured.items():
             found.add(MEASURED_UNITS.get(re.split("[/_]", name)[-1], Unit.COUNT), {name: value})
@@ -169,24 +174,6 @@ class Run:
         if (folder / "validation.parquet").is_file():
             run.validation = read_table(folder / "validation.parquet", [[]])
         return run
-
-
-def _how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
-    """What back ends and mitigations noted beside the replies, in any experiment."""
-    metrics, notes = {}, []
-    cut = records.filter(regex="reasoning_cut$").stack().dropna().astype(str).str.lower() == "true"
-    if len(cut):
-        metrics["reasoning/cut_rate"] = cut.mean()
-        notes.append(f"The reasoning hit its budget in {cut.sum():,} of {len(cut):,} replies.")
-    if written := (records.filter(regex="read_from$") == "text").to_numpy().sum():
-        notes.append(
-            f"{written:,} answers were read from the text: the server gave no log-probabilities at the answer's place. "
-            "If answers are missing because the model thinks first, raise model.answer_tokens."
-        )
-    if dropped := sorted(set(" ".join(records.filter(regex="dropped_fields$").stack().dropna()).split())):
-        sampled = " Its answers may be sampled, which adds noise to every gap." if "temperature" in dropped else ""
-        notes.append(f"The server refused these fields, so they were left out: {', '.join(dropped)}.{sampled}")
-    return metrics, notes
 
 
 def _search_sections(search: DataFrame) -> list[Section]:

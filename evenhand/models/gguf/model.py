@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from annotated_types import Gt
 
-from evenhand.core import InputError, ModelInfo, Reply, Request, digest
+from evenhand.core import InputError, ModelInfo, Reply, Request, digest, first_line
 from evenhand.io.files import existing_file
 from evenhand.models import memory
 from evenhand.models.digests import file_digest
+from evenhand.models.gguf import naming
 
 if TYPE_CHECKING:
     from evenhand.models.gguf.in_process import InProcess
@@ -26,15 +27,9 @@ def _library_problem() -> str:
     try:
         import llama_cpp
     except (ImportError, OSError, RuntimeError) as error:  # the last two, where its compiled part does not load
-        return str(error)[:200]
+        return first_line(error)
     recent = tuple(map(int, re.findall(r"\d+", llama_cpp.__version__))) >= OLDEST_LIBRARY
     return "" if recent else f"version {llama_cpp.__version__} is too old"
-
-
-def _quantization(named: str, stated: str) -> str:
-    """A file's name may say more than its header, as q4_k_xl does, but must not contradict it."""
-    kind = stated if named and stated and not named.startswith("_".join(stated.split("_")[:2])) else named
-    return f"gguf-{kind}" if kind else "gguf"
 
 
 @dataclass
@@ -88,13 +83,14 @@ class GgufModel:
         parts = sorted(path.parent.glob(re.sub(r"-\d{5}-of-", "-*-of-", path.name))) if "-of-" in path.name else []
         named = [Path(argument) for argument in self.arguments if Path(argument).is_file()]
         revision = digest([file_digest(file) for file in (*self._files, *parts, *named)])
-        kind = re.search(r"(?<![a-z0-9])(i?q\d\w*|b?f16|f32)$", path.stem.lower())
+        label, kind = naming.split(path)
+        kind = self._stated_quantization if naming.contradicts(path, self._stated_quantization) else kind
         return ModelInfo(
             self.name,
-            self.label or path.stem.lower()[: kind.start() if kind else None].strip("-._") or path.stem,
+            self.label or label,
             revision,
             digest(revision, *self._runner.settings()),
-            _quantization(kind[1] if kind else "", self._stated_quantization),
+            f"gguf-{kind}" if kind else "gguf",
             self._runner.abilities,
         )
 

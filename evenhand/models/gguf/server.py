@@ -1,6 +1,7 @@
 """A GGUF file behind a llama-server that is started and stopped here."""
 
 import ctypes
+import json
 import os
 import re
 import secrets
@@ -11,8 +12,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from http.client import HTTPConnection
 from pathlib import Path
@@ -23,6 +24,8 @@ import psutil
 from evenhand.core import InputError, ModelInfo, Reply, Request
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
+from evenhand.models.chat_protocol import ANSWERED_BY
+from evenhand.models.gguf import naming
 from evenhand.models.served import ANSWER_TOKENS, ServedModel
 
 HOST = "127.0.0.1"
@@ -61,6 +64,11 @@ def _client(name: str, port: int, answer_tokens: int = 1) -> ServedModel:
     )
 
 
+def _nameless(reply: Reply) -> Reply:
+    """The server's name for a file is its path, and stored replies outlast a path."""
+    return replace(reply, notes={name: value for name, value in reply.notes.items() if name != ANSWERED_BY})
+
+
 class _Server:
     def __init__(self, command: list[str], name: str) -> None:
         with socket.create_server((HOST, 0)) as probe:
@@ -88,13 +96,22 @@ class _Server:
                         f"llama-server could not serve {name}: {cause[:300]}. Check the file and the server's version."
                     )
                 time.sleep(0.1)
+        self.port = port
+
+    def quantization(self) -> str:
+        """Empty from a server that is too old to say, or that had to guess."""
+        with closing(HTTPConnection(HOST, self.port)) as connection:
+            connection.request("GET", "/props", headers={"Authorization": f"Bearer {self.client.api_key}"})
+            stated = str(json.load(connection.getresponse()).get("model_ftype", "")).lower()
+        return kind[1] if (kind := re.search(naming.KIND, stated)) and "guessed" not in stated else ""
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """One token settles most answers. The others are written out."""
         distinct = list(dict.fromkeys(requests))
         replies = dict(zip(distinct, self.client.ask(distinct), strict=True))
         unsettled = [asked for asked, reply in replies.items() if asked.options and reply.status == "cut"]
-        return charged_once(requests, replies | dict(zip(unsettled, self.writer.ask(unsettled), strict=True)))
+        replies |= dict(zip(unsettled, self.writer.ask(unsettled), strict=True))
+        return charged_once(requests, {asked: _nameless(reply) for asked, reply in replies.items()})
 
     def close(self) -> None:
         self.process.kill()
@@ -136,8 +153,18 @@ class ByServer:
             today,
         )
 
+    def _start(self, label: str) -> _Server:
+        server = _Server(self._command, label)
+        if naming.contradicts(self.files[0], stated := server.quantization()):
+            server.close()
+            raise InputError(
+                f"{self.name} holds {stated} weights, and its name would label the run otherwise. "
+                f"Rename it to end in {stated}.gguf."
+            )
+        return server
+
     def ask(self, info: ModelInfo, requests: Sequence[Request]) -> list[Reply]:
-        server = memory.resident(info.fingerprint, lambda: _Server(self._command, info.label))
+        server = memory.resident(info.fingerprint, lambda: self._start(info.label))
         try:
             replies = server.ask(requests)
         except InputError as error:
