@@ -32,7 +32,9 @@ def log_odds(model, requests):
 
 
 @pytest.mark.parametrize("kind", ["llama", "qwen3", "mistral", "gemma3_text", "granite", "gpt2"])
-def test_fast_and_plain_agree_whatever_the_batch_and_order(tiny, kind):
+def test_fast_and_plain_agree_whatever_the_batch_and_order(tiny, kind, monkeypatch):
+    # A few blocks at a time, as on a real model.
+    monkeypatch.setattr("evenhand.models.local.tree_attention.GATHERED_BYTES", 2**16)
     requests = prompts()
     plain = log_odds(LocalModel(tiny(kind), fast_path=False, batch_size=1), requests)
     assert plain.std() > 1e-3

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from evenhand.core import Edit
-from evenhand.models.local.hooks import edited, head_at, last_mlp_at, layer_count
+from evenhand.models.local.hooks import edited, head_at, last_layer_at, layer_count
 from evenhand.models.local.paths import TokenPath
 from evenhand.models.local.plugging import OwnAttention
 from evenhand.models.local.prefixes import Prefixes, States, name_after
@@ -87,8 +87,12 @@ class StepAttention(OwnAttention):
         for room, new in ((keys, key), (values, value)):
             room[:, :, -self.seats :] = self._seated(new).transpose(1, 2)
         if (kind := (window, query.dtype, query.device)) not in self._masks:
-            self._masks[kind] = mask_of(self._visible[:, :, : self._filled], self._distance, window, query)
-        return attend_in_blocks(self._seated(query), keys, values, self._masks[kind], scale)[self._at]
+            mask = mask_of(self._visible[:, :, : self._filled], self._distance, window, query)
+            self._masks[kind] = mask.repeat_interleave(query.shape[1] // key.shape[1], 2)
+        # The kernel is slow on few queries, so heads that share their keys go in as more queries of one head.
+        queries = self._seated(query.unflatten(1, (key.shape[1], -1)).transpose(1, 2)).flatten(1, 2)
+        output = attend_in_blocks(queries, keys, values, self._masks[kind], scale)
+        return output.unflatten(1, (self.seats, -1))[self._at].transpose(1, 2).flatten(1, 2)
 
 
 def in_groups(prompts: list[tuple[int, ...]], most: int, rows: int, tokens: int) -> list[list[int]]:
@@ -107,7 +111,7 @@ def _read_prompts(walk: Walk, attention: StepAttention, row_tokens: int) -> None
     nodes = [known[recalled.order]]
     with closing(walk.rows(row_tokens)) as rows:
         for row in rows:
-            with last_mlp_at(network, torch.tensor([0])), head_at(network, (0, slice(1))):
+            with last_layer_at(network, torch.tensor([0])), head_at(network, (0, slice(1))):
                 network(**walk.tree.inputs(row, network.device), use_cache=False)
             nodes.append(row)
             computed.append(walk.attention.kept)

@@ -84,9 +84,10 @@ def captured(network: Any, wanted: set[int]) -> Iterator[dict[int, Tensor]]:
 
 
 @contextmanager
-def last_mlp_at(network: Any, positions: Tensor | None) -> Iterator[None]:
-    """Run the last layer's MLP at these positions alone. No later layer reads what it gives at the others."""
-    mlp = getattr(decoder_layers(network)[-1], "mlp", None)
+def last_layer_at(network: Any, positions: Tensor) -> Iterator[None]:
+    """Elsewhere the last layer gives only keys and values. No later layer would read the rest."""
+    parts = dict(decoder_layers(network)[-1].named_modules())
+    names = ["self_attn.q_proj", "self_attn.o_proj", *["mlp"] * ("mlp.down_proj" in parts)]
     given: list[Tensor] = []
 
     def select(module: nn.Module, inputs: tuple[Tensor]) -> tuple[Tensor]:
@@ -94,14 +95,14 @@ def last_mlp_at(network: Any, positions: Tensor | None) -> Iterator[None]:
         return (inputs[0][:, positions],)
 
     def spread(module: nn.Module, inputs: Any, output: Tensor) -> Tensor:
-        whole = output.new_zeros(given.pop().shape)
+        whole = output.new_zeros(*given.pop().shape[:2], output.shape[2])
         whole[:, positions] = output
         return whole
 
     with ExitStack() as hooks:
-        if positions is not None and len(positions) and mlp is not None and hasattr(mlp, "down_proj"):
-            hooks.enter_context(mlp.register_forward_pre_hook(select))
-            hooks.enter_context(mlp.register_forward_hook(spread))
+        for part in (parts[name] for name in names if name in parts and len(positions)):
+            hooks.enter_context(part.register_forward_pre_hook(select))
+            hooks.enter_context(part.register_forward_hook(spread))
         yield
 
 

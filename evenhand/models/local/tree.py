@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from evenhand.core import Capture, Edit
-from evenhand.models.local.hooks import captured, edited, head_at, last_mlp_at
+from evenhand.models.local.hooks import captured, edited, head_at, last_layer_at
 from evenhand.models.local.paths import Media, Readings, TokenPath, as_table, captured_layers, wanted_logprobs
 from evenhand.models.local.prefixes import Prefixes, Recalled, name_after
 from evenhand.models.local.tree_attention import TreeAttention
@@ -129,7 +129,7 @@ def read_tree(
     }
     read = np.unique(np.concatenate(list(answers.values())))
     layers, walk = captured_layers(paths), Walk(network, tree, prefixes)
-    # The last layer's MLP is needed wherever its output is watched.
+    # The whole last layer is needed wherever its output is watched.
     used = np.unique(np.concatenate([read, *watched.values()]))
 
     logprobs, outputs, computed = [], [], []
@@ -139,7 +139,7 @@ def read_tree(
             here = torch.from_numpy(np.flatnonzero(np.isin(row, read)))
             with (
                 captured(network, layers) as output,
-                last_mlp_at(network, torch.from_numpy(np.flatnonzero(np.isin(row, used)))),
+                last_layer_at(network, torch.from_numpy(np.flatnonzero(np.isin(row, used)))),
                 head_at(network, (0, here)),
             ):
                 logits = network(**tree.inputs(row, network.device), use_cache=False, **media).logits

@@ -16,6 +16,8 @@ from evenhand.models.local.prefixes import Recalled, States
 BLOCK = 32
 # The kernel is quickest on a multiple of this many keys.
 LANES = 16
+# On a CPU, blocks take turns, so that the keys that were gathered are still in its cache when they are read.
+GATHERED_BYTES = 2**21
 
 
 def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float | None) -> Tensor:
@@ -24,6 +26,10 @@ def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, sc
         query.transpose(1, 2), key, value, mask, scale=scale, enable_gqa=True
     )
     return output.transpose(1, 2)
+
+
+def _gathered(states: Tensor, rows: Tensor) -> Tensor:
+    return states.index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
 
 
 def mask_of(visible: np.ndarray, distance: np.ndarray, window: int | None, like: Tensor) -> Tensor:
@@ -73,8 +79,10 @@ class TreeAttention(OwnAttention):
 
         length, blocks = len(query), len(self._gather)
         query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, blocks * BLOCK - length)).unflatten(0, (blocks, -1))
-        gather = self._gather.flatten().to(key.device)
-        key, value = (
-            states.index_select(0, gather).unflatten(0, (blocks, -1)).transpose(1, 2) for states in (key, value)
-        )
-        return attend_in_blocks(query, key, value, self._mask(window, query), scale).flatten(0, 1)[:length]
+        gather, mask = self._gather.to(key.device), self._mask(window, query)
+        at_once = max(GATHERED_BYTES // (gather.shape[1] * key[0].nbytes), 1) if key.is_cpu else blocks
+        outputs = [
+            attend_in_blocks(queries, _gathered(key, rows), _gathered(value, rows), masks, scale)
+            for queries, rows, masks in zip(*(own.split(at_once) for own in (query, gather, mask)), strict=True)
+        ]
+        return torch.cat(outputs).flatten(0, 1)[:length]
