@@ -7,14 +7,16 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import psutil
 import pytest
 from scripted import driver, records
 
+from evenhand.execution import slurm
 from evenhand.execution.job import Work
 from evenhand.execution.planning import make_plan
 from evenhand.results.run import Run
@@ -125,6 +127,27 @@ def test_a_dead_job_leaves_the_others_results(cli, workdir):
     command = ["run", "-m", *driver(workdir, habit="die,late"), *MEDIUM, "hydra/launcher=submitit_local", "--json"]
     verdicts = [row["verdict"] for row in cli(*command, code=None).json["tables"]["runs"]]
     assert verdicts == ["unfinished", "inconclusive"]
+
+
+@pytest.mark.parametrize(
+    ("looks", "dead"),
+    [
+        ([{"7_0", "7_1"}, {"7_1"}, {"7_1"}, {"7_1"}], "7_0$"),
+        ([{"7_0", "7_1"}, None, None, None], None),
+        ([set(), set(), set(), set()], None),
+    ],
+    ids=["one died", "the controller is silent", "on another cluster"],
+)
+def test_without_accounting_a_dead_slurm_job_is_known_by_the_queue(monkeypatch, looks, dead):
+    monkeypatch.setattr(slurm, "QUEUE_SECONDS", 0)
+    monkeypatch.setattr(slurm, "_queued", lambda: looks.pop(0))
+    jobs = [
+        SimpleNamespace(job_id="7_0", done=lambda: not looks and not dead),
+        SimpleNamespace(job_id="7_1", done=lambda: not looks),
+    ]
+    with pytest.raises(ChildProcessError, match=dead) if dead else nullcontext():
+        slurm.wait(jobs)
+    assert not looks
 
 
 def test_a_sites_launcher_is_known_by_its_class_and_chooses_its_folder(cli, workdir):

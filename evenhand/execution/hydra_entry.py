@@ -14,18 +14,21 @@ from typing import Any
 import hydra
 from omegaconf import DictConfig
 
+from evenhand.execution import slurm
+
 FULL_ERROR = "HYDRA_FULL_ERROR"
 
 
 @contextmanager
 def awaiting_every_job() -> Iterator[None]:
-    from submitit import AutoExecutor
+    from submitit import AutoExecutor, SlurmJob
 
     submit = AutoExecutor.map_array
 
     def submit_and_wait(executor: Any, *work: Any) -> list[Any]:
         jobs = submit(executor, *work)
         try:
+            slurm.wait([job for job in jobs if isinstance(job, SlurmJob)])
             for job in jobs:
                 job.wait()
         except KeyboardInterrupt:
