@@ -39,7 +39,15 @@ SMALLER = {
     "products.md": ["experiment.limit=2"],
     "yielding.md": ["experiment.limit=4", "profile=false"],
 }
-SLOW = {"mitigations.md", "yielding.md", "configuration.md", "ci-gates.md", "consistency.md", "choosing.md"}
+SLOW = {
+    "tutorial.md",
+    "mitigations.md",
+    "yielding.md",
+    "configuration.md",
+    "ci-gates.md",
+    "consistency.md",
+    "choosing.md",
+}
 
 
 def blocks(page, language):

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from figures import FOLDER, figures, points
 from mitigation_figures import lora_rings, mitigations
 
@@ -13,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 STUDY = FOLDER / "yielding-smollm2-1.7b.parquet"
 
 
+@pytest.mark.slow
 def test_the_page_of_studies_quotes_the_records():
     page, parts = (ROOT / "docs/studies.md").read_text(), [part for study in figures().values() for part in study]
     assert len(parts) >= 4

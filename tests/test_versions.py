@@ -134,6 +134,7 @@ def test_a_run_is_found_by_its_domain_and_by_its_name_after_a_typo(cli, workdir)
     assert "FAILED" in cli("gate", "driver none none", code=2).err
 
 
+@pytest.mark.slow
 def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, workdir, monkeypatch):
     (domain, fair), (_, biased), store = planted(False), planted(True), Store()
     client = store.client
