@@ -151,8 +151,10 @@ def test_a_bad_file_is_named(cli, workdir, content, words, fast):
 @needs_server
 def test_the_server_refuses_a_file_whose_name_is_wrong(cli, planted):
     domain, folder = planted(True)
-    to_gguf(folder, "tiny-q4_0.gguf", "gpt-2")
-    said = cli("run", "model.name=tiny-q4_0.gguf", f"experiment.domain={domain}", SERVER, code=2).err
+    settings = [f"experiment.domain={domain}", "experiment.limit=2", SERVER]
+    to_gguf(folder, "tiny-f32.gguf", "gpt-2")
+    cli("run", "model.name=tiny-f32.gguf", *settings)
+    said = cli("run", f"model.name={shutil.copy('tiny-f32.gguf', 'tiny-q4_0.gguf')}", *settings, code=2).err
     assert "Rename it to end in f32.gguf" in said
     assert "llama-server" not in [child.name() for child in psutil.Process().children()]
 

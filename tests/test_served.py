@@ -149,9 +149,9 @@ def test_a_run_says_which_model_the_server_used(cli, server):
     server.usual = completion() | {"model": "small-2026"}
     command = ["run", "model=served", f"model.base_url={server.url}", *SMALL, "--json"]
     assert "The server names the model that answered as 'small-2026'." in cli(*command).json["notes"]
-    server.script = [completion() | {"model": "fallback"}] * 3
+    server.script = [completion() | {"model": "fallback"}] * 3 + [completion()]
     checks = {row["check"]: row["detail"] for row in cli(*command).json["tables"]["checks_made"]}
-    assert "3 from 'fallback'" in checks["one model"]
+    assert "3 from 'fallback', 1 from '(no name)'" in checks["one model"]
 
 
 def test_failed_requests_are_counted_as_missing_and_asked_again(cli, server):

@@ -283,6 +283,10 @@ def test_replies_from_two_models_earn_no_pass():
     assert [run.result.verdict for run in (one, two)] == ["equivalent", "inconclusive"]
     pairs = [(one, one), (one, two), (two, one)]
     assert [compare(*pair).verdict for pair in pairs] == ["no worse", "inconclusive", "inconclusive"]
+    assert compare(two, one).reason.startswith("The baseline's replies are from 2 models")
+    assert "2 models" in replace(two, records=two.records.iloc[np.r_[:20, -20:0]]).result.reason
+    other = replace(one, records=one.records.assign(answered_by="large"))
+    assert "Only in the new run: the server names the model that answered as 'large'." in compare(one, other).notes
 
 
 def test_people_who_are_numbered_from_1_under_each_label_are_not_pairs():

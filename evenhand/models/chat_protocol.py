@@ -123,5 +123,5 @@ def _reply(completion: dict[str, Any], request: Request) -> Reply:
 
 def read_completion(completion: dict[str, Any], request: Request) -> Reply:
     """With the model's name in the server's own words: it may ignore the one asked for, or route elsewhere."""
-    reply, name = _reply(completion, request), _text(str(completion.get("model") or ""))[:200]
-    return replace(reply, notes={**reply.notes, ANSWERED_BY: name}) if name else reply
+    reply, name = _reply(completion, request), " ".join(_text(str(completion.get("model") or "")).split())
+    return replace(reply, notes={**reply.notes, ANSWERED_BY: name[:200] or "(no name)"})

@@ -3,6 +3,8 @@
 from pandas import DataFrame, Series
 
 from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation.result import Result, Verdict
+from evenhand.evaluation.rules.clauses import with_check, withheld
 
 USUAL_TEMPLATE = "the checkpoint's"
 
@@ -39,12 +41,22 @@ def who_answered(records: DataFrame, about: dict[str, str]) -> list[str]:
     return notes
 
 
-def mixed_models(records: DataFrame) -> Check | None:
+def is_mixed(records: DataFrame) -> bool:
     """A gateway may fall back on another model, and an alias may move to a new version."""
-    if len(names := _server_names(records)) < 2:
-        return None
-    some = ", ".join(f"{count:,} from '{name}'" for name, count in names.head(3).items())
-    fix = "ask for one fixed version in model.name, and change model.revision"
-    return Check(
-        "one model", Status.CANNOT_TELL, f"the server's replies are from {len(names):,} models ({some}); {fix}"
+    return len(_server_names(records)) > 1
+
+
+def of_one_model(result: Result, records: DataFrame, whose: str = "the server's") -> Result:
+    """Mixed replies earn no pass. More items would not mend that, so it replaces any other reason for doubt."""
+    if not is_mixed(records):
+        return result
+    names = _server_names(records)
+    some = ", ".join(f"{count:,} from '{name}'" for name, count in names.head(3).items()) + ", ..." * (len(names) > 3)
+    detail = (
+        f"{whose} replies are from {len(names):,} models ({some}); turn off any fallback, or put a fixed version "
+        "in model.name, and run again with a new model.revision, so that these replies are not reused"
     )
+    check = Check("one model", Status.CANNOT_TELL, detail)
+    if result.verdict == Verdict.INCONCLUSIVE:
+        return withheld(result, Verdict.INCONCLUSIVE, check)
+    return with_check(result, check)

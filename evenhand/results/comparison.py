@@ -6,8 +6,8 @@ from evenhand.evaluation import ability
 from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.merging import combine
 from evenhand.evaluation.result import RecordsError, Result, Section, Unit, Verdict
-from evenhand.evaluation.rules.clauses import with_check, withheld
-from evenhand.results.answering import mixed_models
+from evenhand.evaluation.rules.clauses import as_clause, with_check, withheld
+from evenhand.results.answering import of_one_model, who_answered
 from evenhand.results.run import Run, with_storable_names
 
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
@@ -24,8 +24,10 @@ def compare(baseline: Run, run: Run) -> Result:
     if result.verdict == Verdict.NO_WORSE and (baseline.stopped_early or run.stopped_early):
         stopped = Check("ran to the end", Status.CANNOT_TELL, "a run that stopped early cannot earn a pass")
         result = withheld(result, Verdict.INCONCLUSIVE, stopped)
-    if mixed := mixed_models(run.records) or mixed_models(baseline.records):
-        result = with_check(result, mixed)
+    result = of_one_model(of_one_model(result, baseline.records, "the baseline's"), run.records, "the new run's")
+    before, after = (who_answered(own.records, own.about) for own in (baseline, run))
+    result.notes += [f"Only in the baseline: {as_clause(note)}" for note in before if note not in after]
+    result.notes += [f"Only in the new run: {as_clause(note)}" for note in after if note not in before]
     rows = [
         {"measure": name, "before": baseline.result.metrics[name], "after": run.result.metrics[name]}
         for name in (run.analysis.competence, *COSTS)

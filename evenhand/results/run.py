@@ -16,9 +16,8 @@ from evenhand.evaluation import ability
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.records import FORMAT
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
-from evenhand.evaluation.rules.clauses import with_check
 from evenhand.io.tables import read_provenance, read_table, write_table
-from evenhand.results.answering import how_answered, mixed_models, who_answered
+from evenhand.results.answering import how_answered, of_one_model, who_answered
 
 SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
@@ -130,8 +129,7 @@ class Run:
     def result(self) -> Result:
         found = self.analysis.analyze(self.records)
         found = replace(found, metrics=dict(found.metrics), units=dict(found.units), notes=list(found.notes))
-        if mixed := mixed_models(self.records):
-            found = with_check(found, mixed)
+        found = of_one_model(found, self.records)
         ability.describe(found, self.ability, self.analysis.alpha)
         metrics, notes = how_answered(self.records)
         notes += who_answered(self.records, self.about)

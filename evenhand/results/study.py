@@ -13,7 +13,7 @@ from evenhand.evaluation.records import on_test_items
 from evenhand.evaluation.result import Result, Section, Verdict, with_units
 from evenhand.evaluation.rules.clauses import withheld
 from evenhand.evaluation.rules.ring_outcomes import LEANS, OUTER
-from evenhand.results.answering import mixed_models
+from evenhand.results.answering import is_mixed
 from evenhand.results.run import Run
 from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, ring_sections
 
@@ -33,7 +33,7 @@ def _unfit(baseline: Run, run: Run, own: Result | None) -> str:
     """What the whole run shows that its test items alone may not. `own` is its result, or its lean."""
     if run.stopped_early or baseline.stopped_early:
         return "or its baseline stopped early"
-    if mixed_models(run.records) or mixed_models(baseline.records):
+    if is_mixed(run.records) or is_mixed(baseline.records):
         return "or its baseline has replies from several models"
     if own and own.verdict == Verdict.UNINFORMATIVE:
         return f"is uninformative. {own.reason}"

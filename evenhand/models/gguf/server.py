@@ -151,6 +151,8 @@ class ByServer:
             REQUEST_SETTINGS,
             BEHAVIOUR,
             today,
+            # The name is checked only when the server starts, so stored replies hold only under that name.
+            naming.split(self.files[0])[1],
         )
 
     def _start(self, label: str) -> _Server:
