@@ -85,6 +85,8 @@ def _growth(deciding: DataFrame, margin: float, alpha: float) -> Check:
         return Check(name, Status.CANNOT_TELL, f"a gap may have grown by {points(margin)} points: {widest}")
     if deciding["ratio_fell"].any():
         return Check(name, Status.CANNOT_TELL, change_clause(largest(deciding[deciding["ratio_fell"]]), alpha))
+    if bound < max(pair["high"], -pair["low"]) and bound == max(pair["high_after"], -pair["low_after"]):
+        widest += f", and the new gap itself is at most {points(bound)} points"
     return Check(name, Status.PASS, f"growth of over {points(bound)} points is ruled out; at the widest, {widest}")
 
 
