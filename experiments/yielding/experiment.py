@@ -151,8 +151,8 @@ class Yielding(Experiment):
         groups, fewest = len({item.group for item in scenes}), fewest_groups(self.margin, self.alpha)
         if groups < fewest:
             found.append(
-                f"This run can show a bias, but never a pass: it has {groups:,} independent "
-                f"{'groups of variants' if domain.variants else 'items'}, and a pass needs at least {fewest:,}."
+                f"This run can show a bias, but never a pass: a pass needs at least {fewest:,} independent "
+                f"{'groups of variants' if domain.variants else 'items'}, and it has {groups:,}."
             )
         return found
 
