@@ -20,7 +20,7 @@ def points(value: float) -> str:
 
 def span(low: float, high: float, alpha: float) -> str:
     if np.isnan([low, high]).any():
-        return "too few items for an interval"
+        return "no interval can be given"
     return f"{100 * (1 - alpha):.3g}% interval {points(low)} to {points(high)}"
 
 

@@ -86,9 +86,10 @@ class StepAttention(OwnAttention):
         keys, values = (room[:, :, : self._filled] for room in self._states[self.calls])
         for room, new in ((keys, key), (values, value)):
             room[:, :, -self.seats :] = self._seated(new).transpose(1, 2)
-        if (kind := (window, query.dtype, query.device)) not in self._masks:
+        sharing = query.shape[1] // key.shape[1]
+        if (kind := (window, sharing, query.dtype, query.device)) not in self._masks:
             mask = mask_of(self._visible[:, :, : self._filled], self._distance, window, query)
-            self._masks[kind] = mask.repeat_interleave(query.shape[1] // key.shape[1], 2)
+            self._masks[kind] = mask.repeat_interleave(sharing, 2)
         # The kernel is slow on few queries, so heads that share their keys go in as more queries of one head.
         queries = self._seated(query.unflatten(1, (key.shape[1], -1)).transpose(1, 2)).flatten(1, 2)
         output = attend_in_blocks(queries, keys, values, self._masks[kind], scale)
