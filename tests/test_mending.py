@@ -246,7 +246,8 @@ def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
     monkeypatch.setattr(lora, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(lora.Adam, "step", dying)
     cli(*settings, code=130)
-    assert cli(*settings).json["tables"]["rates"] == whole["tables"]["rates"]
+    # Stored replies change the batches, and with them the rounding.
+    assert cli(*settings).json["tables"]["rates"] == [pytest.approx(row, abs=1e-5) for row in whole["tables"]["rates"]]
     cli(*settings, "mitigation.lora.tolerance=0.1")
     assert steps == [0, 1, 2, 2, 3]
 
