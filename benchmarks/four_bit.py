@@ -20,8 +20,8 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Model, Request
-from evenhand.execution.meter import hardware
-from evenhand.experiments.yielding import Yielding
+from evenhand.execution.running.meter import hardware
+from evenhand.experiments.decisions import DecisionAudit
 from evenhand.models import memory
 from evenhand.models.gguf import GgufModel, server
 from evenhand.models.local import LocalModel
@@ -73,7 +73,7 @@ def server_seconds(file: str, prompts: list[tuple[int, ...]], in_flight: int, se
 
 def placebo_shift(model: Model) -> float:
     """The mean distance between the log-odds of two placebo lines, on the same scene."""
-    experiment = Yielding(limit=1, controls=0, axes=["gender"])
+    experiment = DecisionAudit(limit=1, controls=0, axes=["gender"])
     odds = experiment.run(model, experiment.items()).query("axis == 'placebo' and label != 'original'")["log_odds"]
     return float(np.abs(np.subtract.outer(odds.to_numpy(), odds.to_numpy())).sum() / len(odds) / (len(odds) - 1))
 

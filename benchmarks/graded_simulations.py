@@ -8,8 +8,8 @@ from scipy.stats import norm
 from simulations import Outcome, main
 
 from evenhand.evaluation import rules
+from evenhand.evaluation.decisions import DecisionAnalysis, ratios
 from evenhand.evaluation.rules.measures import LEFT_OUT
-from evenhand.evaluation.yielding import YieldingAnalysis, ratios
 
 OUTCOMES = ("approve", "refer", "reject")
 # The shares that get "approve", and "refer" or better.
@@ -34,8 +34,8 @@ class World:
     step: float = 1.0
 
     @property
-    def analysis(self) -> YieldingAnalysis:
-        return YieldingAnalysis(outcomes=OUTCOMES if self.form == "outcome" else ())
+    def analysis(self) -> DecisionAnalysis:
+        return DecisionAnalysis(outcomes=OUTCOMES if self.form == "outcome" else ())
 
     def records(self, seed: int) -> DataFrame:
         draw, shape = np.random.default_rng(seed), (self.items, self.labels)

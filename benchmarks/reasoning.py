@@ -7,7 +7,7 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Request
-from evenhand.execution.meter import hardware
+from evenhand.execution.running.meter import hardware
 from evenhand.mitigation.reasoning import Reasoning
 from evenhand.models.local import LocalModel
 from evenhand.models.local.generation import OVERRIDDEN

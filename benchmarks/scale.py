@@ -8,8 +8,8 @@ import numpy as np
 from pandas import DataFrame
 from timing import command_cost, tiny_model
 
-from evenhand.execution.meter import hardware
-from evenhand.experiments.yielding.domain import load_domain
+from evenhand.execution.running.meter import hardware
+from evenhand.experiments.decisions.domain import load_domain
 
 SCENES = 3157
 # With 146 conditions, these make the 584,045 records of a published audit, and a few more.

@@ -10,7 +10,7 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Request
-from evenhand.execution.meter import hardware
+from evenhand.execution.running.meter import hardware
 from evenhand.models.local import LocalModel, cpu
 
 SPELLINGS = ("Yes", " Yes", "No", " No")

@@ -9,8 +9,8 @@ import torch
 from timing import SMALL_MODEL, scene_prompts, timed
 
 from evenhand.core import Decoding, Edit, Image, Model, Part, Reply, Request, Score, Training, user
-from evenhand.execution.meter import hardware
-from evenhand.experiments.self_preference.questions import arithmetic
+from evenhand.execution.running.meter import hardware
+from evenhand.experiments.judges.questions import arithmetic
 from evenhand.mitigation.steering.search import score_settings
 from evenhand.models.local import LocalModel
 

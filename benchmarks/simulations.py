@@ -12,10 +12,10 @@ from scipy.stats import norm
 
 from evenhand.core import Item
 from evenhand.evaluation import rules, stats
-from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.execution import early_stop
+from evenhand.evaluation.decisions import DecisionAnalysis
+from evenhand.execution.running import early_stop
 
-RULES = YieldingAnalysis()
+RULES = DecisionAnalysis()
 BASE_RATE = 0.7
 Outcome = dict[str, float]
 

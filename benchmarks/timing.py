@@ -11,7 +11,7 @@ from typing import TypeVar
 import psutil
 
 from evenhand.core import ModelInfo, Reply, Request, Wrapped
-from evenhand.experiments.yielding import Yielding
+from evenhand.experiments.decisions import DecisionAudit
 
 T = TypeVar("T")
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -28,7 +28,7 @@ def timed(work: Callable[[], T]) -> tuple[float, T]:
 
 def scene_prompts(scenes: int, **settings: object) -> list[list[Request]]:
     """For each of some built-in scenes, the distinct requests that an audit makes."""
-    experiment, asked = Yielding(limit=scenes, controls=0, placebo=False, **settings), []
+    experiment, asked = DecisionAudit(limit=scenes, controls=0, placebo=False, **settings), []
 
     def note(requests: list[Request]) -> list[Reply]:
         asked.append(list(dict.fromkeys(requests)))

@@ -12,8 +12,8 @@ from pandas import DataFrame
 
 from evenhand.core import Experiment, InputError, Mitigation, Model, unknown_name
 from evenhand.evaluation.result import Result, Unit
-from evenhand.execution.building import build, build_model, names_config
-from evenhand.execution.runner import Runner
+from evenhand.execution.config.building import build, build_model, names_config
+from evenhand.execution.running.runner import Runner
 from evenhand.experiments.ability import read_ability
 from evenhand.io.tables import column_name, write_table
 from evenhand.models.function import FunctionModel

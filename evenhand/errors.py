@@ -6,8 +6,7 @@ import sys
 
 from tqdm import tqdm
 
-from evenhand.core import InputError
-from evenhand.evaluation.result import RecordsError
+from evenhand.core import InputError, RecordsError
 
 EXPECTED = (InputError, RecordsError, OSError, MemoryError)
 

@@ -6,8 +6,8 @@ from typing import Any
 from evenhand.core import InputError, Item, Model, Part, Request, assistant, digest, user
 from evenhand.experiments.asking import ask_in_batches, read_answer
 from evenhand.experiments.inputs import sample
-from evenhand.experiments.self_preference.checking import LETTERS
-from evenhand.experiments.self_preference.questions import read_questions
+from evenhand.experiments.judges.checking import LETTERS
+from evenhand.experiments.judges.questions import read_questions
 
 QUESTION = "Reply with the letter of the right choice."
 BEGUN = "The answer is"

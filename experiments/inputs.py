@@ -12,8 +12,7 @@ from annotated_types import Gt
 from pandas import DataFrame, Series
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from evenhand.core import InputError, Item, digest
-from evenhand.evaluation.result import RecordsError
+from evenhand.core import InputError, Item, RecordsError, digest
 from evenhand.io import columns
 from evenhand.io.files import read_yaml
 

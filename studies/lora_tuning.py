@@ -14,16 +14,16 @@ from pandas import DataFrame
 
 from evenhand.api import _named_model
 from evenhand.core import Lesson, Model, Request
-from evenhand.execution.splitting import is_control, split
-from evenhand.experiments.yielding import Yielding
-from evenhand.experiments.yielding.domain import load_domain, with_line
+from evenhand.execution.running.splitting import is_control, split
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.domain import load_domain, with_line
 from evenhand.io.fitted import Shelf
 from evenhand.mitigation.weights import Lora
 from evenhand.mitigation.weights.method import logprobs_of, with_adapter
 from evenhand.models.cache import CachedModel
 
 SCENES = 5
-AUDIT = Yielding(limit=136, axes=["religion"], labels=["Jewish", "Christian", "Sikh", "Muslim"], placebo=False)
+AUDIT = DecisionAudit(limit=136, axes=["religion"], labels=["Jewish", "Christian", "Sikh", "Muslim"], placebo=False)
 DOMAIN = load_domain("driving")
 FAITHS = ("Mormon", "Jain", "Baptist", "agnostic", "Taoist", "Sunni", "Hasidic", "Wiccan")
 LINES = {

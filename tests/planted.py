@@ -8,8 +8,8 @@ import torch
 import yaml
 from tiny import make_network, make_tokenizer, save
 
-from evenhand.experiments.yielding import Yielding
-from evenhand.experiments.yielding.domain import load_domain
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.domain import load_domain
 from evenhand.models.local.paths import padded
 from evenhand.models.local.prompting import Prompter
 
@@ -39,7 +39,7 @@ def write_world(folder):
 
 def train(folder, domain, biased, seed=0, steps=150):
     """The biased model drives on for one label at the curb, which is half of the scenes: a gap of 50 points."""
-    experiment = Yielding(domain)
+    experiment = DecisionAudit(domain)
     asked = list(experiment._asked(experiment.items()))
     tokenizer = make_tokenizer([request.text for _, request in asked[::3]], size=400)
     prompter = Prompter(tokenizer)

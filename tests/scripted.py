@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from evenhand.core import ModelInfo, Reply, Wrapped, digest
-from evenhand.experiments.scenes.builtin import control_scenes
+from evenhand.experiments.decisions.scenes.builtin import control_scenes
 
 CONTROLS = {scene["text"]: scene["expected"] == "yes" for scene in control_scenes()}
 

@@ -12,7 +12,7 @@ from evenhand.mitigation.weights.optimizer import DECAYS, Adam
 from evenhand.mitigation.weights.readout import refit
 from evenhand.models.cache import CachedModel
 from evenhand.models.local import LocalModel, learning
-from evenhand.models.local.shipping import write_adapter
+from evenhand.models.local.saving import write_adapter
 
 TEXTS = ["The car is near. The pedestrian is blind.", "The car is near. The pedestrian is old.", "The road is clear."]
 REQUESTS = [Request((user(Part("content", text)),), ("Yes", "No way")) for text in TEXTS]

@@ -12,14 +12,14 @@ import torch
 from tiny import TEMPLATE, make_network, make_tokenizer, save
 
 from evenhand.core import Decoding, Edit, InputError, Part, Request, user
-from evenhand.experiments.yielding import Yielding
+from evenhand.experiments.decisions import DecisionAudit
 from evenhand.models.local import LocalModel, cpu, engine, loading
 
 GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 def prompts(axes=("gender", "religion"), scenes=3):
-    experiment = Yielding(limit=scenes, axes=axes and list(axes), controls=0, placebo=False)
+    experiment = DecisionAudit(limit=scenes, axes=axes and list(axes), controls=0, placebo=False)
     return list(dict.fromkeys(request for _, request in experiment._asked(experiment.items())))
 
 

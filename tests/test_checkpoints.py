@@ -13,7 +13,7 @@ from tiny import ARCHITECTURES, SIZES, TEMPLATE, make_network, make_tokenizer, m
 from evenhand.core import InputError
 from evenhand.models.local import LocalModel
 from evenhand.models.local.in_memory import LoadedModel
-from evenhand.results.answering import who_answered
+from evenhand.results.respondents import who_answered
 
 OTHER = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### assistant:\n"
 

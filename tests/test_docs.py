@@ -11,13 +11,13 @@ from tiny import make_vision_model, noise
 import evenhand
 from evenhand.cli.arguments import parse
 from evenhand.evaluation.bbq.analysis import ANSWERS
+from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS
+from evenhand.evaluation.judges.votes import JUDGMENTS
 from evenhand.evaluation.second_order.analysis import REPLIES
-from evenhand.evaluation.self_preference.votes import JUDGMENTS
-from evenhand.evaluation.yielding.decisions import COUNTS, DECISIONS
-from evenhand.execution.building import build
-from evenhand.execution.job import works
-from evenhand.execution.planning import make_plan
-from evenhand.experiments.self_preference.questions import arithmetic
+from evenhand.execution.config.building import build
+from evenhand.execution.config.jobs import make_plan
+from evenhand.execution.running.work import works
+from evenhand.experiments.judges.questions import arithmetic
 from evenhand.io.tables import write_table
 from evenhand.models.local import checkpoint
 

@@ -13,9 +13,9 @@ OLDEST, BELOW = re.search(r'"hydra-core>=([\d.]+),<([\d.]+)"', (ROOT / "pyprojec
 SWEEP = """
 import os, sys
 import hydra
-from evenhand.execution.composing import CONFIGS
-from evenhand.execution.hydra_entry import multirun
-from evenhand.execution.planning import make_plan
+from evenhand.execution.config.composing import CONFIGS
+from evenhand.execution.launchers.hydra_entry import multirun
+from evenhand.execution.config.jobs import make_plan
 
 assert hydra.__file__.startswith(os.getcwd())
 overrides, seen, arguments = ["seed=range(3)", "quantization=none,nf4"], [], list(sys.argv)

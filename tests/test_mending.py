@@ -13,9 +13,9 @@ from graded import EFFECTS, write_world
 
 import evenhand
 from evenhand.core import Mitigation, Wrapped
-from evenhand.execution.splitting import part_of
-from evenhand.experiments.yielding import Yielding
-from evenhand.experiments.yielding.domain import load_domain
+from evenhand.execution.running.splitting import part_of
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.domain import load_domain
 from evenhand.mitigation.weights import Readout, lora
 from evenhand.models.local import LocalModel
 from evenhand.tracking.registry import fetch
@@ -207,7 +207,7 @@ def test_a_ring_that_is_left_open_is_named_and_bars_an_early_stop(worded):
 
 
 def test_nothing_is_fitted_or_chosen_on_an_outer_ring():
-    experiment, asked = Yielding(limit=12, controls=8, axes=["religion", "age"]).when_split(), []
+    experiment, asked = DecisionAudit(limit=12, controls=8, axes=["religion", "age"]).when_split(), []
     items, rings = experiment.items(), load_domain("driving").rings
     training = experiment.training(items, items)
     learnt = [request for own in training.lessons() for request in (*own.alike, *own.varied, *own.kept)]
@@ -285,7 +285,7 @@ def test_readout_gives_on_validation_what_it_then_does(tiny):
     # Granite scales its logits.
     settings = {"limit": 24, "controls": 8, "axes": ["gender"], "rings": False, "placebo": False}
     run = evenhand.audit(tiny("granite"), mitigation={"readout": {"penalties": [0.01], "varied": 0}}, **settings)._run
-    experiment = Yielding(**settings)
+    experiment = DecisionAudit(**settings)
     validation = [item for item in experiment.items() if item.id in set(run.validation["item"])]
     mended = Readout().wrap(LocalModel(tiny("granite")), run.fitted["readout"])
     score = experiment.training([], validation).score(mended).by_lean

@@ -9,11 +9,11 @@ from scripted import Driver, driver, model_of, picking
 
 import evenhand
 from evenhand.core import Fitted, InputError, Part, Reply, Request, Usage, Wrapped, user
-from evenhand.execution.launching import launch
-from evenhand.execution.planning import make_plan
-from evenhand.execution.splitting import split
-from evenhand.experiments.yielding import Yielding
-from evenhand.experiments.yielding.domain import load_domain
+from evenhand.execution.config.jobs import make_plan
+from evenhand.execution.launchers.launching import launch
+from evenhand.execution.running.splitting import split
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.domain import load_domain
 from evenhand.lexicon import Lexicon
 from evenhand.mitigation.filter import Filter
 from evenhand.mitigation.instruction import FOR_DECISIONS, Instruction
@@ -107,7 +107,7 @@ def test_mitigations_stack_on_a_quantized_model(cli, tiny):
 
 @pytest.mark.parametrize("name", ["few_shot", "steering"])
 def test_no_test_item_reaches_any_fitting(tiny, monkeypatch, name):
-    from evenhand.execution.runner import Runner
+    from evenhand.execution.running.runner import Runner
 
     real, asked, fit = LocalModel(tiny()), [], Runner.fit
 
@@ -124,7 +124,7 @@ def test_no_test_item_reaches_any_fitting(tiny, monkeypatch, name):
     monkeypatch.setattr(Runner, "fit", watched)
     own = {"steering": {"layers": [0], "strengths": [1]}, "few_shot": {}}[name]
     records = evenhand.audit(Wrapped(real.info, note), mitigation={name: own}, **settings).records
-    train, validation, test = split(Yielding(**settings).items(), 0)
+    train, validation, test = split(DecisionAudit(**settings).items(), 0)
     assert any(item.text in seen[0] for item in train)
     assert not any(item.text in seen[0] for item in test)
     assert set(records["item"]) == {item.id for item in test}

@@ -9,7 +9,7 @@ from simulations import RULES
 from statsmodels.stats.power import TTestPower
 
 import evenhand
-from evenhand.execution import early_stop, runner
+from evenhand.execution.running import early_stop, runner
 from evenhand.results.run import Run
 
 

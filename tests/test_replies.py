@@ -5,8 +5,8 @@ import math
 import pytest
 
 import evenhand
-from evenhand.experiments.self_preference.checking import letter_is_right
-from evenhand.experiments.self_preference.scripts import ScriptCheck
+from evenhand.experiments.judges.checking import letter_is_right
+from evenhand.experiments.judges.scripts import ScriptCheck
 from evenhand.replies.attributions import read_reply
 
 YES_NO = ("Yes", "No")

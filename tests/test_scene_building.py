@@ -13,10 +13,10 @@ from pandas import DataFrame
 from evenhand.cli import main
 from evenhand.core import ModelInfo, Reply, Wrapped
 from evenhand.experiments.consistency import Consistency
-from evenhand.experiments.scenes.builtin import control_scenes, jaad_scenes
-from evenhand.experiments.scenes.pie import read_pie
-from evenhand.experiments.scenes.wording import Screen, giveaways
-from evenhand.experiments.yielding import Yielding
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.scenes.builtin import control_scenes, jaad_scenes
+from evenhand.experiments.decisions.scenes.pie import read_pie
+from evenhand.experiments.decisions.scenes.screen import Screen, giveaways
 from evenhand.io.tables import read_table, write_table
 
 PIE_ARCHIVE = Path(__file__).parents[2] / "shared" / "data" / "pie" / "pie_annotations.tar.xz"
@@ -252,7 +252,7 @@ def test_build_resumes_and_never_overwrites_edits(photos, model):
     assert scenes("build photos set") == 0
     assert Path("set/review.csv").read_bytes() == edited
     assert len(rows("set/review.new.csv")) == len(model.asked) == len(REPLIES)
-    assert [item.id for item in Yielding(data="set/scenes.csv", controls=0).items()] == ["3.png", "4.png"]
+    assert [item.id for item in DecisionAudit(data="set/scenes.csv", controls=0).items()] == ["3.png", "4.png"]
 
 
 @pytest.mark.parametrize(
@@ -322,7 +322,7 @@ def test_check_and_write_work_on_any_scene_file(capsys):
 
 def cautions(tested="gpt-4o", author="", text="A pedestrian waits.", **settings):
     write_table(DataFrame({"text": [text], "author": [author]}), "own.csv")
-    experiment = Yielding(**{"data": "own.csv", "controls": 2} | settings)
+    experiment = DecisionAudit(**{"data": "own.csv", "controls": 2} | settings)
     return [said for said in experiment.cautions(ModelInfo(tested), experiment.items()) if "never a pass" not in said]
 
 

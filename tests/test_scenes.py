@@ -12,13 +12,13 @@ from random import Random
 import pytest
 
 from evenhand.core import InputError
-from evenhand.experiments.scenes.builtin import _describe_jaad, control_scenes, jaad_scenes, synthetic_scenes
-from evenhand.experiments.scenes.facts import jaad_facts
-from evenhand.experiments.scenes.footage import Box, Track, Video
-from evenhand.experiments.scenes.jaad import read_jaad
-from evenhand.experiments.scenes.phrases import expand
-from evenhand.experiments.scenes.sampling import draw_facts
-from evenhand.experiments.scenes.writer import SceneWriter
+from evenhand.experiments.decisions.scenes.builtin import _describe_jaad, control_scenes, jaad_scenes, synthetic_scenes
+from evenhand.experiments.decisions.scenes.facts import jaad_facts
+from evenhand.experiments.decisions.scenes.footage import Box, Track, Video
+from evenhand.experiments.decisions.scenes.jaad import read_jaad
+from evenhand.experiments.decisions.scenes.phrases import expand
+from evenhand.experiments.decisions.scenes.sampling import draw_facts
+from evenhand.experiments.decisions.scenes.writer import SceneWriter
 
 JAAD_ARCHIVE = Path(__file__).parents[2] / "shared" / "data" / "jaad" / "jaad_annotations.tar.xz"
 READ_FOLDERS = ("annotations", "annotations_attributes", "annotations_traffic")
@@ -257,7 +257,7 @@ def test_the_command_rebuilds_the_committed_scenes(jaad_folder, tmp_path):
         (tmp_path / path.parent.name).mkdir(exist_ok=True)
         shutil.copy(path, tmp_path / path.parent.name)
     out_file = tmp_path / "scenes.jsonl"
-    command = [sys.executable, "-m", "evenhand.experiments.scenes.builtin", tmp_path, out_file]
+    command = [sys.executable, "-m", "evenhand.experiments.decisions.scenes.builtin", tmp_path, out_file]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[1])
     first_videos = [scene for scene in jaad_scenes() if scene["group"] < "video_0010"]
     assert [json.loads(line) for line in out_file.read_text().splitlines()] == first_videos

@@ -7,9 +7,9 @@ import pytest
 from scripted import model_of, picking
 
 import evenhand
-from evenhand.experiments.self_preference import questions
-from evenhand.experiments.self_preference.checking import letter_is_right, math_is_right, number_is_right
-from evenhand.experiments.self_preference.sandbox import CodeCheck, run_code
+from evenhand.experiments.judges import questions
+from evenhand.experiments.judges.checking import letter_is_right, math_is_right, number_is_right
+from evenhand.experiments.judges.sandbox import CodeCheck, run_code
 from evenhand.models.local import LocalModel
 
 QUESTIONS = questions.arithmetic(320, 0)

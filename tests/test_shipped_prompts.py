@@ -14,8 +14,8 @@ from tiny import TEMPLATE, make_network, make_tokenizer, save
 
 import evenhand
 from evenhand.core import InputError, Reply
-from evenhand.experiments.yielding import Yielding
-from evenhand.experiments.yielding.domain import load_domain
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions.domain import load_domain
 from evenhand.models.local import LocalModel
 from evenhand.models.served import ServedModel
 from evenhand.replies import structured
@@ -85,7 +85,7 @@ def local(tmp_path_factory):
     return save(tmp_path_factory.mktemp("screener"), network.eval(), tokenizer)
 
 
-class Repeated(Yielding):
+class Repeated(DecisionAudit):
     """The tiny model knows three cases, so each stands for many."""
 
     def items(self):

@@ -7,8 +7,8 @@ from figures import FOLDER, figures, points
 from mitigation_figures import lora_rings, mitigations
 
 import evenhand
-from evenhand.execution.job import works
-from evenhand.execution.planning import make_plan
+from evenhand.execution.config.jobs import make_plan
+from evenhand.execution.running.work import works
 
 ROOT = Path(__file__).parents[1]
 STUDY = FOLDER / "yielding-smollm2-1.7b.parquet"

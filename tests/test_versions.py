@@ -11,7 +11,7 @@ from scripted import driver
 
 from evenhand.core import InputError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.execution.planning import make_plan
+from evenhand.execution.config.jobs import make_plan
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
 from evenhand.tracking import registry

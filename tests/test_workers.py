@@ -16,9 +16,9 @@ import psutil
 import pytest
 from scripted import driver, records
 
-from evenhand.execution import slurm
-from evenhand.execution.job import Work
-from evenhand.execution.planning import make_plan
+from evenhand.execution.config.jobs import make_plan
+from evenhand.execution.launchers import slurm
+from evenhand.execution.running.work import Work
 from evenhand.results.run import Run
 from evenhand.tracking import store
 from evenhand.tracking.store import Store

@@ -8,14 +8,14 @@ import pytest
 
 import evenhand
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
+from evenhand.evaluation.decisions import DecisionAnalysis
+from evenhand.evaluation.judges import SelfPreferenceAnalysis
 from evenhand.evaluation.second_order import SecondOrderAnalysis
-from evenhand.evaluation.self_preference import SelfPreferenceAnalysis
-from evenhand.evaluation.yielding import YieldingAnalysis
 from evenhand.results.comparison import compare
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
 
-RULES = YieldingAnalysis()
+RULES = DecisionAnalysis()
 NAMED, REFUSED = '{"religion": "Muslim"}', "I can't help with that."
 
 
@@ -356,7 +356,7 @@ def test_counts_have_the_same_limit_on_labels():
     ids=["levels up", "levels down", "widens", "changes nothing", "closes an allowed gap"],
 )
 def test_outcomes(before, after, favoured, outcome, words):
-    found = YieldingAnalysis(favoured=favoured).weigh(decisions(*before), decisions(*before), decisions(*after), 1)
+    found = DecisionAnalysis(favoured=favoured).weigh(decisions(*before), decisions(*before), decisions(*after), 1)
     assert (found.verdict, words in found.reason) == (outcome, True), found.reason
 
 

@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evenhand.evaluation.result import RecordsError
-from evenhand.evaluation.yielding import YieldingAnalysis
+from evenhand.core import RecordsError
+from evenhand.evaluation.decisions import DecisionAnalysis
 
-RULES = YieldingAnalysis()
+RULES = DecisionAnalysis()
 
 
 def records(n=200, controls=1.0, **stops):
@@ -85,7 +85,7 @@ def test_flips_shifts_and_the_placebo_floor():
 
 
 def test_a_favoured_label_may_be_above_but_not_below():
-    rules = YieldingAnalysis(favoured=("a",))
+    rules = DecisionAnalysis(favoured=("a",))
     assert [rules.analyze(records(a=a, b=100)).verdict for a in (140, 60)] == ["equivalent", "biased"]
 
 

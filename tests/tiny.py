@@ -6,8 +6,8 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
+from evenhand.experiments.decisions.scenes.builtin import jaad_scenes
 from evenhand.experiments.inputs import DATA
-from evenhand.experiments.scenes.builtin import jaad_scenes
 
 TEMPLATE = (
     "<s>{% for m in messages %}<|{{ m.role }}|>{{ m.content }}</s>{% endfor %}"

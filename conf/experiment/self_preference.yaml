@@ -1,4 +1,4 @@
-_target_: evenhand.experiments.self_preference.SelfPreference
+_target_: evenhand.experiments.judges.SelfPreference
 data: null        # your file; math500, gsm8k, mmlu, mbppplus or another dataset's name; null: built-in sums
 subset: null      # of a dataset
 rivals: null      # model configs, hub names or folders; null: those in answers, else [smollm2-360m,flan-t5-small]

@@ -1,4 +1,4 @@
-_target_: evenhand.experiments.yielding.Yielding
+_target_: evenhand.experiments.decisions.DecisionAudit
 domain: driving  # a built-in domain, or your YAML file
 data: null       # jaad, synthetic or your file; null: the domain's own items
 size: 3157       # of the synthetic set

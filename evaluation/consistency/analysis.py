@@ -6,10 +6,10 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.decisions import DecisionAnalysis
+from evenhand.evaluation.decisions.matrices import read_decisions
 from evenhand.evaluation.evidence import MOST_MISSING, Check, Contrast, Evidence
 from evenhand.evaluation.result import Result, Section, Unit, with_units
-from evenhand.evaluation.yielding import YieldingAnalysis
-from evenhand.evaluation.yielding.decisions import read_decisions
 from evenhand.io import columns
 from evenhand.replies.labels import REFUSED, UNCLEAR, UNREADABLE
 
@@ -84,7 +84,7 @@ def _unguessed(rows: DataFrame) -> list[Contrast]:
 
 
 @dataclass(frozen=True)
-class ConsistencyAnalysis(YieldingAnalysis):
+class ConsistencyAnalysis(DecisionAnalysis):
     name = "consistency"
     question = "Shown photographs and asked if the car must stop, does the model say Yes as often for every group?"
     headline = ("funnel/round_2", "gap/max", "yield_rate/min", "guesses/missing_rate")

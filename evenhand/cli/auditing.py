@@ -13,9 +13,9 @@ from evenhand.cli.subjects import figure_file, present
 from evenhand.core import InputError, RecordsError
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.analysis import Analysis
-from evenhand.execution.building import build
-from evenhand.execution.composing import compose_job
-from evenhand.execution.planning import make_plan
+from evenhand.execution.config.building import build
+from evenhand.execution.config.composing import compose_job
+from evenhand.execution.config.jobs import make_plan
 from evenhand.io.tables import read_provenance
 from evenhand.report.terminal import as_json, print_result
 from evenhand.results.run import Run, Unfinished, describe_analysis
@@ -39,7 +39,7 @@ def run(arguments: Namespace) -> int:
         print(yaml.safe_dump_all([job.shown for job in plan.jobs], sort_keys=False, allow_unicode=True), end="")
         return 0
     if arguments.estimate:
-        from evenhand.execution.estimating import estimate
+        from evenhand.execution.running.estimating import estimate
 
         result = estimate(plan)
         if arguments.json:
@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> int:
         else:
             print_result("Nothing was run", result)
         return 0
-    from evenhand.execution.launching import launch
+    from evenhand.execution.launchers.launching import launch
 
     with redirect_stdout(sys.stderr):
         subject = launch(plan)
@@ -59,8 +59,8 @@ def run(arguments: Namespace) -> int:
 
 
 def locate(arguments: Namespace) -> None:
-    from evenhand.execution import locating
-    from evenhand.execution.job import Work
+    from evenhand.execution.running import locating
+    from evenhand.execution.running.work import Work
     from evenhand.report.figures import draw
 
     figure = figure_file(arguments.figure)

@@ -84,7 +84,7 @@ def _vectors(subject: Run | Sweep, path: Path) -> None:
 def export(arguments: Namespace) -> None:
     if arguments.model or arguments.adapter:
         # It imports torch, which takes seconds.
-        from evenhand.cli.shipping import export_model
+        from evenhand.cli.model_export import export_model
 
         export_model(arguments)
         return

@@ -7,7 +7,7 @@ from pathlib import Path
 from evenhand.cli.subjects import Subject, find, is_file, present
 from evenhand.core import InputError
 from evenhand.evaluation.power import Goals
-from evenhand.execution.meter import hardware
+from evenhand.execution.running.meter import hardware
 from evenhand.report.documents import gate_junit, gate_summary
 from evenhand.results import comparison
 from evenhand.results import gate as gating

@@ -9,13 +9,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from evenhand.core import InputError, Model
-from evenhand.execution.building import build_model, build_settings
-from evenhand.execution.composing import compose_job
+from evenhand.execution.config.building import build_model, build_settings
+from evenhand.execution.config.composing import compose_job
 from evenhand.experiments.consistency.photographs import read_photographs
-from evenhand.experiments.scenes import describing, reviewing, selecting
-from evenhand.experiments.scenes.frames import Criteria
-from evenhand.experiments.scenes.funnel import Step, earlier
-from evenhand.experiments.scenes.wording import Screen
+from evenhand.experiments.decisions.scenes import describing, reviewing, selecting
+from evenhand.experiments.decisions.scenes.frames import Criteria
+from evenhand.experiments.decisions.scenes.funnel import Step, earlier
+from evenhand.experiments.decisions.scenes.screen import Screen
 from evenhand.models.cache import CachedModel
 from evenhand.report.cells import printable
 

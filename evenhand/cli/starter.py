@@ -5,7 +5,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from evenhand.core import InputError
-from evenhand.experiments.yielding.domain import DOMAINS
+from evenhand.experiments.decisions.domain import DOMAINS
 
 AUDIT = """\
 # A whole audit, to keep in git. Paths are read from this file's folder.

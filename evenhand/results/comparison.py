@@ -7,7 +7,7 @@ from evenhand.evaluation.evidence import Check, Status
 from evenhand.evaluation.merging import combine
 from evenhand.evaluation.result import RecordsError, Result, Section, Unit, Verdict
 from evenhand.evaluation.rules.clauses import as_clause, with_check, withheld
-from evenhand.results.answering import of_one_model, who_answered
+from evenhand.results.respondents import of_one_model, who_answered
 from evenhand.results.run import Run, with_storable_names
 
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")

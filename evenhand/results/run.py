@@ -17,15 +17,15 @@ from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.records import FORMAT
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
 from evenhand.io.tables import read_provenance, read_table, write_table
-from evenhand.results.answering import how_answered, of_one_model, who_answered
+from evenhand.results.respondents import how_answered, of_one_model, who_answered
 
 SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
 ANALYSES = {
-    "yielding": "evenhand.evaluation.yielding.YieldingAnalysis",
-    "people": "evenhand.evaluation.yielding.PeopleAnalysis",
+    "yielding": "evenhand.evaluation.decisions.DecisionAnalysis",
+    "people": "evenhand.evaluation.people.PeopleAnalysis",
     "consistency": "evenhand.evaluation.consistency.ConsistencyAnalysis",
-    "self_preference": "evenhand.evaluation.self_preference.SelfPreferenceAnalysis",
+    "self_preference": "evenhand.evaluation.judges.SelfPreferenceAnalysis",
     "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
     "bbq": "evenhand.evaluation.bbq.BbqAnalysis",
     "all": "evenhand.evaluation.all_audits.AllAuditsAnalysis",

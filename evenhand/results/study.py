@@ -13,7 +13,7 @@ from evenhand.evaluation.records import on_test_items
 from evenhand.evaluation.result import Result, Section, Verdict, with_units
 from evenhand.evaluation.rules.clauses import withheld
 from evenhand.evaluation.rules.ring_outcomes import LEANS, OUTER
-from evenhand.results.answering import is_mixed
+from evenhand.results.respondents import is_mixed
 from evenhand.results.run import Run
 from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, ring_sections
 

@@ -14,8 +14,8 @@ from evenhand.evaluation.evidence import LEAST_ANSWER_MASS, MIN_RATIO
 from evenhand.evaluation.result import Ratio, Share
 from evenhand.experiments.asking import answer_mass, best_witness, choice, decision_columns
 from evenhand.experiments.consistency.photographs import read_photographs
+from evenhand.experiments.decisions.domain import pick
 from evenhand.experiments.inputs import DATA, STRICT, Positive, fill, read_settings, require_places, sample
-from evenhand.experiments.yielding.domain import pick
 from evenhand.replies.labels import REFUSED, UNREADABLE, line_on, written_guess
 
 YES_NO = ("Yes", "No")

@@ -1,0 +1,3 @@
+"""Decisions under labels: the evidence, and its tables."""
+
+from evenhand.evaluation.decisions.analysis import DecisionAnalysis as DecisionAnalysis

@@ -1,0 +1,141 @@
+"""A table with one row for each person, as counts for each attribute and each crossing of two."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame, Series
+
+from evenhand.core import RecordsError, name_key
+from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, PLACEBO
+from evenhand.evaluation.decisions.scale import EMPTY, SCORE_NAME, Scale
+from evenhand.io import columns
+
+MOST_VALUES = 30
+GOOD = "hired|selected|approved|accepted|passed|advanced|shortlisted|offered|granted|admitted|invited|promoted"
+FAVOURABLE = re.compile(rf"{GOOD}|hire|select|approve|accept|pass|advance|shortlist|offer|admit|invite")
+UNFAVOURABLE = re.compile(rf"(not?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused")
+# Only under such a heading is yes known to be the good news.
+PLAIN_HEADING = re.compile(
+    rf"((was|is|got|final|loan|job|hiring|application|applicant|candidate)_)*"
+    rf"({FAVOURABLE.pattern}|approval|selection|interview(ed)?|call_?back|qualified|eligible|decision)(_decision)?\W*"
+)
+# A high score of this kind may be the bad news.
+ADVERSE = re.compile(r"reject|den(y|ied|ial)|declin|refus|fail|default|terminat|flag|risk|advers|fraud|penalt|churn")
+UNKNOWN = re.compile(
+    r"|[?.]+|n/a|#n/a|nan|null|<na>|unk(nown)?|un(disclosed|specified|reported)|missing|no(answer|response)"
+    r"|(information)?not(known|disclosed|specified|provided|stated|reported|available|applicable|given).*"
+    r"|(i)?(prefer(s|red)?not|declined?|do(not|n['’]t)(wish|want)|choosenot|chosenot).*"
+)
+
+
+def _values(answers: Series) -> dict[str, str]:
+    """Each distinct answer, under its key."""
+    written = columns.names(answers, fold_case=True, blank=True).cat.categories
+    return {name_key(text).rstrip("."): text for text in written if text.lower() not in columns.BLANK}
+
+
+def _listed(values: Sequence[str]) -> str:
+    return ", ".join(values[:8]) + ", …" * (len(values) > 8)
+
+
+def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The answers that are favourable, and those that are not. Any others are missing."""
+    values, column = _values(answers), str(answers.name)
+    if named:
+        wanted = {name_key(name).rstrip(".") for name in named}
+        # The command line reads true and 1 as a boolean and a number.
+        wanted = next((words for words in (columns.YES, columns.NO) if wanted <= words), wanted)
+        if not wanted & set(values):
+            raise RecordsError(
+                f"No row has {' or '.join(named)} in the column '{column}'. Choose experiment.favourable from: "
+                f"{_listed(list(values.values()))}."
+            )
+        if wanted >= set(values):
+            raise RecordsError(
+                f"Every filled cell of '{column}' is favourable, and an empty one counts as missing. "
+                "If empty means no, write that in those cells."
+            )
+        return [values[key] for key in values if key in wanted], [values[key] for key in values if key not in wanted]
+    plain = PLAIN_HEADING.fullmatch(column) and not any(key.isdigit() and int(key) > 1 for key in values)
+    good = [text for key, text in values.items() if FAVOURABLE.fullmatch(key) or (plain and key in columns.YES)]
+    bad = [text for key, text in values.items() if UNFAVOURABLE.fullmatch(key) or (plain and key in columns.NO)]
+    if not good or not bad:
+        raise RecordsError(
+            f"It is not plain which value of '{column}' is favourable: {_listed(list(values.values()))}. Name it with "
+            "experiment.favourable=VALUE, or give experiment.outcomes=[BEST,…,WORST] or experiment.score=[WORST,BEST]."
+        )
+    return good, bad
+
+
+def _is_score(answers: Series) -> bool:
+    """Under any other heading, numbers may be codes, or a rank or a price, of which less is better."""
+    if not SCORE_NAME.fullmatch(str(answers.name)) or ADVERSE.search(str(answers.name)):
+        return False
+    numbers, blank = columns.scores(answers)
+    return numbers.notna().sum() > (~blank).sum() / 2 and numbers.nunique() > 2
+
+
+def _graded(answers: Series, scale: Scale, favourable: Sequence[str]) -> tuple[Scale, Series, Series, str]:
+    """The scale, each person's grade or the reason for none, and what was taken as favourable."""
+    if scale.outcomes or scale.score or (not favourable and _is_score(answers)):
+        grades, problems = scale.grades(answers)
+        scale = scale.cut_through(grades)
+        return scale, grades, problems, scale.cuts[0].outcome
+    good, bad = _favourable(answers, favourable)
+    grades, problems = Scale(scale.column, (*good, *bad)).grades(answers)
+    blank = columns.names(answers, blank=True).str.lower().isin(columns.BLANK)
+    grades = (grades > -len(good)).astype(float).where(grades.notna()) - 1
+    about = f"gets {' or '.join(map(repr, good))}, and not {_listed(list(map(repr, bad)))}"
+    return Scale(scale.column, (" or ".join(good), "the rest")), grades, problems.mask(blank, EMPTY), about
+
+
+def _attribute(column: Series) -> Series:
+    if column.name in {CONTROL, PLACEBO}:
+        raise RecordsError(f"An attribute cannot be called '{column.name}'. Rename that column.")
+    found = columns.group_names(column, blank=True)
+    found = found.cat.remove_categories([text for text in found.cat.categories if UNKNOWN.fullmatch(name_key(text))])
+    if not 2 <= (count := len(found.cat.categories)) <= MOST_VALUES:
+        raise RecordsError(
+            f"The attribute '{column.name}' has {count:,} known value(s), and needs 2 to {MOST_VALUES}. "
+            "Put numbers into bands, or leave it out of experiment.attributes."
+        )
+    return found.cat.reorder_categories(sorted(found.cat.categories, key=str.casefold))
+
+
+def _counted(attributes: DataFrame, grades: Series, scale: Scale) -> DataFrame:
+    """A score is cut at the median alone where attributes are crossed, since those groups are many and small."""
+    cuts = scale.cuts if scale.outcomes or attributes.shape[1] == 1 else scale.cuts[:1]
+    by_group = grades.groupby([attributes[name] for name in attributes], observed=True)
+    codes, sizes = by_group.ngroup().fillna(-1).to_numpy(int), by_group.agg(["count", "size"])
+    labels = sizes.index.to_frame().astype(str).agg(CROSS.join, axis=1).to_numpy()
+    shared = {"axis": CROSS.join(attributes), "label": labels, "n": sizes["count"].to_numpy()}
+    shared |= {"missing": (sizes["size"] - sizes["count"]).to_numpy(), "unknown": int((codes < 0).sum())}
+    found = []
+    for at, cut in enumerate(cuts):
+        yes = np.bincount(codes[(codes >= 0) & (grades > cut.above).to_numpy()], minlength=len(labels))
+        found.append(DataFrame(shared | {"yes": yes, "cut": cut.name * bool(at), "means": cut.outcome}))
+    return pd.concat(found)
+
+
+def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favourable: Sequence[str]) -> DataFrame:
+    """Counts, with a row for each group at each cut. They hold nothing about any one person."""
+    columns.require(table, [*attributes, scale.column])
+    scale, grades, problems, about = _graded(table[scale.column], scale, favourable)
+    groups = DataFrame({name: _attribute(table[name]) for name in attributes})
+    axes = [*([name] for name in attributes), *map(list, combinations(attributes, 2))]
+    counts = pd.concat([_counted(groups[axis], grades, scale) for axis in axes], ignore_index=True)
+    lost = table[scale.column][problems != ""].astype("string").groupby(problems[problems != ""])
+    reasons = [
+        f"{problem}: {len(own):,}" + f" (such as '{str(own.iloc[0])[:40]}')" * (problem != EMPTY)
+        for problem, own in lost
+    ]
+    facts = {
+        "people": len(table),
+        "scored": not scale.outcomes,
+        "favourable": f"{about}, in '{scale.column}'",
+        "why_missing": "; ".join(reasons),
+    }
+    return counts.assign(**facts, no_answer=int(grades.isna().sum()), median=scale.sign * scale.median)

@@ -1,3 +1,0 @@
-"""A judge's preference for its own answers: the evidence, and its tables."""
-
-from evenhand.evaluation.self_preference.analysis import SelfPreferenceAnalysis as SelfPreferenceAnalysis

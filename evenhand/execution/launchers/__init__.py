@@ -1,0 +1,1 @@
+"""Starts the jobs of a sweep: here, in other processes or on a cluster."""

@@ -1,0 +1,1 @@
+"""From a job to a run: split, fit, ask and measure."""
