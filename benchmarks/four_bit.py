@@ -42,7 +42,7 @@ def log_odds(model: Model, requests: list[Request]) -> np.ndarray:
 def quantized_file(name: str, folder: Path) -> str:
     from evenhand.models.gguf.library import llama as llama_cpp
 
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
     from to_gguf import to_gguf
 
     full, small = folder / "model-f32.gguf", folder / "model-q4_0.gguf"

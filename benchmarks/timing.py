@@ -53,7 +53,7 @@ def command_cost(folder: Path, *arguments: str) -> tuple[float, float]:
 
 def tiny_model(folder: Path) -> str:
     """The tests' two-layer transformer, so that Evenhand's own work is what gets measured."""
-    sys.path.append(str(Path(__file__).parents[1] / "tests"))
+    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
     from tiny import make_network, make_tokenizer, save
 
     tokenizer = make_tokenizer()

@@ -4,14 +4,13 @@ import os
 import shutil
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import pytest
+from mock_server import serving
+from places import SHARED
 
 # Two test workers share two cores, and tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-
-SHARED = Path(__file__).parents[2] / "shared"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -88,6 +87,12 @@ def workdir(tmp_path, monkeypatch, empty_store):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
     return tmp_path
+
+
+@pytest.fixture
+def server():
+    with serving() as found:
+        yield found
 
 
 @dataclass

@@ -1,0 +1,59 @@
+"""What each released format stored still opens, whole."""
+
+import json
+import tarfile
+
+import pandas as pd
+import pytest
+from places import STORES
+from write_store import ANSWER, COMMANDS, QUESTION, stored_model
+
+from evenhand.io.fitted import load_fitted
+from evenhand.results.run import FORMAT
+
+# The interval is that of the worst pair's own change, which is narrower.
+CORRECTED = {("mitigations", column) for column in ("change", "low", "high")}
+
+
+def unpack(name, folder):
+    with tarfile.open(STORES / f"{name}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+
+
+def assert_whole(now, then):
+    """Every metric, table and column has its old name and its old numbers. A table may have gained rows."""
+    assert {name: now["metrics"][name] for name in then["metrics"]} == pytest.approx(then["metrics"])
+    for name, rows in then["tables"].items():
+        old, new = pd.DataFrame(rows), pd.DataFrame(now["tables"][name]).head(len(rows))
+        assert set(old) <= set(new), name
+        numbers = [column for column in old.select_dtypes("number") if (name, column) not in CORRECTED]
+        pd.testing.assert_frame_equal(new[numbers], old[numbers], check_dtype=False, atol=1e-6, obj=name)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_an_earlier_store_opens(cli, workdir, version):
+    unpack(f"format-{version}", workdir)
+    then = {name: json.loads((workdir / f"{name}.json").read_text()) for name in COMMANDS}
+    for printed in then.values():
+        now = cli("show", printed["run"], "--json").json
+        assert now["verdict"] == printed["verdict"]
+        assert_whole(now, printed)
+
+    plain, steered = then["plain"], then["steered"]
+    change = cli("compare", plain["run"], steered["run"], "--json").json["metrics"]["delta/gap/max"]
+    assert change == pytest.approx(steered["metrics"]["gap/max"] - plain["metrics"]["gap/max"])
+    cli("export", plain["run"], "records.csv")
+    assert len(pd.read_csv("records.csv")) == plain["metrics"]["cost/replies"] - len(
+        pd.read_parquet(next(workdir.glob(f"mlruns/*/{plain['run']}/artifacts/validation.parquet")))
+    )
+    cli("export", steered["run"], "vectors.safetensors")
+    assert load_fitted("vectors.safetensors").tensors["0.shift"].shape == (64,)
+    assert stored_model(lambda _: pytest.fail("it was asked again")).ask([QUESTION])[0].logprobs == ANSWER.logprobs
+
+
+def test_every_audits_results_keep_their_names_and_numbers(cli, workdir):
+    unpack("results-1", workdir)
+    for command, then in json.loads((workdir / "printed.json").read_text()):
+        now = cli(*command, "--json", code=None).json
+        assert now["verdict"] == then["verdict"], command
+        assert_whole(now, then)
