@@ -205,6 +205,19 @@ class Request:
     def images(self) -> list[Image]:
         return [part.value for turn in self.turns for part in turn.parts if isinstance(part.value, Image)]
 
+    @cached_property
+    def digest(self) -> str:
+        """The request's identity: its turns with their pictures, its options, decoding, edits and adapters.
+
+        Stored replies and fits are kept under it, so it must stay the same in every release.
+        """
+        turns = [
+            [turn.role, *([part.value.digest] if isinstance(part.value, Image) else part.value for part in turn.parts)]
+            for turn in self.turns
+        ]
+        changes = [*(edit.digest for edit in self.edits), *(adapter.digest for adapter in self.adapters)]
+        return digest(turns, self.options, vars(self.decoding), changes)
+
     def with_parts(self, parts: Iterable[Part]) -> Request:
         """This request with other parts in its last turn."""
         return replace(self, turns=(*self.turns[:-1], Turn(self.turns[-1].role, tuple(parts))))

@@ -42,6 +42,8 @@ class FewShot(Mitigation):
                 f"The training items give {len(examples)} worked examples with known answers, and few_shot needs "
                 f"{self.shots}. Raise experiment.limit or experiment.controls, or lower mitigation.few_shot.shots."
             )
+        if any(request.images for request, _ in examples):
+            raise InputError("few_shot shows its examples as text, and these hold pictures. Choose another mitigation.")
         return Fitted({"examples": [[request.text, answer] for request, answer in examples]})
 
     def wrap(self, model: Model, fitted: Fitted) -> Model:

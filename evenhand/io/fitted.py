@@ -2,9 +2,7 @@
 
 import hashlib
 import json
-import uuid
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,29 +66,3 @@ def load_fitted(path: str | Path) -> Fitted:
     if stored["format"] > FORMAT:
         raise InputError(f"{path} has format {stored['format']}, and this Evenhand reads {FORMAT}. Upgrade Evenhand.")
     return Fitted(stored["settings"], tensors, stored["search"])
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """Keeps a fit's finished work, so that a repeated or killed fit goes on from it. With no folder it keeps none."""
-
-    folder: Path | None
-
-    def get(self, key: str) -> Fitted | None:
-        return load_fitted(path) if self.folder and (path := self.folder / f"{key}.safetensors").is_file() else None
-
-    def put(self, key: str, fitted: Fitted) -> None:
-        if self.folder:
-            unfinished = self.folder / f"{uuid.uuid4().hex}.part"
-            try:
-                save_fitted(fitted, unfinished)
-                unfinished.replace(self.folder / f"{key}.safetensors")
-            except SafetensorError as error:
-                raise OSError(f"The fit could not be kept in {self.folder}: {error}") from error
-            finally:
-                unfinished.unlink(missing_ok=True)
-
-    def recall(self, key: str, make: Callable[[], Fitted]) -> Fitted:
-        if not (found := self.get(key)):
-            self.put(key, found := make())
-        return found

@@ -14,23 +14,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import Image, Model, Reply, Request, Usage, digest
+from evenhand.core import Model, Reply, Request, Usage, digest
 
 log = logging.getLogger(__name__)
 
 FORMAT = "v1"
-
-
-def request_key(request: Request) -> str:
-    turns = [
-        [
-            turn.role,
-            *([part.value.digest] if isinstance(part.value, Image) else part.value for part in turn.parts),
-        ]
-        for turn in request.turns
-    ]
-    changes = [*(edit.digest for edit in request.edits), *(adapter.digest for adapter in request.adapters)]
-    return digest(turns, request.options, vars(request.decoding), changes)
 
 
 def charged_once(keys: Sequence[Any], replies: dict[Any, Reply]) -> list[Reply]:
@@ -101,7 +89,7 @@ class CachedModel:
         # Activations and gradients are large and are used once, so they are not stored.
         if any(request.capture or request.objective for request in requests):
             return self.model.ask(requests)
-        keys = [request_key(request) for request in requests]
+        keys = [request.digest for request in requests]
         distinct = dict(zip(keys, requests, strict=True))
         holds = getattr(self.model, "stands_by", lambda request, reply: True)
         replies = {key: reply for key in distinct if (reply := self._stored(key)) and holds(distinct[key], reply)}

@@ -8,8 +8,9 @@ from itertools import zip_longest
 
 import numpy as np
 
-from evenhand.core import EMBEDDINGS, Capture, Edit, Fitted, InputError, Model, Request, Training, digest
-from evenhand.io.fitted import Shelf, as_fitted, edits_of
+from evenhand.core import EMBEDDINGS, Capture, Edit, Fitted, InputError, Model, Request, Training
+from evenhand.io.fitted import as_fitted, edits_of
+from evenhand.mitigation.shelf import Shelf, erasers_key
 from evenhand.mitigation.steering import directions
 from evenhand.mitigation.steering.directions import Moments
 
@@ -105,7 +106,7 @@ class Proposer:
         """One for each layer, each fitted on what the `earlier` ones leave."""
         sets = self.sets | self._background
         found: list[Edit] = []
-        texts = [[request.text for request in own] for classes in sets.values() for own in classes.values()]
+        classes = [requests for concept in sets.values() for requests in concept.values()]
         # A kept random eraser would skip its draws, and so change the next one.
         shelf = Shelf(None if self.random else self.training.folder)
 
@@ -116,7 +117,7 @@ class Proposer:
 
         for start in range(0, len(layers), LAYERS_AT_ONCE):
             some = tuple(layers[start : start + LAYERS_AT_ONCE])
-            key = digest("erase", some, everywhere, [edit.digest for edit in earlier], texts)
+            key = erasers_key(some, everywhere, earlier, classes)
             found += edits_of(shelf.recall(key, partial(fit, some)))
         return tuple(found)
 

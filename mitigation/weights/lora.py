@@ -14,8 +14,9 @@ from annotated_types import Ge, Gt, MinLen
 from scipy.special import logsumexp, softmax
 from tqdm import tqdm
 
-from evenhand.core import Adapter, Fitted, InputError, Layout, Lesson, Model, Objective, Request, digest, unknown_name
-from evenhand.io.fitted import Shelf, adapter_of, tensors_of
+from evenhand.core import Adapter, Fitted, InputError, Layout, Lesson, Model, Objective, Request, unknown_name
+from evenhand.io.fitted import adapter_of, tensors_of
+from evenhand.mitigation.shelf import Shelf, steps_key
 from evenhand.mitigation.weights.method import WeightChange, centred, logprobs_of, scaled, with_adapter
 from evenhand.mitigation.weights.optimizer import Adam
 
@@ -29,11 +30,6 @@ SECONDS_BETWEEN_SAVES = 1.0
 STEPS_JUDGED, WORST_GROWTH = 10, 10.0
 # A loss that is no sign of divergence, whatever the first was: an error of 1 in the log-odds.
 SMALL_LOSS = 0.5
-
-
-def _lesson_key(lesson: Lesson) -> str:
-    parts = (lesson.alike, lesson.varied, lesson.kept)
-    return digest([[(request.text, request.options) for request in part] for part in parts])
 
 
 @dataclass(frozen=True)
@@ -132,7 +128,7 @@ class Lora(WeightChange):
 
     def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
         settings = {name: value for name, value in asdict(self).items() if name not in {"strengths", "tolerance"}}
-        key = digest(self.name, settings, list(map(_lesson_key, lessons)))
+        key = steps_key(self.name, settings, lessons)
         state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(tensors_of(self._start(layout))))
         losses, drifts = list(state.settings["losses"]), list(state.settings["drifts"])
         adam = Adam(dict(state.tensors), self.rate, self.steps)

@@ -24,8 +24,9 @@ from evenhand.core import (
     Training,
     Wrapped,
 )
-from evenhand.io.fitted import Shelf, adapter_of, tensors_of
+from evenhand.io.fitted import adapter_of, tensors_of
 from evenhand.mitigation import choosing
+from evenhand.mitigation.shelf import Shelf
 
 log = logging.getLogger(__name__)
 

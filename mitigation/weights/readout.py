@@ -23,9 +23,8 @@ from evenhand.core import (
     Reply,
     Request,
     Wrapped,
-    digest,
 )
-from evenhand.io.fitted import Shelf
+from evenhand.mitigation.shelf import Shelf, states_key
 from evenhand.mitigation.weights.method import WeightChange, centred, logprobs_of, with_adapter
 
 BATCH = 128
@@ -40,7 +39,7 @@ def _read(model: Model, requests: Sequence[Request], shelf: Shelf) -> tuple[np.n
         states = np.stack([np.asarray(reply.activations)[0, -1] for reply in replies])
         return Fitted(tensors={"states": states, "logprobs": logprobs})
 
-    found = shelf.recall(digest("states", [(request.text, request.options) for request in requests]), ask).tensors
+    found = shelf.recall(states_key(requests), ask).tensors
     return found["states"], found["logprobs"]
 
 

@@ -1,10 +1,15 @@
-"""Notices when a mitigation changes the text under audit, whatever the mitigation is."""
+"""Notices when a mitigation changes the text or the pictures under audit, whatever the mitigation is."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pandas import DataFrame
 
 from evenhand.core import Model, Reply, Request, Wrapped
+
+RowKey = tuple[str, str]
+"""How a record names its request: by its `prompt`, and by its `image_digest` if it has one."""
+DIGEST_LENGTH = 16
 
 
 def _texts(request: Request, kind: str) -> list[str]:
@@ -12,14 +17,35 @@ def _texts(request: Request, kind: str) -> list[str]:
     return [part.value for part in parts if part.kind == kind and isinstance(part.value, str)]
 
 
+def _holds(request: Request, texts: Sequence[str]) -> bool:
+    whole = request.text
+    return all(words in whole for words in texts)
+
+
+def _shows_pictures(passed_on: Request, asked: Request) -> bool:
+    """All of them, and in their order. Others may stand between them, as in worked examples."""
+    shown = iter(passed_on.images)
+    return all(image in shown for image in asked.images)
+
+
+def _keys_of(request: Request) -> set[RowKey]:
+    return {(request.text, ""), *((request.text, image.digest[:DIGEST_LENGTH]) for image in request.images)}
+
+
+def _row_keys(records: DataFrame) -> list[RowKey]:
+    named = records.reindex(columns=["prompt", "image_digest"]).astype(object).fillna("")
+    return [(prompt, str(picture)[:DIGEST_LENGTH]) for prompt, picture in named.itertuples(index=False)]
+
+
 class TextWatch:
     """Put `above` around the mitigated model, and `below` around the model under the mitigations."""
 
     def __init__(self) -> None:
         self._passed_on: list[Request] = []
-        self._edited: set[str] = set()
         self._last: list[tuple[Request, Reply]] = []
-        self._seen: dict[str, str] = {}
+        # Both by the request's digest.
+        self._edited: dict[str, Request] = {}
+        self._seen: dict[str, tuple[Request, str]] = {}
 
     def below(self, model: Model) -> Model:
         def answer(requests: Sequence[Request]) -> list[Reply]:
@@ -31,35 +57,59 @@ class TextWatch:
 
     def _arrived(self, request: Request) -> bool:
         # A request to rewrite the text holds it too, but not the options or the question.
-        needed = _texts(request, "content") + ([] if request.options else _texts(request, "question"))
+        question = _texts(request, "question")
+        needed = _texts(request, "content") + ([] if request.options else question)
         options = request.options or request.later_options
-        alike = (other.text for other in self._passed_on if options in {other.options, other.later_options})
-        return any(all(words in text for words in needed) for text in alike)
+        alike = (own for own in self._passed_on if options in {own.options, own.later_options} and _holds(own, needed))
+        if not request.images:
+            return any(alike)
+        # A picture that went with another question does not count for this one.
+        candidates = list(alike)
+        closest = [own for own in candidates if _holds(own, question)] or candidates
+        return any(_shows_pictures(own, request) for own in closest)
+
+    def _note_edited(self, requests: Sequence[Request]) -> None:
+        intact = {text for request in self._passed_on for text in _texts(request, "content")}
+        pictured = {request.digest for request in self._passed_on if request.images}
+        for request in requests:
+            unchanged = request.digest in pictured if request.images else intact.issuperset(_texts(request, "content"))
+            if not unchanged and not self._arrived(request):
+                self._edited[request.digest] = request
 
     def _note_seen(self, requests: Sequence[Request], replies: Sequence[Reply]) -> None:
         """Only where the last batch plainly gave these very replies, one for one."""
         if [(own.text, own.logprobs) for own in replies] == [(own.text, own.logprobs) for _, own in self._last]:
-            pairs = zip(requests, self._last, strict=True)
-            self._seen |= {asked.text: seen.text for asked, (seen, _) in pairs if seen.text != asked.text}
+            for asked, (seen, _) in zip(requests, self._last, strict=True):
+                if asked.images or seen.text != asked.text:
+                    self._seen[asked.digest] = asked, seen.text
 
     def above(self, model: Model) -> Model:
         def answer(requests: Sequence[Request]) -> list[Reply]:
             self._passed_on, self._last = [], []
             self._note_seen(requests, replies := model.ask(requests))
-            intact = {text for request in self._passed_on for text in _texts(request, "content")}
-            for request in requests if self._passed_on else ():
-                if not intact.issuperset(_texts(request, "content")) and not self._arrived(request):
-                    self._edited.add(request.text)
+            if self._passed_on:
+                self._note_edited(requests)
             return replies
 
         return Wrapped(model.info, answer)
 
+    def _changed_prompts(self) -> dict[RowKey, str]:
+        """A row that could stand for requests that were changed in different ways gets none."""
+        seen: dict[RowKey, set[str]] = defaultdict(set)
+        for request, text in self._seen.values():
+            for key in _keys_of(request):
+                seen[key].add(text)
+        return {key: text for key, (text, *others) in seen.items() if not others and text != key[0]}
+
     def marked(self, records: DataFrame) -> DataFrame:
         """The records of the requests since the last call, with `prompt_seen` and `text_edited` if any changed."""
-        edited, seen, self._edited, self._seen = self._edited, self._seen, set(), {}
-        if "prompt" in records and records["prompt"].isin(seen).any():
-            records = records.assign(prompt_seen=records["prompt"].map(seen))
+        changed = self._changed_prompts()
+        edited = {key for request in self._edited.values() for key in _keys_of(request)}
+        self._edited, self._seen = {}, {}
+        rows = _row_keys(records) if "prompt" in records and (changed or edited) else []
+        if not changed.keys().isdisjoint(rows):
+            records = records.assign(prompt_seen=[changed.get(row) for row in rows])
         if not edited:
             return records
-        known = records["prompt"].isin(edited) if "prompt" in records else None
-        return records.assign(text_edited=known if known is not None and known.any() else True)
+        known = [row in edited for row in rows]
+        return records.assign(text_edited=known if any(known) else True)
