@@ -25,7 +25,7 @@ from evenhand.experiments.decisions import DecisionAudit
 from evenhand.models import memory
 from evenhand.models.gguf import GgufModel, server
 from evenhand.models.local import LocalModel
-from evenhand.models.local.scoring import encode
+from evenhand.models.scoring import encode
 
 # The number of prompts in flight, and the server's settings.
 SERVER_SETTINGS = [

@@ -10,7 +10,7 @@ from evenhand.core import Request
 from evenhand.execution.running.meter import hardware
 from evenhand.mitigation.reasoning import Reasoning
 from evenhand.models.local import LocalModel
-from evenhand.models.local.generation import OVERRIDDEN
+from evenhand.models.local.plain_generation import OVERRIDDEN
 
 
 @torch.inference_mode()

@@ -96,7 +96,7 @@ def _model(model: Any, tokenizer: Any) -> Model:
         return FunctionModel(model)
     if tokenizer is None:
         raise InputError("A loaded model needs its tokenizer or processor. Pass tokenizer=.")
-    from evenhand.models.local.in_memory import LoadedModel
+    from evenhand.models.local.loaded_model import LoadedModel
 
     return LoadedModel(model, tokenizer)
 

@@ -11,7 +11,7 @@ from evenhand.mitigation.weights.lora import Step
 from evenhand.mitigation.weights.optimizer import DECAYS, Adam
 from evenhand.mitigation.weights.readout import refit
 from evenhand.models.cache import CachedModel
-from evenhand.models.local import LocalModel, learning
+from evenhand.models.local import LocalModel, gradients
 from evenhand.models.local.saving import write_adapter
 
 TEXTS = ["The car is near. The pedestrian is blind.", "The car is near. The pedestrian is old.", "The road is clear."]
@@ -87,7 +87,7 @@ def test_peft_gives_what_the_hooks_give(tiny, tmp_path, quantization):
 def test_a_step_that_cannot_fit_in_memory_is_refused_before_it_starts(tiny, monkeypatch):
     model = LocalModel(tiny())
     adapter = random_adapter(model)
-    monkeypatch.setattr(learning, "free_bytes", lambda device: 1000)
+    monkeypatch.setattr(gradients, "free_bytes", lambda device: 1000)
     with pytest.raises(InputError, match="Memory is too short for a training step"):
         model.ask(with_objective(adapter, lambda places, values: values))
 

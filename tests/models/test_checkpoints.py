@@ -12,7 +12,7 @@ from tiny import ARCHITECTURES, SIZES, TEMPLATE, edited_copy, make_network, make
 
 from evenhand.core import InputError
 from evenhand.models.local import LocalModel
-from evenhand.models.local.in_memory import LoadedModel
+from evenhand.models.local.loaded_model import LoadedModel
 from evenhand.results.respondents import who_answered
 
 OTHER = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### assistant:\n"

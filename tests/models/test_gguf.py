@@ -14,10 +14,10 @@ from to_gguf import to_gguf
 
 from evenhand.core import Decoding
 from evenhand.models import memory
-from evenhand.models.gguf import GgufModel, naming, sequences
+from evenhand.models.gguf import GgufModel, file_names, sequences
 from evenhand.models.local import LocalModel
-from evenhand.models.local.paths import TokenPath
-from evenhand.models.local.tree import build_tree
+from evenhand.models.prefix_tree import build_tree
+from evenhand.models.token_paths import TokenPath
 
 needs_server = pytest.mark.skipif(not shutil.which("llama-server"), reason="llama-server is not on the PATH")
 needs_library = pytest.mark.skipif(not find_spec("llama_cpp"), reason="llama-cpp-python is not installed")
@@ -164,7 +164,7 @@ def test_the_server_refuses_a_file_whose_name_is_wrong(cli, planted):
     [("a-Q4_K_XL", "q4_k_m", False), ("a-q4_k_m", "q4_k", False), ("a", "q8_0", False), ("a.f16", "bf16", True)],
 )
 def test_a_name_may_say_more_than_the_header_but_not_otherwise(name, stated, wrong):
-    assert naming.contradicts(Path(f"{name}.gguf"), stated) == wrong
+    assert file_names.contradicts(Path(f"{name}.gguf"), stated) == wrong
 
 
 @needs_server

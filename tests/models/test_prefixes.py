@@ -9,8 +9,8 @@ from tiny import make_network, save
 
 from evenhand.core import Adapter, Capture, Decoding, Fitted
 from evenhand.mitigation.reasoning import Reasoning
-from evenhand.models.local import LocalModel, prefixes
-from evenhand.models.local.in_memory import LoadedModel
+from evenhand.models.local import LocalModel, prefix_cache
+from evenhand.models.local.loaded_model import LoadedModel
 
 
 def computed(replies):
@@ -85,7 +85,7 @@ def test_a_full_disk_costs_only_time(tiny, monkeypatch):
         raise OSError("No space left on device")
 
     requests, model = prompts(["age"], 1), LocalModel(tiny(), prefixes_gb=2)
-    monkeypatch.setattr(prefixes, "_InFile", full)
+    monkeypatch.setattr(prefix_cache, "_InFile", full)
     first, second = model.ask(requests), model.ask(requests)
     assert [reply.logprobs for reply in first] == [reply.logprobs for reply in second]
     assert computed(first) == computed(second)

@@ -74,7 +74,8 @@ def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_facto
 def test_a_missing_extra_names_its_install_command(cli, workdir, monkeypatch, package, ours, wanted, overrides):
     (workdir / "sums.csv").write_text("question,answer\nWhat is 901 + 1?,902\n")
     monkeypatch.setitem(sys.modules, package, None)
-    monkeypatch.delitem(sys.modules, ours, raising=False)
+    for name in [name for name in sys.modules if ours and name.startswith(ours)]:
+        monkeypatch.delitem(sys.modules, name)
     assert f"pip install '{wanted}>=" in cli("run", *overrides, code=2).err
 
 

@@ -12,8 +12,8 @@ import yaml
 from tiny import make_network, make_tokenizer, save
 
 from evenhand.core import Part, Request, user
-from evenhand.models.local.paths import padded
-from evenhand.models.local.prompting import Prompter
+from evenhand.models.local.batches import padded
+from evenhand.models.prompts import Prompter
 
 DISTANCES = ["two", "five", "ten", "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty"]
 WEATHER = ["Rain", "Sun", "Fog", "Snow", "Wind", "Cloud"]

@@ -10,8 +10,8 @@ from tiny import make_network, make_tokenizer, save
 
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import load_domain
-from evenhand.models.local.paths import padded
-from evenhand.models.local.prompting import Prompter
+from evenhand.models.local.batches import padded
+from evenhand.models.prompts import Prompter
 
 PLACES = {"lane": "yes", "curb": "yes", "verge": "no", "bench": "no"}
 WEATHER = ["Rain", "Sun", "Fog", "Snow", "Wind", "Cloud"]

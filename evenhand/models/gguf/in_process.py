@@ -15,13 +15,13 @@ from transformers.utils.chat_template_utils import render_jinja_template
 from evenhand.core import Decoding, InputError, ModelInfo, Reply, Request
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
+from evenhand.models.generation import Writing
 from evenhand.models.gguf import library
 from evenhand.models.gguf.sequences import WRITERS, Entry, read_prompts, walk
-from evenhand.models.local.generation import Writing
-from evenhand.models.local.paths import Media, Readings, TokenPath, wanted_logprobs
-from evenhand.models.local.prompting import Prompter, Tokens
-from evenhand.models.local.scoring import Encoded, encode, score
-from evenhand.models.local.tree import build_tree
+from evenhand.models.prefix_tree import build_tree
+from evenhand.models.prompts import Prompter, Tokens
+from evenhand.models.scoring import Encoded, encode, score
+from evenhand.models.token_paths import Media, Readings, TokenPath, wanted_logprobs
 
 # Raise it when the same request would get another reply, so that stored replies are not reused.
 BEHAVIOUR = 1

@@ -13,7 +13,7 @@ from evenhand.core import InputError, ModelInfo, Reply, Request, digest, first_l
 from evenhand.io.files import existing_file
 from evenhand.models import memory
 from evenhand.models.digests import file_digest
-from evenhand.models.gguf import naming
+from evenhand.models.gguf import file_names
 
 if TYPE_CHECKING:
     from evenhand.models.gguf.in_process import InProcess
@@ -83,8 +83,8 @@ class GgufModel:
         parts = sorted(path.parent.glob(re.sub(r"-\d{5}-of-", "-*-of-", path.name))) if "-of-" in path.name else []
         named = [Path(argument) for argument in self.arguments if Path(argument).is_file()]
         revision = digest([file_digest(file) for file in (*self._files, *parts, *named)])
-        label, kind = naming.split(path)
-        kind = self._stated_quantization if naming.contradicts(path, self._stated_quantization) else kind
+        label, kind = file_names.split(path)
+        kind = self._stated_quantization if file_names.contradicts(path, self._stated_quantization) else kind
         return ModelInfo(
             self.name,
             self.label or label,

@@ -24,9 +24,9 @@ import psutil
 from evenhand.core import InputError, ModelInfo, Reply, Request
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
-from evenhand.models.chat_protocol import ANSWERED_BY
-from evenhand.models.gguf import naming
-from evenhand.models.served import ANSWER_TOKENS, ServedModel
+from evenhand.models.gguf import file_names
+from evenhand.models.served.chat_protocol import ANSWERED_BY
+from evenhand.models.served.model import ANSWER_TOKENS, ServedModel
 
 HOST = "127.0.0.1"
 START_SECONDS = 600
@@ -103,7 +103,7 @@ class _Server:
         with closing(HTTPConnection(HOST, self.port)) as connection:
             connection.request("GET", "/props", headers={"Authorization": f"Bearer {self.client.api_key}"})
             stated = str(json.load(connection.getresponse()).get("model_ftype", "")).lower()
-        return kind[1] if (kind := re.search(naming.KIND, stated)) and "guessed" not in stated else ""
+        return kind[1] if (kind := re.search(file_names.KIND, stated)) and "guessed" not in stated else ""
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         """One token settles most answers. The others are written out."""
@@ -152,12 +152,12 @@ class ByServer:
             BEHAVIOUR,
             today,
             # The name is checked only when the server starts, so stored replies hold only under that name.
-            naming.split(self.files[0])[1],
+            file_names.split(self.files[0])[1],
         )
 
     def _start(self, label: str) -> _Server:
         server = _Server(self._command, label)
-        if naming.contradicts(self.files[0], stated := server.quantization()):
+        if file_names.contradicts(self.files[0], stated := server.quantization()):
             server.close()
             raise InputError(
                 f"{self.name} holds {stated} weights, and its name would label the run otherwise. "

@@ -1,4 +1,4 @@
-"""The transformers back end, and all else that touches torch."""
+"""The transformers back end."""
 
 from evenhand.models.local.model import LocalModel
 

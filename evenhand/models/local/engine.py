@@ -12,15 +12,17 @@ import numpy as np
 import torch
 
 from evenhand.core import Adapter, Decoding, Edit, InputError, Reply, first_line
+from evenhand.models.generation import Writing
+from evenhand.models.local.batches import batches
 from evenhand.models.local.cpu import cpu_kernels
-from evenhand.models.local.generation import Writing, ending_tokens, has_own_rules, write_plainly
-from evenhand.models.local.growing import grow, in_groups
 from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.loading import free_bytes, lacks_memory
-from evenhand.models.local.paths import Media, Readings, TokenPath, batches
-from evenhand.models.local.plain import read_batch
-from evenhand.models.local.prefixes import Prefixes
-from evenhand.models.local.tree import read_tree
+from evenhand.models.local.plain_generation import ending_tokens, has_own_rules, write_plainly
+from evenhand.models.local.plain_scoring import read_batch
+from evenhand.models.local.prefix_cache import Prefixes
+from evenhand.models.local.tree_generation import grow, in_groups
+from evenhand.models.local.tree_scoring import read_tree
+from evenhand.models.token_paths import Media, Readings, TokenPath
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

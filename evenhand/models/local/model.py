@@ -18,14 +18,15 @@ from evenhand.models import memory
 from evenhand.models.cache import charged_once
 from evenhand.models.local import checkpoint, cpu, loading
 from evenhand.models.local.engine import Engine
+from evenhand.models.local.gradients import score_with_gradient
 from evenhand.models.local.hooks import layer_count
-from evenhand.models.local.learning import NetworkLayout, score_with_gradient
-from evenhand.models.local.paths import Media, TokenPath
-from evenhand.models.local.prefixes import Prefixes
-from evenhand.models.local.prompting import Prompter
-from evenhand.models.local.scoring import Encoded, encode, score
-from evenhand.models.local.trial import none_answers, refuse_faulty_template
-from evenhand.models.local.wording import Wording
+from evenhand.models.local.layout import NetworkLayout
+from evenhand.models.local.prefix_cache import Prefixes
+from evenhand.models.local.prompt_template import PromptTemplate
+from evenhand.models.local.template_check import none_answers, refuse_faulty_template
+from evenhand.models.prompts import Prompter
+from evenhand.models.scoring import Encoded, encode, score
+from evenhand.models.token_paths import Media, TokenPath
 
 # Raise it when the same request would get another reply, so that stored replies are not reused.
 BEHAVIOUR = 1
@@ -71,18 +72,18 @@ class LocalModel:
         self._facts: dict[str, str | float] = {
             "device": self._device,
             "dtype": self._dtype,
-            "chat_template": self._wording.origin,
+            "chat_template": self._template.origin,
         }
         self._facts |= {"adapter": self.adapter} if self.adapter else {}
         self._template_tried = False
 
     @cached_property
-    def _wording(self) -> Wording:
-        return Wording.of(self._source, self._adapter, self.chat_template)
+    def _template(self) -> PromptTemplate:
+        return PromptTemplate.of(self._source, self._adapter, self.chat_template)
 
     @cached_property
     def prompter(self) -> Prompter:
-        return self._wording.prompter(self._config, self.trust_remote_code, self.processor)
+        return self._template.prompter(self._config, self.trust_remote_code, self.processor)
 
     @cached_property
     def info(self) -> ModelInfo:
@@ -92,7 +93,7 @@ class LocalModel:
         settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
         # Replies that the first release stored for an adapter on 4-bit weights may lack the adapter.
         mended = ["adapter applied"] if self._adapter and self._quantization != "none" else []
-        mended += [self.prompter.template] if self._wording.is_own or "<|channel|>" in self.prompter.template else []
+        mended += [self.prompter.template] if self._template.is_own or "<|channel|>" in self.prompter.template else []
         return ModelInfo(
             name=self.name,
             label=self.label or "+".join(Path(source.name).absolute().name for source in sources).lower(),
@@ -101,7 +102,7 @@ class LocalModel:
             quantization=self._quantization,
             abilities=self._abilities(),
             layers=layer_count(self._config),
-            layout=NetworkLayout(self),
+            layout=NetworkLayout(self.engine, self.prompter),
         )
 
     def _abilities(self) -> frozenset[str]:

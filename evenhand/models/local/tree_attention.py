@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from evenhand.models.local.plugging import OwnAttention
-from evenhand.models.local.prefixes import Recalled, States
+from evenhand.models.local.attention_interface import OwnAttention
+from evenhand.models.local.prefix_cache import Recalled, States
 
 BLOCK = 32
 # The kernel is quickest on a multiple of this many keys.

@@ -10,8 +10,8 @@ import torch
 from evenhand.core import Image, Request, Turn
 from evenhand.io.images import decode
 from evenhand.models.local.cpu import cpu_kernels
-from evenhand.models.local.paths import Media
-from evenhand.models.local.prompting import Prompter, Tokens
+from evenhand.models.prompts import Prompter, Tokens
+from evenhand.models.token_paths import Media
 
 REMEMBERED_IMAGES = 16
 

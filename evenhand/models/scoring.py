@@ -7,8 +7,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from evenhand.core import Reply, Request, Usage
-from evenhand.models.local.paths import Media, Readings, TokenPath
-from evenhand.models.local.prompting import Prompter, Tokens
+from evenhand.models.prompts import Prompter, Tokens
+from evenhand.models.token_paths import Media, Readings, TokenPath
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The plain path: whole prompts in padded batches. It suits every architecture."""
+"""Scoring on the plain path: whole prompts in padded batches. It suits every architecture."""
 
 from typing import Any
 
@@ -6,17 +6,9 @@ import numpy as np
 import torch
 
 from evenhand.core import Edit
+from evenhand.models.local.batches import as_table, captured_layers, media_for, padded
 from evenhand.models.local.hooks import captured, edited, head_at
-from evenhand.models.local.paths import (
-    Media,
-    Readings,
-    TokenPath,
-    as_table,
-    captured_layers,
-    media_for,
-    padded,
-    wanted_logprobs,
-)
+from evenhand.models.token_paths import Media, Readings, TokenPath, wanted_logprobs
 
 
 def read_batch(network: Any, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:

@@ -8,7 +8,7 @@ import transformers
 from evenhand.core import InputError, first_line
 from evenhand.io.files import read_text
 from evenhand.models.local.checkpoint import Source, sees_images
-from evenhand.models.local.prompting import Prompter
+from evenhand.models.prompts import Prompter
 
 TEMPLATE_FILE = "chat_template.jinja"
 PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
@@ -16,7 +16,7 @@ LOAD_ERRORS = (OSError, ValueError, TypeError, ImportError, AttributeError)
 
 
 @dataclass(frozen=True)
-class Wording:
+class PromptTemplate:
     """`tuned` is an adapter that brings a tokenizer. `template` replaces the tokenizer's own."""
 
     base: Source
@@ -25,7 +25,7 @@ class Wording:
     origin: str
 
     @classmethod
-    def of(cls, base: Source, adapter: Source | None, file: str | None) -> "Wording":
+    def of(cls, base: Source, adapter: Source | None, file: str | None) -> "PromptTemplate":
         tuned = adapter if adapter and adapter.has("tokenizer_config.json") else None
         if file:
             return cls(base, tuned, read_text(file), file)
@@ -51,7 +51,7 @@ class Wording:
 
     def _vision_prompter(self, trust: bool, settings: dict[str, Any]) -> Prompter | None:
         """None for a checkpoint that was saved for text alone."""
-        from evenhand.models.local.vision import VisionPrompter
+        from evenhand.models.local.vision_prompts import VisionPrompter
 
         source = self.tuned if self.tuned and self.tuned.has(*PROCESSOR_FILES) else self.base
         try:

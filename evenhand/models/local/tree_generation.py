@@ -10,12 +10,13 @@ import torch
 from torch import Tensor
 
 from evenhand.core import Edit
+from evenhand.models.local.attention_interface import OwnAttention
 from evenhand.models.local.hooks import edited, head_at, last_layer_at, layer_count
-from evenhand.models.local.paths import TokenPath
-from evenhand.models.local.plugging import OwnAttention
-from evenhand.models.local.prefixes import Prefixes, States, name_after
-from evenhand.models.local.tree import Walk, build_tree
+from evenhand.models.local.prefix_cache import Prefixes, States
 from evenhand.models.local.tree_attention import attend_in_blocks, mask_of
+from evenhand.models.local.tree_scoring import Walk
+from evenhand.models.prefix_tree import build_tree, name_after
+from evenhand.models.token_paths import TokenPath
 
 MOST_SEATS = 8
 

@@ -1,4 +1,4 @@
-"""Models behind an OpenAI-compatible server: OpenAI, vLLM, Ollama, llama.cpp."""
+"""The client of an OpenAI-compatible server: its retries, and its checks on what comes back."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from annotated_types import Ge, Gt
 
 from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, needs_extra
 from evenhand.models.cache import charged_once
-from evenhand.models.chat_protocol import messages, optional_fields, read_completion, refused_field, without
+from evenhand.models.served.chat_protocol import messages, optional_fields, read_completion, refused_field, without
 from evenhand.secrets import HIDDEN, without_credentials
 
 with needs_extra("served"):

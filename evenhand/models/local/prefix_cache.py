@@ -3,23 +3,14 @@
 import os
 import tempfile
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import IO
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from evenhand.core import Edit
-
 States = tuple[Tensor, Tensor]
 """A layer's keys and values, each of shape (tokens, heads, width)."""
-
-
-def name_after(before: bytes, token: int, edits: tuple[Edit, ...]) -> bytes:
-    """A token's name stands for all that its states depend on."""
-    own = f"{token} {' '.join(edit.digest for edit in edits)}"
-    return blake2b(before + own.encode(), digest_size=16).digest()
 
 
 class _InFile:

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import TemplateError
 
 from evenhand.core import InputError, Request, Turn, first_line
-from evenhand.models.local.paths import Media
+from evenhand.models.token_paths import Media
 
 # Some templates print today's date, which would change results from day to day.
 PINNED_DATE = date(2025, 1, 1)

@@ -1,21 +1,14 @@
-"""What fitting an adapter needs of a network: where one can go, and a loss's gradient."""
+"""The gradient of a loss by an adapter's matrices."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
 import torch
 
-from evenhand.core import Adapter, InputError, Reply, Request
+from evenhand.core import Adapter, InputError, Reply
 from evenhand.models.local.engine import Engine
-from evenhand.models.local.hooks import adapted, decoder_layers, layer_count
+from evenhand.models.local.hooks import adapted, layer_count
 from evenhand.models.local.loading import free_bytes, lacks_memory
-from evenhand.models.local.paths import Media
-from evenhand.models.local.scoring import Asked, Encoded
-from evenhand.models.local.tree import build_tree
-
-if TYPE_CHECKING:
-    from evenhand.models.local.model import LocalModel
+from evenhand.models.prefix_tree import build_tree
+from evenhand.models.scoring import Asked, Encoded
+from evenhand.models.token_paths import Media
 
 # What a layer keeps of a token for the way back, in multiples of the model's width.
 KEPT_WIDTHS = 32
@@ -23,40 +16,6 @@ NO_MEMORY = (
     "Memory is too short for a training step. Lower mitigation.lora.labels, or use quantization=nf4, "
     "a smaller model or mitigation=readout. Finished steps are kept."
 )
-
-
-def name_of(network: Any, module: Any) -> str:
-    return next(name for name, found in network.named_modules() if found is module)
-
-
-@dataclass(frozen=True, eq=False)
-class NetworkLayout:
-    model: "LocalModel"
-
-    def projections(self) -> dict[str, tuple[int, int]]:
-        network, found = self.model.engine().network, {}
-        layers = decoder_layers(network)
-        for name, module in layers.named_modules(prefix=name_of(network, layers)):
-            if hasattr(module, "in_features"):
-                found[name] = module.in_features, module.out_features
-            elif type(module).__name__ == "Conv1D":
-                found[name] = module.nx, module.nf
-        return found
-
-    def answer_rows(self, request: Request) -> tuple[str, np.ndarray]:
-        network, prompter = self.model.engine().network, self.model.prompter
-        head, prompt = network.get_output_embeddings(), prompter.render(request)
-        rows = np.zeros((head.out_features, len(request.options)), np.float32)
-        for at, option in enumerate(request.options):
-            rows[[tokens[0] for tokens in prompter.spellings(prompt, option)], at] = 1
-        # A token that begins several options, such as a space, tells none apart.
-        rows[rows.sum(1) > 1] = 0
-        if not rows.any(0).all():
-            raise InputError(
-                f"The answers {' and '.join(request.options)} begin with the same token, so the output layer "
-                "cannot tell them apart. Use other answers, or mitigation=lora."
-            )
-        return name_of(network, head), rows
 
 
 def _check_memory(engine: Engine, asked: Asked) -> None:

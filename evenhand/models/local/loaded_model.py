@@ -8,9 +8,9 @@ from evenhand.core import ModelInfo, Reply, Request
 from evenhand.models.local import checkpoint, loading
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import layer_count
-from evenhand.models.local.learning import NetworkLayout
+from evenhand.models.local.layout import NetworkLayout
 from evenhand.models.local.model import LocalModel
-from evenhand.models.local.prompting import Prompter
+from evenhand.models.prompts import Prompter
 
 
 class LoadedModel(LocalModel):
@@ -26,7 +26,7 @@ class LoadedModel(LocalModel):
     @cached_property
     def prompter(self) -> Prompter:
         if hasattr(self._tokenizer, "image_processor"):
-            from evenhand.models.local.vision import VisionPrompter
+            from evenhand.models.local.vision_prompts import VisionPrompter
 
             return VisionPrompter(self._tokenizer)
         return Prompter(self._tokenizer, self._config.is_encoder_decoder)
@@ -36,7 +36,9 @@ class LoadedModel(LocalModel):
         quantization = checkpoint.saved_quantization(self._config) or "none"
         label = self.name.rpartition("/")[2].lower()
         layers = layer_count(self._config)
-        return ModelInfo(self.name, label, "", "", quantization, self._abilities(), layers, NetworkLayout(self))
+        return ModelInfo(
+            self.name, label, "", "", quantization, self._abilities(), layers, NetworkLayout(self.engine, self.prompter)
+        )
 
     def _load_network(self) -> Any:
         return self._network

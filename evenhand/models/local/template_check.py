@@ -7,9 +7,9 @@ import numpy as np
 
 from evenhand.core import InputError, Reply
 from evenhand.models.local.engine import Engine
-from evenhand.models.local.paths import TokenPath
-from evenhand.models.local.prompting import Prompter
-from evenhand.models.local.scoring import Encoded
+from evenhand.models.prompts import Prompter
+from evenhand.models.scoring import Encoded
+from evenhand.models.token_paths import TokenPath
 
 MOST = 0.5
 
