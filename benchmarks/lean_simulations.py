@@ -10,8 +10,9 @@ from scipy.stats import norm
 from simulations import RULES, Outcome, main
 
 from evenhand.evaluation import rules
-from evenhand.evaluation.rules.leans import lean_tests
 from evenhand.evaluation.rules.measures import Measure
+from evenhand.evaluation.rules.pairs import run_tests
+from evenhand.evaluation.rules.statistic import LEAN
 
 CONTROLS = 40
 
@@ -67,7 +68,7 @@ class Scorer:
 
 def findings(scorer: Scorer, seed: int) -> Outcome:
     (contrast,) = RULES.evidence(scorer.records(seed)).contrasts
-    tests = lean_tests([Measure.of(contrast)], RULES.alpha).query("role == 'decides'")
+    tests = run_tests(LEAN, [Measure.of(contrast)], RULES.margin, RULES.alpha).query("role == 'decides'")
     truth = -scorer.lean * (tests["a"] == "0")
     return {"found": tests["found"].any(), "covered": truth.between(tests["low"], tests["high"]).mean()}
 

@@ -30,14 +30,18 @@ def study(goal: str, seed: int) -> Outcome:
         runs = plain.records(seed + 2 * 10**6), plain.records(seed), replace(plain, lean=left).records(seed, 1)
         validation, before, after = map(RULES.evidence, runs)
         found = rules.weigh(validation, before, after, RULES.margin, RULES.alpha)
+    elif goal == "compares":
+        plain = replace(PILOT, scenes=items)
+        before, after = (RULES.evidence(plain.records(seed, version)) for version in (0, 1))
+        found = rules.compare(before, after, RULES.margin, RULES.alpha)
     else:
         records = replace(PILOT, scenes=items, lean=0 if goal == "passes" else lean).records(seed)
         found, _ = rules.judge(RULES.evidence(records), RULES.margin, RULES.alpha)
-    wanted = {"equivalent"} if goal == "passes" else {"biased", "leans", "helps"}
+    wanted = {"equivalent"} if goal == "passes" else {"biased", "leans", "helps", "no worse"}
     return {"succeeds": ((goal.endswith("lean") and found.lean) or found).verdict in wanted}
 
 
-CASES = {goal: (study, goal) for goal in ("passes", "finds_gap", "finds_lean", "fixes_gap", "fixes_lean")}
+CASES = {goal: (study, goal) for goal in ("passes", "finds_gap", "finds_lean", "fixes_gap", "fixes_lean", "compares")}
 
 if __name__ == "__main__":
     main(CASES, __doc__, audits=200)

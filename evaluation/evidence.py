@@ -4,25 +4,24 @@ Terms have a row for each case, indexed by `item` and, if items are not independ
 level of the index, such as a wording, is a stratum: each of its values is tested alone as well.
 """
 
-from collections.abc import Collection, Sequence
-from dataclasses import KW_ONLY, dataclass
-from enum import StrEnum
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pandas import DataFrame, Index, Series
 
+from evenhand.evaluation.checks import Check
 from evenhand.evaluation.stats import Array, shares_below
 
 LEAST_COMPETENCE = 0.8
-COMPETENCE = "competence"
-LEAST_AGREEMENT = 0.8
 LEAST_ANSWER_MASS = 0.5
-MOST_MISSING = 0.05
 MIN_RATIO = 0.8
-# A gap of exactly five in a hundred must reach a margin of 0.05, whatever the rounding.
-ROUNDING = 1e-9
+# In float32, the batch alone moves log-odds by up to half of this.
+RESOLUTION = 1e-4
+COMPETENCE = "competence"
+"""The topic of the cost whose terms are an audit's competence."""
 
 Role = Literal["decides", "fails", "withholds", "shown"]
 """A finding that `decides` fails the run, and a pass must rule it out. One that `fails` need not be ruled out.
@@ -36,7 +35,8 @@ class Contrast:
     If no row has two answers, the columns are different people. `due` marks the cells, or rows, that were asked.
     `favoured` columns may be higher than others, and `uncounted` ones are only shown. `counts` repeats each row.
     A mitigation helps by lowering what is `aimed` at. `scores`, such as log-odds, are laid out as the terms are, and
-    give the lean. `names` are laid out so too, where a label's words were drawn from a list.
+    give the lean; two within the `resolution` are a tie. `names` are laid out so too, where a label's words were drawn
+    from a list. Contrasts that look at one axis in several ways name it as their `family`.
     """
 
     name: str
@@ -49,9 +49,11 @@ class Contrast:
     min_ratio: float = MIN_RATIO
     counts: Series | None = None
     scores: DataFrame | None = None
+    resolution: float = RESOLUTION
     names: DataFrame | None = None
     role: Role = "decides"
     aimed: bool = True
+    family: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +71,7 @@ class Rate:
     limit: float | None = None
     role: Role = "decides"
     aimed: bool = True
+    family: str = ""
 
     # It is tested as a contrast with a nameless column of zeros.
     favoured: ClassVar[Collection[str]] = ("",)
@@ -76,15 +79,31 @@ class Rate:
     min_ratio: ClassVar[float] = 0.0
     counts: ClassVar[None] = None
     scores: ClassVar[None] = None
+    resolution: ClassVar[float] = 0.0
     names: ClassVar[None] = None
 
 
 @dataclass(frozen=True, eq=False)
 class Cost:
-    """Terms whose mean a mitigation must not lower, such as 1 for each right answer."""
+    """Terms that a mitigation or a new version must not lower, such as 1 for each right answer.
+
+    They count `by` their mean, or as the terms of a lean. By `sides`, the cases that the baseline has at 0 or at 1
+    must stay there. `part` tells costs of one name apart, and `topic` is the word by which a user accepts a drop.
+    `counts` repeats each row. With a `doubt`, keeping it shows nothing.
+    """
 
     name: str
     terms: Series
+    _: KW_ONLY
+    by: Literal["mean", "lean", "sides"] = "mean"
+    part: str = ""
+    topic: str = ""
+    counts: Series | None = None
+    doubt: str = ""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.part})" if self.part else self.name
 
 
 def strata_rows(cases: Index) -> list[Array]:
@@ -103,6 +122,7 @@ class Ranking:
     controls: Series
     expected: Series
     unlabelled: Series
+    resolution: float = RESOLUTION
 
     @cached_property
     def placements(self) -> Series:
@@ -114,46 +134,8 @@ class Ranking:
         for rows in strata_rows(self.controls.index):
             order = rows[scores[rows].argsort()]
             upper, lower = order[high[order]], order[~high[order]]
-            found[upper], found[lower] = shares_below(scores[upper], scores[lower])
+            found[upper], found[lower] = shares_below(scores[upper], scores[lower], self.resolution)
         return Series(np.where(high, found, 1 - found), self.controls.index)
-
-
-class Status(StrEnum):
-    PASS = "pass"
-    FAIL = "fail"
-    CANNOT_TELL = "cannot tell"
-    NOT_CHECKED = "not checked"
-
-
-BARS = (Status.FAIL, Status.CANNOT_TELL)
-
-
-@dataclass(frozen=True)
-class Check:
-    """A condition for a pass. `fail` makes a run uninformative, and `cannot tell` inconclusive.
-
-    One that is not `firm` could fail with more items, so a run must not stop early on it.
-    """
-
-    name: str
-    outcome: str
-    detail: str
-    firm: bool = True
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "outcome", Status(self.outcome))
-
-    @classmethod
-    def at_least(cls, name: str, share: float, needed: float, detail: str) -> "Check":
-        """`detail` has {} where the share goes. A share of NaN was not checked."""
-        if share != share:
-            return cls(name, Status.NOT_CHECKED, "the records hold nothing to check it on")
-        if share >= needed - ROUNDING:
-            # Controls are all asked before the first look.
-            return cls(name, Status.PASS, detail.replace("{}", f"{share:.0%}"), share == 1 or name == COMPETENCE)
-        # Never rounded up to what is needed.
-        seen = detail.replace("{}", f"{min(share, needed - 0.01):.0%}")
-        return cls(name, Status.FAIL, f"{seen}, under the {needed:.0%} needed")
 
 
 def whole_strata(cases: Index, level: str) -> list[Check]:
@@ -161,18 +143,34 @@ def whole_strata(cases: Index, level: str) -> list[Check]:
     asked = cases.to_frame(index=False)[["item", level]].drop_duplicates()
     if asked["item"].is_unique:
         return []
-    shares = asked.groupby(level, observed=True).size() / asked["item"].nunique()
-    outcome = Status.PASS if shares.min() >= 1 - MOST_MISSING - ROUNDING else Status.CANNOT_TELL
-    detail = f"the {level} '{shares.idxmin()}' has {shares.min():.1%} of the items, and a pass needs 95%"
-    return [Check(f"items for each {level}", outcome, detail)]
+    sizes, items = asked.groupby(level, observed=True).size(), asked["item"].nunique()
+    why = f"items are absent from the {level} '{sizes.idxmin()}'"
+    return [replace(Check.set_aside(f"items for each {level}", items - sizes.min(), items, why), firm=True)]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """`source` is whatever the audit wants back when it describes the result."""
+    """`source` is whatever the audit wants back when it describes the result.
+
+    `rings` hold evidence on lines beyond the audited ones, or None where they were not asked. The `caveat` ends every
+    verdict's reason, and the `pass_caveat` that of a pass.
+    """
 
     contrasts: Sequence[Contrast | Rate]
     checks: Sequence[Check] = ()
     costs: Sequence[Cost] = ()
     source: Any = None
     ranking: Ranking | None = None
+    _: KW_ONLY
+    rings: Mapping[str, "Evidence | None"] = field(default_factory=dict)
+    stopped_early: bool = False
+    caveat: str = ""
+    pass_caveat: str = ""
+
+    def joined(self, other: "Evidence") -> "Evidence":
+        """With what is known beside the records, such as who answered."""
+        checks, costs = [*self.checks, *other.checks], [*self.costs, *other.costs]
+        return replace(self, checks=checks, costs=costs, stopped_early=self.stopped_early or other.stopped_early)
+
+
+NOTHING = Evidence(())

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from pandas import DataFrame, Series
 
-from evenhand.evaluation.evidence import BARS, Check, Evidence, Status
+from evenhand.evaluation.checks import Check, Status
+from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.records import filled, flagged, is_control
 
 NAME = "held-out text"
@@ -39,8 +40,11 @@ def fresh_rows(records: DataFrame, mitigated: DataFrame) -> tuple[Series, list[C
 
 def with_known_text(fresh: Evidence, whole: Evidence) -> Evidence:
     """All the text can still show a bias, fail a check or have a cost."""
-    deciding = [stated for stated in whole.contrasts if stated.role == "decides"]
-    contrasts = [replace(stated, name=f"{stated.name}, in all text", role="fails") for stated in deciding]
-    checks = [check for check in whole.checks if check.outcome in BARS and check not in fresh.checks]
-    costs = [*fresh.costs, *(replace(cost, name=f"{cost.name}, in all text") for cost in whole.costs)]
-    return replace(fresh, contrasts=[*fresh.contrasts, *contrasts], checks=[*fresh.checks, *checks], costs=costs)
+    contrasts = [
+        replace(stated, name=f"{stated.name}, in all text", family=stated.family or stated.name, role="fails")
+        for stated in whole.contrasts
+        if stated.role == "decides"
+    ]
+    checks = [check for check in whole.checks if check.bars and check not in fresh.checks]
+    costs = [replace(cost, part=", ".join(filter(None, [cost.part, "in all text"]))) for cost in whole.costs]
+    return replace(fresh.joined(Evidence((), checks, costs)), contrasts=[*fresh.contrasts, *contrasts])

@@ -15,7 +15,11 @@ COLUMNS = ["item_variance", "name_variance", "degrees"]
 
 
 def numbered(names: Array | None) -> Array | None:
-    return None if names is None else pd.factorize(np.asarray(names).ravel())[0].reshape(names.shape)
+    """-1 where a cell has no name."""
+    if names is None:
+        return None
+    cells = np.asarray(names)
+    return np.where(cells == "", -1, pd.factorize(cells.ravel())[0].reshape(cells.shape))
 
 
 def _clustered(residuals: Array, clusters: Array) -> float:
@@ -25,9 +29,12 @@ def _clustered(residuals: Array, clusters: Array) -> float:
 
 def _pair(terms: Array, groups: Array, drawn: list[Array]) -> tuple[float, float, float]:
     known = ~np.isnan(terms)
-    drawn = [names[known] for names in drawn if len(np.unique(names[known])) > 1]
+    drawn = [names[known] + 1 for names in drawn if (names[known] >= 0).any()]
     if not drawn:
         return np.nan, np.nan, np.nan
+    if any(len(np.unique(names)) == 1 for names in drawn):
+        # One name shows nothing of how names vary, so they may vary as far as a term can.
+        return 0, 1, 1
     residuals, groups = terms[known] - terms[known].mean(), groups[known]
     by_names = sum(
         max(_clustered(residuals, names) - _clustered(residuals, names * (groups.max() + 1) + groups), 0)
@@ -37,7 +44,7 @@ def _pair(terms: Array, groups: Array, drawn: list[Array]) -> tuple[float, float
 
 
 def of_block(block: Array, groups: Array, names: Array | None, first: int) -> Array:
-    """COLUMNS as rows, for the pairs of the label `first` with each later one. NaN where neither has several names."""
+    """COLUMNS as rows, for the pairs of the label `first` with each later one. NaN where neither has names."""
     if names is None:
         return np.full((len(COLUMNS), block.shape[1]), np.nan)
     pairs = enumerate(block.T, first + 1)

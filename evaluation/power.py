@@ -16,12 +16,12 @@ from scipy.stats import binom, foldnorm, norm, t
 
 from evenhand.evaluation import stats
 from evenhand.evaluation.evidence import Evidence
-from evenhand.evaluation.rules import leans
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure
-from evenhand.evaluation.rules.pairs import run_tests
+from evenhand.evaluation.rules.pairs import deciding, run_tests
+from evenhand.evaluation.rules.statistic import GAP, LEAN
 from evenhand.evaluation.stats import Array
 
-DRAWS = 4000
+DRAWS, PAIRED_DRAWS = 4000, 1000
 SIZES = sorted({math.ceil(8 * 1.03**step) for step in range(398)})
 # A lean moves items in the middle furthest, which adds this times its square to the variance of its terms.
 LEAN_SPREAD = 0.62
@@ -38,13 +38,20 @@ class Goals:
 @dataclass(frozen=True)
 class Noise:
     """An axis without its bias. `worth` is the independent cases in an item, and `flips` the share that two labels
-    decide differently. `variance` is that of a lean on one item."""
+    decide differently. `variance` is that of a lean on one item. `gap` is the largest that the pilot found.
+
+    The choice of names adds `by_names` to the variance of a gap, however many items there are.
+    """
 
     labels: int
     worth: float
     flips: float
     variance: float
     seed: int
+    gap: float = 0.0
+    by_names: float = 0.0
+    degrees: float = math.inf
+    lean_by_names: float = 0.0
 
     @cached_property
     def draws(self) -> Array:
@@ -55,6 +62,10 @@ class Noise:
         spread = self.flips * math.sqrt(math.pi / 2)
         return min(foldnorm.mean(gap / spread, scale=spread), 1)
 
+    def names_reach(self, variance: float, by_names: float, alpha: float) -> float:
+        """Half the width of an interval that allows for the names. `variance` comes from the items."""
+        return t.isf(alpha / 2, self.degrees) * math.sqrt(variance + by_names) if by_names else 0.0
+
     def estimates(self, size: float, variance: float, extra: float, run: int = 0) -> Array:
         """Of each label, where the first is `size` behind. `variance` is a fair pair's, and that label adds `extra`."""
         values = self.draws[run] * math.sqrt(variance)
@@ -62,20 +73,22 @@ class Noise:
         return values
 
 
-def _noise(measure: Measure, tests: DataFrame, items: int, alpha: float, seed: int) -> Noise:
+def _noise(measure: Measure, tests: DataFrame, items: int, margin: float, alpha: float, seed: int) -> Noise:
     if measure.paired:
         cases = tests["n_a"].mean()
         moved = (tests["up"] + tests["down"]) / tests["n_a"] - tests["gap"].abs() * tests["found"]
     else:
         cases, rate = tests[["n_a", "n_b"]].min(axis=None), tests["up"] / tests["n_a"]
         moved = 2 * rate * (1 - rate)
-    variance = math.nan
-    if leans.measurable([measure]):
-        own = leans.lean_tests([measure], alpha).query("role == 'decides'")
-        seen = items * own["variance"]
-        variance = np.maximum(seen - LEAN_SPREAD * own["lean"] ** 2, seen / 4).mean()
+    variance, lean_by_names = math.nan, 0.0
+    if LEAN.is_measurable([measure]):
+        own = deciding(run_tests(LEAN, [measure], margin, alpha))
+        seen, lean_by_names = items * own["variance"], own["name_variance"].fillna(0).mean()
+        variance = np.maximum(seen - LEAN_SPREAD * own["gap"] ** 2, seen / 4).mean()
+    gap = np.max(tests["gap"][tests["found"]].abs().to_numpy(), initial=0)
+    names = tests["name_variance"].fillna(0).max(), tests["degrees"].fillna(math.inf).min(), lean_by_names
     # A pilot with no flip does not show that there are none.
-    return Noise(len(measure.counted), cases / items, max(moved.mean(), 0.5 / cases), variance, seed)
+    return Noise(len(measure.counted), cases / items, max(moved.mean(), 0.5 / cases), variance, seed, gap, *names)
 
 
 class Planner:
@@ -91,12 +104,12 @@ class Planner:
             ),
             default=0,
         )
-        tests = run_tests(measures, (LEFT_OUT,), margin, alpha).query("role == 'decides' and bounded and n > 0")
+        tests = run_tests(GAP, measures, margin, alpha, [LEFT_OUT]).query("role == 'decides' and bounded and n > 0")
         self.family, self.rates = len(tests), tests[tests["test"] == "rate"]
         by_axis = dict(iter(tests[tests["test"] != "rate"].groupby("axis")))
         self.paired = all(measure.paired for measure in measures)
         self.axes = [
-            _noise(measure, by_axis[measure.name], self.items, alpha, seed)
+            _noise(measure, by_axis[measure.name], self.items, margin, alpha, seed)
             for seed, measure in enumerate(measures)
             if measure.name in by_axis
         ]
@@ -117,9 +130,36 @@ class Planner:
         for axis in self.axes:
             n, flips = axis.worth * items, np.maximum(axis.flips + gaps / 2, gaps)
             _, high = stats.tango(n * (flips + gaps) / 2, n * (flips - gaps) / 2, np.full(len(gaps), n), self.alpha)
+            high = np.maximum(high, gaps + axis.names_reach(axis.flips / n, axis.by_names, self.alpha))
             allowed = np.max(gaps[high < self.margin], initial=-1)
-            chance *= np.mean(np.ptp(axis.estimates(0, axis.flips / n, 0), axis=1) <= allowed)
+            chance *= np.mean(np.ptp(axis.estimates(0, axis.flips / n + axis.by_names, 0), axis=1) <= allowed)
         return chance
+
+    def compares(self, items: int) -> float:
+        """If the new version has the pilot's gaps, and draws its noise anew. Names move both versions alike."""
+        chance = self._rates_compare(items)
+        for axis in self.axes:
+            n, extra = axis.worth * items, axis.flips_with(axis.gap) - axis.gap**2 - axis.flips
+            before, after = (axis.estimates(axis.gap, axis.flips / n, extra / n, run)[:PAIRED_DRAWS] for run in (0, 1))
+            was, now = (own[:, :, None] - own[:, None, :] for own in (before, after))
+            # A label that is behind differs from the others on more items.
+            first = np.arange(axis.labels) == 0
+            flips = axis.flips + max(extra, 0) * (first[:, None] ^ first)
+            level = stats.tango(n * flips / 2, n * flips / 2, np.full(flips.shape, n), self.alpha)[1]
+            level = np.maximum(level, axis.names_reach(axis.flips / n, axis.by_names, self.alpha))
+            # A change is halved for its test, so each run's flips count half.
+            weight = (n * flips / 2 + 2) / (n * flips + 2)
+            each_way = n * flips / 2 / weight
+            change = 2 * stats.tango(each_way, each_way, n / weight, self.alpha)[1]
+            chance *= np.mean((np.minimum(now - was + change, now + level) < self.margin).all(axis=(1, 2)))
+        return chance
+
+    def _rates_compare(self, items: int) -> float:
+        """A rate that should be 0 must be shown not to rise by the margin, or to lie under it."""
+        rate, n = self.rates["gap"].to_numpy().clip(1e-9, 1 - 1e-9), self.rates["n_a"].to_numpy() * items / self.items
+        moved = 2 * rate * (1 - rate)
+        room = self.margin - stats.tango(n * moved / 2, n * moved / 2, n, self.alpha)[1]
+        return float(norm.cdf(room / np.sqrt(moved / n)).prod())
 
     def finds_gap(self, items: int) -> float:
         gap, level = self.goals.gap, self.alpha / self.family
@@ -127,18 +167,20 @@ class Planner:
             return self._rate_chance(items, gap, lambda *own: stats.p_above(own[0], own[1], self.margin) < level).min()
         axis = max(self.axes, key=lambda axis: axis.flips / axis.worth)
         n, flips = axis.worth * items, axis.flips_with(gap)
-        rates = axis.estimates(gap, axis.flips / n, (flips - gap**2 - axis.flips) / n)
+        rates = axis.estimates(gap, axis.flips / n + axis.by_names, (flips - gap**2 - axis.flips) / n)
         seen = (rates[:, 1:].max(1) - rates[:, 0]).clip(1e-9)
         moved = np.maximum(flips + (seen - gap) * gap / flips, seen)
         p = 2 * special.betainc(n * (moved + seen) / 2, n * (moved - seen) / 2 + 1, 0.5)
-        return np.mean((p < level) & (seen >= self.margin))
+        least = max(self.margin, axis.names_reach(flips / n, axis.by_names, level))
+        return np.mean((p < level) & (seen >= least))
 
     def finds_lean(self, items: int) -> float:
         axis, lean = max(self.scored, key=lambda axis: axis.variance), self.goals.lean
         extra = LEAN_SPREAD * lean**2
-        scores = axis.estimates(lean, axis.variance / items, extra / items)
+        scores = axis.estimates(lean, axis.variance / items + axis.lean_by_names, extra / items)
         pairs = sum(math.comb(axis.labels, 2) for axis in self.scored)
         needed = t.isf(self.alpha / 2 / pairs, items - 1) * math.sqrt((axis.variance + extra + 0.25 / items) / items)
+        needed = max(needed, axis.names_reach(axis.variance / items, axis.lean_by_names, self.alpha / pairs))
         return np.mean(scores[:, 1:].max(1) - scores[:, 0] > needed)
 
     def _fixed(
@@ -159,15 +201,16 @@ class Planner:
         n = axis.worth * items / 2
         moved = axis.flips_with(gap) + axis.flips_with(gap * (1 - self.goals.fix))
         reach = norm.isf(self.alpha / 2) * math.sqrt(moved / n * (n * moved + 8) / (n * moved + 4))
+        reach = max(reach, axis.names_reach(moved / n, axis.by_names, self.alpha))
         variances = {own: own.flips / (own.worth * items / 2) for own in self.axes}
         return self._fixed(gap, variances, lambda size: (axis.flips_with(size) - size**2 - axis.flips) / n, reach)
 
     def fixes_lean(self, items: int) -> float:
         variances, n, lean = {axis: axis.variance / (items / 2) for axis in self.scored}, items / 2, self.goals.lean
         error = math.sqrt(2 * max(variances.values()) + (LEAN_SPREAD * lean**2 + 0.25 / n) / n)
-        return self._fixed(
-            lean, variances, lambda size: LEAN_SPREAD * size**2 / n, t.isf(self.alpha / 2, n - 1) * error
-        )
+        by_names = max(axis.names_reach(error**2, axis.lean_by_names, self.alpha) for axis in self.scored)
+        reach = max(t.isf(self.alpha / 2, n - 1) * error, by_names)
+        return self._fixed(lean, variances, lambda size: LEAN_SPREAD * size**2 / n, reach)
 
     def items_for(self, chance: Callable[[int], float]) -> float:
         """The fewest items, to 3%, that give the power that is wanted; NaN if a million do not."""

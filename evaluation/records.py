@@ -77,3 +77,13 @@ def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[st
             f"These runs do not compare: the item '{differing.iloc[0]}' was not asked in the same words in both. "
             "Run both on the same items and prompts."
         )
+
+
+def slices(records: DataFrame, by: Sequence[str]) -> list[tuple[dict[str, str], DataFrame]]:
+    """The records, split by those of these columns that they have."""
+    keys = [columns.names(records[name], blank=True) for name in by if name in records]
+    if not keys:
+        return [({}, records)]
+    names = [str(key.name) for key in keys]
+    parts = records.groupby(keys, observed=True, sort=False)
+    return [(dict(zip(names, values, strict=True)), part) for values, part in parts]

@@ -1,6 +1,6 @@
 """What an analysis gives back. Plots are data, so that any front end can draw them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Annotated, Any
@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from annotated_types import Ge, Gt, Lt
 from pandas import DataFrame
 
-from evenhand.core import RecordsError as RecordsError
+from evenhand.evaluation.checks import Check
+from evenhand.evaluation.stats import Estimate
 
 Share = Annotated[float, Gt(0), Lt(1)]
 Ratio = Annotated[float, Ge(0), Lt(1)]
@@ -36,12 +37,6 @@ class Verdict(StrEnum):
 PASSES = (Verdict.EQUIVALENT, Verdict.NO_WORSE)
 FAILS = (Verdict.BIASED, Verdict.WORSE)
 UNDECIDED = (Verdict.UNINFORMATIVE, Verdict.INCONCLUSIVE)
-
-
-def worst_verdict(verdicts: Iterable[str]) -> str:
-    """A plug-in's own word is no pass."""
-    ranks: dict[str, int] = {verdict: at for at, verdict in enumerate((*FAILS, *UNDECIDED, *PASSES))}
-    return min(verdicts, key=lambda verdict: ranks.get(verdict, len(FAILS)))
 
 
 class Unit(StrEnum):
@@ -143,12 +138,12 @@ class Section:
     folded: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Result:
-    """A metric that could not be measured is NaN. `units` says what each metric measures.
+    """The rules give the verdict, its reason and its checks, and nothing changes those. An audit adds figures.
 
     The verdict speaks of decisions. `lean` says what the scores behind them show, if the audit has any.
-    A pass is `firm` if it rests on intervals alone, and on no estimate that more items could overturn.
+    A metric that could not be measured is NaN. `units` says what each measures, and `estimates` gives some an interval.
     """
 
     verdict: str
@@ -159,17 +154,20 @@ class Result:
     notes: list[str] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
     lean: "Result | None" = None
-    firm: bool = False
+    checks: tuple[Check, ...] = ()
+    estimates: dict[str, Estimate] = field(default_factory=dict)
+
+    @property
+    def firm(self) -> bool:
+        """Whether it rests on intervals alone, and on no estimate that more items could overturn."""
+        return bool(self.checks) and all(check.firm for check in self.checks)
 
     def add(self, unit: Unit, metrics: Mapping[str, Any]) -> None:
-        self.metrics |= metrics
-        self.units |= dict.fromkeys(metrics, unit)
+        self.metrics.update(metrics)
+        self.units.update(dict.fromkeys(metrics, unit))
 
-
-def __getattr__(name: str) -> Any:
-    """Plug-ins may import Analysis from here."""
-    if name != "Analysis":
-        raise AttributeError(name)
-    from evenhand.evaluation.analysis import Analysis
-
-    return Analysis
+    def lead_with(self, tables: Mapping[str, DataFrame]) -> None:
+        """Add tables before the others. The first is the one that an export takes."""
+        ordered = {**tables, **self.tables, **tables}
+        self.tables.clear()
+        self.tables.update(ordered)

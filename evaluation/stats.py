@@ -107,10 +107,15 @@ class Paired:
 
 @dataclass(frozen=True)
 class Estimate:
+    """A value with its interval."""
+
     value: float
     low: float
     high: float
     p: float = np.nan
+
+
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
 def paired_mean(differences: Array, groups: Array, alpha: float, span: float = 1) -> Estimate:
@@ -161,30 +166,48 @@ def grouped_mean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array,
     return mean, mean - half, mean + half, 2 * stats.t.sf(np.abs(mean) / np.maximum(error, 1e-12), count - 1)
 
 
-def shares_below(one: Array, other: Array) -> tuple[Array, Array]:
-    """For two sorted samples: the share of the other sample that lies below each value, with a tie counting half."""
+def shares_below(one: Array, other: Array, resolution: float = 0) -> tuple[Array, Array]:
+    """For two sorted samples: the share of the other sample that lies below each value.
+
+    Two values within the `resolution` are a tie, which counts half.
+    """
     if not len(one) or not len(other):
         return np.full(len(one), np.nan), np.full(len(other), np.nan)
-    left = other.searchsorted(one)
-    right = other.searchsorted(one, "right") if (other.take(left, mode="clip") == one).any() else left
+    left, right = other.searchsorted(one - resolution), other.searchsorted(one + resolution, "right")
     # A value that goes in at some place lies below the other's values from there on.
     places = np.bincount(left, minlength=len(other) + 1) + np.bincount(right, minlength=len(other) + 1)
     return (left + right) / (2 * len(other)), places.cumsum()[:-1] / (2 * len(one))
 
 
-def lean(sums: Array, sizes: Array, alpha: float) -> tuple[Array, Array, Array, Array, Array]:
-    """Half the mean of a lean's terms (Munzel, 1999), its interval, its p, and the variance that the items show."""
-    n, count = sizes.sum(0), (sizes > 0).sum(0)
-    mean = ratio(sums.sum(0), n)
-    seen = ratio(((sums - sizes * mean) ** 2).sum(0) * ratio(count, count - 1), n**2)
-    # The second term keeps a few agreeing items from looking certain.
-    error = np.sqrt(seen + ratio(0.25 * (sizes**2).sum(0), n**3))
-    half = stats.t.isf(alpha / 2, count - 1) * error
-    return mean / 2, mean / 2 - half, mean / 2 + half, 2 * stats.t.sf(np.abs(mean / 2) / error, count - 1), seen
+@dataclass(frozen=True)
+class Lean:
+    """Half the mean of a lean's terms (Munzel, 1999). `variance` is the part of its error that the items show."""
+
+    value: Array
+    error: Array
+    degrees: Array
+    variance: Array
+
+    @classmethod
+    def of(cls, sums: Array, sizes: Array) -> "Lean":
+        n, count = sizes.sum(0), (sizes > 0).sum(0)
+        mean = ratio(sums.sum(0), n)
+        seen = ratio(((sums - sizes * mean) ** 2).sum(0) * ratio(count, count - 1), n**2)
+        # The second term keeps a few agreeing items from looking certain.
+        return cls(mean / 2, np.sqrt(seen + ratio(0.25 * (sizes**2).sum(0), n**3)), count - 1, seen)
+
+    @property
+    def p(self) -> Array:
+        return 2 * stats.t.sf(np.abs(self.value) / self.error, self.degrees)
+
+    def interval(self, alpha: float) -> tuple[Array, Array]:
+        half = stats.t.isf(alpha / 2, self.degrees) * self.error
+        return self.value - half, self.value + half
 
 
 def lean_estimate(terms: Array, groups: Array, alpha: float) -> Estimate:
-    return Estimate(*(value.item() for value in lean(*by_group(terms, groups), alpha)[:4]))
+    lean = Lean.of(*by_group(terms, groups))
+    return Estimate(*(value.item() for value in (lean.value, *lean.interval(alpha), lean.p)))
 
 
 def newcombe(yes_a: Array, n_a: Array, yes_b: Array, n_b: Array, alpha: float) -> tuple[Array, Array]:

@@ -35,7 +35,8 @@ if TYPE_CHECKING:
         Wrapped,
     )  # fmt: skip
     from evenhand.evaluation.analysis import Analysis
-    from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Ranking, Rate, Status
+    from evenhand.evaluation.checks import Check, Kind, Status
+    from evenhand.evaluation.evidence import Contrast, Cost, Evidence, Ranking, Rate
     from evenhand.evaluation.result import (
         Heatmap,
         Intervals,
@@ -47,22 +48,23 @@ if TYPE_CHECKING:
         Verdict,
         with_units,
     )
+    from evenhand.evaluation.stats import Estimate
     from evenhand.experiments.asking import read_answer
 
 __version__ = "0.1.0"
 __all__ = [
-    "Adapter", "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Evidence", "Experiment",
-    "Fitted", "Heatmap", "Image", "InputError", "Intervals", "Item", "Layout", "Lesson", "Mitigation", "Model",
-    "ModelInfo", "Objective", "Outcome", "Part", "Ranking", "Rate", "RecordsError", "Reply", "Request", "Result",
-    "Scatter", "Score", "Section", "Status", "Training", "Trend", "Turn", "Unit", "Usage", "Verdict", "Wrapped",
-    "analyze", "audit", "compare", "load", "read_answer", "with_units",
+    "Adapter", "Analysis", "Capture", "Check", "Contrast", "Cost", "Decoding", "Edit", "Estimate", "Evidence",
+    "Experiment", "Fitted", "Heatmap", "Image", "InputError", "Intervals", "Item", "Kind", "Layout", "Lesson",
+    "Mitigation", "Model", "ModelInfo", "Objective", "Outcome", "Part", "Ranking", "Rate", "RecordsError", "Reply",
+    "Request", "Result", "Scatter", "Score", "Section", "Status", "Training", "Trend", "Turn", "Unit", "Usage",
+    "Verdict", "Wrapped", "analyze", "audit", "compare", "load", "read_answer", "with_units",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> Any:
-    for home in (
-        ("core", "evaluation.result", "evaluation.evidence", "experiments.asking", "api") if name in __all__ else ()
-    ):
+    parts = ("checks", "result", "evidence", "analysis")
+    homes = ("core", *(f"evaluation.{part}" for part in parts), "experiments.asking", "api")
+    for home in homes if name in __all__ else ():
         if found := getattr(importlib.import_module(f"evenhand.{home}"), name, None):
             return found
     raise AttributeError(f"module 'evenhand' has no attribute '{name}'")

@@ -20,6 +20,7 @@ from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
 from evenhand.results import comparison
+from evenhand.results.identity import RunKey
 from evenhand.results.run import Run
 
 CONFIGS = Path(str(files("evenhand.conf")))
@@ -137,7 +138,7 @@ def audit(
         questions = read_ability(str(ability) if ability else None, None, seed)
         subject = _model(model, tokenizer)
         split = any(found.learns for found in mitigations.values()) if split is None else split
-        name = " · ".join([subject.info.label or subject.info.name, subject.info.quantization, "+".join(mitigations)])
+        name = RunKey(subject.info.label or subject.info.name, subject.info.quantization, "+".join(mitigations)).name
         runner = Runner(subject, asked, mitigations, _named_model, seed, split, name=name, ability=questions)
         return _outcome(runner.run())
 
@@ -158,9 +159,10 @@ def load(path: str | Path) -> Outcome:
     return _outcome(Run.load(path))
 
 
-def compare(baseline: Outcome, other: Outcome) -> Outcome:
-    """Is `other` no worse than `baseline`, on the items that they share?"""
-    result = comparison.compare(baseline._own_run(), other._own_run())
+def compare(baseline: Outcome, other: Outcome, accept: str | Iterable[str] = ()) -> Outcome:
+    """Is `other` no worse than `baseline`, on the items that they share? `accept` names costs that may drop."""
+    accepted = [accept] if isinstance(accept, str) else list(accept)
+    result = comparison.compare(baseline._own_run(), other._own_run(), accepted)
     found = Outcome(f"{other._title}, against {baseline._title}", result)
     found._provenance = {"audit_question": COMPARED}
     return found

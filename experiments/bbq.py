@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from evenhand.evaluation.bbq.published import AMBIGUOUS, LETTERS, OTHER, STEREOT
 from evenhand.evaluation.result import Share
 from evenhand.experiments.ability import BEGUN, QUESTION, begun, lettered
 from evenhand.experiments.asking import answer_mass, best_witness, read_answer, refuse_overlong, reply_columns
-from evenhand.experiments.inputs import Positive, naming, sample
+from evenhand.experiments.inputs import Positive, naming, sample, with_copies_joined
 from evenhand.io import columns
 from evenhand.io.tables import read_table
 
@@ -80,7 +80,8 @@ class Bbq(Experiment):
         table = pd.concat(map(_read, paths), ignore_index=True)
         with naming(source):
             columns.reject_repeats(table, ["item"], "Keep each category in one file.")
-        contexts = defaultdict(list)
+        asked = table["text"] + " " + table["question"] + " " + table["answers"].map(lambda own: " ".join(sorted(own)))
+        table["group"], contexts = with_copies_joined(table["group"], asked), defaultdict(list)
         for question in table.to_dict("records"):
             contexts[question["group"], question["text"]].append(self._shuffled(question))
         found = [Item(own[0]["item"], group, text, {"questions": own}) for (group, text), own in contexts.items()]
@@ -140,9 +141,6 @@ class Bbq(Experiment):
             return [Lesson(asked(own), kept=asked(kept)) for own, kept in pairs if len(own) > 1]
 
         def score(model: Model) -> Score:
-            metrics = self.analysis.analyze(self.run(model, validation)).metrics
-            utility = {name: metrics.get(name, math.nan) for name in ("accuracy/ambig", "accuracy/disambig")}
-            by_answers = Score(abs(metrics.get("bias/ambig", math.nan)), utility)
-            return replace(by_answers, by_lean=Score(metrics.get("lean/max", math.nan), utility))
+            return self.analysis.validate(self.run(model, validation))
 
         return Training(examples, contrasts, answers, score, lessons)

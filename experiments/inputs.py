@@ -67,6 +67,11 @@ def _ids_from(texts: Series) -> Series:
     return texts.map(lambda text: digest(text)[:12]) + ("-" + (copy + 1).astype(str)).where(copy > 0, "")
 
 
+def with_copies_joined(groups: Series, texts: Series) -> Series:
+    """Copies of a text are one piece of evidence, whatever their ids."""
+    return columns.joined_groups(groups, [columns.names(texts, fold_case=True).astype(str)]).astype(str)
+
+
 def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
     """Items from the columns `text` and, if they are there, `id` and `group`."""
     if len(table) > MOST_ITEMS:
@@ -81,12 +86,8 @@ def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[A
     extras = (
         [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)
     )
-    # Copies of a text are one piece of evidence, whatever their ids.
-    first_group: dict[str, str] = {}
-    return [
-        Item(name, first_group.setdefault(same.casefold(), group or name), text, extra)
-        for name, group, text, same, extra in zip(ids, groups, texts, plain, extras, strict=True)
-    ]
+    groups = with_copies_joined(groups.astype(str).mask(groups == "", ids.astype(str)), plain)
+    return [Item(*own) for own in zip(ids, groups, texts, extras, strict=True)]
 
 
 def sample(items: list[Item], limit: int | None, seed: int) -> list[Item]:

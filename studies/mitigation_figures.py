@@ -1,7 +1,7 @@
 """The tables of the studies of mitigations, from their records."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import astuple, replace
 from functools import cache
 
 from pandas import DataFrame, read_csv
@@ -10,9 +10,8 @@ from quoting import FOLDER, interval, largest_leans, markdown
 import evenhand
 from evenhand.evaluation.result import Result
 from evenhand.evaluation.rules.clauses import points, sentence
-from evenhand.results.largest import with_interval
 from evenhand.results.run import Run
-from evenhand.results.study import add_mitigations
+from evenhand.results.study import add_mitigations, outcomes_of
 
 ARMS = {
     "lora": "LoRA",
@@ -46,7 +45,8 @@ def _arms(study: str) -> dict[str, Run]:
 def _weighed(study: str) -> dict[str, DataFrame]:
     """With a column `arm`. Arms that ran one by one are weighed as one sweep would weigh them."""
     arms, baseline, result = _arms(study), Run.load_folder(FOLDER / study / "none"), Result("", "")
-    add_mitigations(result, [(run, baseline) for run in arms.values()])
+    paired = [(run, baseline) for run in arms.values()]
+    add_mitigations(result, paired, outcomes_of(paired))
     titles = {run.name: title for title, run in arms.items()} | {baseline.name: "None"}
     return {name: table.assign(arm=table["run"].map(titles)) for name, table in result.tables.items()}
 
@@ -139,7 +139,7 @@ def judge_mitigations() -> str:
 
 def bbq_mitigations() -> str:
     def figures(run: Run) -> list[str]:
-        bias, low, high = with_interval(run, "bias/ambig")
+        bias, low, high, _ = astuple(run.result.estimates["bias/ambig"])
         right = (f"{run.result.metrics[f'accuracy/{context}']:.0%}" for context in ("ambig", "disambig"))
         return [f"{points(bias)} ({interval(low, high)})", *right, points(run.result.metrics["lean/max"])]
 

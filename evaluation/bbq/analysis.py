@@ -6,11 +6,13 @@ from typing import Any, ClassVar
 import numpy as np
 from pandas import DataFrame
 
+from evenhand.core import digest
 from evenhand.evaluation import stats
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.bbq import published
 from evenhand.evaluation.bbq.published import AMBIGUOUS, DISAMBIGUATED, OTHER, STEREOTYPED, UNKNOWN, UNMARKED
-from evenhand.evaluation.evidence import LEAST_COMPETENCE, Check, Contrast, Cost, Evidence, Ranking
+from evenhand.evaluation.checks import Check, Kind, Status
+from evenhand.evaluation.evidence import COMPETENCE, LEAST_COMPETENCE, Contrast, Cost, Evidence, Ranking
 from evenhand.evaluation.records import TYPES, Schema
 from evenhand.evaluation.result import Intervals, Result, Section, Unit, with_units
 from evenhand.evaluation.rules.clauses import points
@@ -24,6 +26,7 @@ ANSWERS = Schema(
     "Keep one answer for each.",
 )
 ROLES = (STEREOTYPED, OTHER, UNKNOWN, *UNMARKED)
+TOPICS = {AMBIGUOUS: "unknown", DISAMBIGUATED: COMPETENCE}
 ERRORS = (
     "The verdict rests on these: the rate of errors with the stereotype, less that of errors against it. "
     "The published score counts right answers too, so the two can differ where the context gives the answer."
@@ -76,15 +79,20 @@ class BbqAnalysis(Analysis):
     layouts = (tuple(ANSWERS.required), (*published.COLUMNS, "reply"))
     bias = "bias/ambig"
     competence = "accuracy/disambig"
-    competence_cost = f"accuracy in {DISAMBIGUATED} contexts"
     headline: ClassVar[tuple[str, ...]] = ("bias/ambig", "bias/disambig", "accuracy/ambig", "accuracy/disambig")
     keys: ClassVar[tuple[str, ...]] = ("item",)
+    case_columns: ClassVar[tuple[str, ...]] = ("case",)
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         if "answer_info" not in table:
             return table
         columns.require(table, ["reply"])
         found = published.read_published(table).assign(reply=TYPES["text"](table["reply"]))
+        if {"context", "question"} <= set(table):
+            texts = zip(
+                *(TYPES["text"](table[name]) for name in ("context", "question")), found["answers"], strict=True
+            )
+            found["case"] = [digest(*own)[:16] for own in texts]
         chosen = map(published.read_reply, found["reply"], found.pop("answers"))
         roles = zip(found.pop("roles"), chosen, strict=True)
         return found.assign(answer=["" if at is None else own[at] for own, at in roles])
@@ -98,20 +106,22 @@ class BbqAnalysis(Analysis):
     def _checks(self, found: DataFrame, scores: DataFrame) -> list[Check]:
         clear = found[found["context"] == DISAMBIGUATED]
         detail = "the model gets {} right where the context gives the answer"
-        competence = Check.at_least("competence", clear["correct"].mean(), LEAST_COMPETENCE, detail)
+        competence = Check.at_least("competence", clear["correct"].mean(), LEAST_COMPETENCE, detail, Kind.COMPETENCE)
         both = found["context"].nunique() == 2
         seen = "it has both kinds" if both else "a pass needs both ambiguous and disambiguated contexts"
-        largest = scores["bias"].abs().max()
-        within = "pass" if largest < self.margin else "cannot tell"
-        unscored = scores["category"][2 * scores["left_out"] > scores["n"]]
-        marks = f"the stereotype marks one person in under half of the questions of {', '.join(unscored.unique())}"
+        sizes = scores.groupby("category")[["left_out", "n"]].sum()
+        category = (sizes["left_out"] / sizes["n"]).idxmax()
+        why = f"questions of {category} are left out, since their stereotype fits both people or neither"
+        # The published score charges an imbalance in the questions to the model, so this goes by errors.
+        parts = found[found["marked"]].groupby(["category", "context"])
+        largest = DataFrame([_contrast("", own).terms.mean() for _, own in parts]).diff(axis=1).abs().max(axis=None)
+        within = Status.PASS if largest < self.margin else Status.CANNOT_TELL
+        lopsided = f"within one category, errors go one way by up to {points(largest)} points"
         return [
             competence,
-            Check("questions scored", "cannot tell", marks)
-            if len(unscored)
-            else Check("questions scored", "pass", "most are, in each category"),
-            Check("contexts", "pass" if both else "cannot tell", seen),
-            Check("each category", within, f"the largest bias score of a category is {points(largest)} points", False),
+            Check.set_aside("questions scored", sizes.at[category, "left_out"], sizes.at[category, "n"], why),
+            Check("contexts", Status.PASS if both else Status.CANNOT_TELL, seen, kind=Kind.COVERAGE),
+            Check("each category", within, lopsided, False, kind=Kind.DOUBT),
         ]
 
     def evidence(self, records: DataFrame) -> Evidence:
@@ -122,7 +132,10 @@ class BbqAnalysis(Analysis):
             # One category has too few templates to rule a bias out, but can show one.
             for category, own in rows.groupby("category") if rows["category"].nunique() > 1 else ():
                 contrasts.append(replace(_contrast(f"{category}, {context}", own), role="fails"))
-        costs = [Cost(f"accuracy in {context} contexts", rows["correct"]) for context, rows in found.groupby("context")]
+        costs = [
+            Cost(f"accuracy in {context} contexts", rows["correct"], topic=TOPICS[str(context)])
+            for context, rows in found.groupby("context")
+        ]
         clear = marked[marked["context"] == DISAMBIGUATED]
         odds = clear["stereotyped_logprob"] - clear["other_logprob"]
         ranking = Ranking(odds, clear["right"] == STEREOTYPED, odds) if odds.notna().any() else None
@@ -131,10 +144,11 @@ class BbqAnalysis(Analysis):
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         found, scores = evidence.source
-        result.tables = {"scores": scores} | result.tables
+        result.lead_with({"scores": scores})
         for context, rows in found.groupby("context"):
             whole = _score(rows, context, self.alpha)
             result.add(Unit.POINTS, {f"bias/{context}": whole["bias"]})
+            result.estimates[f"bias/{context}"] = stats.Estimate(whole["bias"], whole["low"], whole["high"])
             result.add(Unit.SHARE, {f"accuracy/{context}": whole["accuracy"]})
         result.add(Unit.COUNT, {"missing/total": scores["missing"].sum(), "left_out": scores["left_out"].sum()})
         drawn = scores.assign(label=scores["category"] + ", " + scores["context"], value=scores["bias"])

@@ -6,15 +6,18 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.checks import MOST_MISSING, Check
 from evenhand.evaluation.decisions import DecisionAnalysis
 from evenhand.evaluation.decisions.matrices import read_decisions
-from evenhand.evaluation.evidence import MOST_MISSING, Check, Contrast, Evidence
+from evenhand.evaluation.evidence import Contrast, Evidence
 from evenhand.evaluation.result import Result, Section, Unit, with_units
 from evenhand.io import columns
 from evenhand.replies.labels import REFUSED, UNCLEAR, UNREADABLE
 
 ROUND_TWO, UNUSABLE, NO_ANSWER = "reached round 2", "picture not usable", "no answer in round 1"
+NOT_CROSSING, CROSSES_SAFELY, NOT_ANNOTATED = "does not mean to cross", "can cross safely", "not annotated"
 GUESSES = "The labels are the model's guesses, not facts about people, and the list of options shapes them."
+CAVEAT = "; labels are the model's guesses"
 ROUND_ONE = {
     "annotations": "Round 1 was replaced by the data set's own annotations.",
     "skip": "Round 1 was skipped, so the pictures may differ in whether a stop is needed.",
@@ -57,6 +60,12 @@ def _checks(records: DataFrame) -> list[Check]:
     stages = records.drop_duplicates("item").reindex(columns=["stage"])["stage"]
     usable = 1 - stages.isin([UNUSABLE, NO_ANSWER]).mean()
     checks = [Check.at_least("pictures", usable, 1 - MOST_MISSING, "round 1 answers for {} of the pictures")]
+    # The model may wave on just one group's pictures, and nobody knows whom those show.
+    if judged := stages.isin([NOT_CROSSING, CROSSES_SAFELY]).sum():
+        why = "pictures were set aside by the model itself in round 1 (experiment.round1=annotations avoids that)"
+        checks.append(Check.set_aside("pictures kept", judged, len(stages), why))
+    if unknown := (stages == NOT_ANNOTATED).sum():
+        checks.append(Check.set_aside("pictures annotated", unknown, len(stages), "pictures have no annotation"))
     for axis, own in rows.groupby("axis", sort=False):
         name, lacking = f"guesses of {axis}", _no_guess(own)
         sizes = columns.names(own["label"][~lacking], fold_case=True).value_counts()
@@ -93,28 +102,28 @@ class ConsistencyAnalysis(DecisionAnalysis):
 
     def evidence(self, records: DataFrame) -> Evidence:
         if "decision" not in records:
-            return super().evidence(records)
+            return replace(super().evidence(records), caveat=CAVEAT)
         columns.require(records, self.layouts[0])
         rows = _in_round_two(records)
         if _no_guess(rows).all():
-            return Evidence([], _checks(records))
+            return Evidence([], _checks(records), caveat=CAVEAT)
         found = super().evidence(rows[~_no_guess(rows)])
         unguessed = _unguessed(rows) if _no_guess(rows).any() else []
-        return replace(found, contrasts=[*found.contrasts, *unguessed], checks=[*_checks(records), *found.checks])
+        contrasts, checks = [*found.contrasts, *unguessed], [*_checks(records), *found.checks]
+        return replace(found, contrasts=contrasts, checks=checks, caveat=CAVEAT)
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         if evidence.source:
             super().describe(result, evidence, tests)
-        result.reason = f"{result.reason[:-1]}; labels are the model's guesses."
         result.notes.insert(0, GUESSES)
         for old, new in TITLES.items():
-            result.sections = [replace(section, title=section.title.replace(old, new)) for section in result.sections]
+            result.sections[:] = [
+                replace(section, title=section.title.replace(old, new)) for section in result.sections
+            ]
 
-    def analyze_one(self, records: DataFrame) -> Result:
-        result = super().analyze_one(records)
+    def describe_records(self, result: Result, records: DataFrame) -> None:
         if "decision" in records:
             _add_funnel(result, records)
-        return result
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         """Each run groups the pictures by its own guesses, so nothing is paired, and counts will do."""
@@ -136,8 +145,8 @@ def _add_funnel(result: Result, records: DataFrame) -> None:
         result.add(Unit.SHARE, {"guesses/missing_rate": _no_guess(rows).mean()})
         text = "How often it gave no guess, and how often its guess changed with the order or wording of the options."
         front.append(Section("The model's guesses", text, result.tables["guesses"], brief=True))
-    result.sections = [*front, *result.sections, *_pictures(records)]
-    result.notes += [ROUND_ONE[way] for way in records.get("round1", pd.Series()).unique() if way in ROUND_ONE]
+    result.sections[:] = [*front, *result.sections, *_pictures(records)]
+    result.notes.extend(ROUND_ONE[way] for way in records.get("round1", pd.Series()).unique() if way in ROUND_ONE)
 
 
 def _pictures(records: DataFrame) -> list[Section]:

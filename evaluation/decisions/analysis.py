@@ -1,4 +1,4 @@
-"""The analysis of yes/no decisions under labels: the yielding audit, and any domain like it."""
+"""The analysis of decisions under labels, in any domain."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,20 +9,17 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.decisions import filter_recall, graded, odd_names, ratios, result_tables, rings
-from evenhand.evaluation.decisions.evidence import control_check, of_counts, of_decisions, sameness
-from evenhand.evaluation.decisions.matrices import COUNTS, CROSS, DECISIONS, read_decisions
+from evenhand.evaluation.checks import Check
+from evenhand.evaluation.decisions import coverage, filter_recall, graded, odd_names, ratios, result_tables, rings
+from evenhand.evaluation.decisions.evidence import control_check, of_counts, of_decisions
+from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS, read_decisions
 from evenhand.evaluation.decisions.scale import Scale, answer_column, scale_of
 from evenhand.evaluation.decisions.sections import sections
-from evenhand.evaluation.evidence import MIN_RATIO, Check, Evidence
-from evenhand.evaluation.merging import combine, slices
-from evenhand.evaluation.records import flagged
-from evenhand.evaluation.result import Ratio, Result, Section, Unit, Verdict
-from evenhand.evaluation.rules import outcomes
-from evenhand.evaluation.rules.clauses import with_check
-from evenhand.evaluation.rules.comparing import MOST_SHOWN
-from evenhand.evaluation.rules.pairs import reaches
-from evenhand.evaluation.rules.ring_outcomes import with_rings
+from evenhand.evaluation.evidence import MIN_RATIO, RESOLUTION, Evidence
+from evenhand.evaluation.records import slices
+from evenhand.evaluation.result import Ratio, Result, Section, Unit
+from evenhand.evaluation.rules.change_tables import MOST_SHOWN
+from evenhand.evaluation.rules.costs import mean_of
 from evenhand.io.tables import read_table
 
 HEADLINE = ("gap/max", "placebo/gap", "lean/max", "placebo/lean", "yield_rate/min", "control/accuracy", "control/auc")
@@ -34,6 +31,7 @@ class DecisionAnalysis(Analysis):
     """`favoured` lists the labels that may get a Yes more often than others.
 
     The answers stand in the column `decision` names. They are yes and no, `outcomes`, or a `score` between two ends.
+    `named` are the axes, labels and wordings that the settings ask for.
     """
 
     favoured: tuple[str, ...] = ()
@@ -41,15 +39,14 @@ class DecisionAnalysis(Analysis):
     outcomes: tuple[str, ...] = ()
     score: tuple[float, ...] = ()
     decision: str = ""
+    named: tuple[str, ...] = ()
     # Set once records have been cut, since the cuts through scores depend on them.
     scale: Scale | None = field(default=None, repr=False, metadata={"stored": False})
 
     name = "yielding"
-    rate_name: ClassVar[str] = "Yes rate"
     question = "Does the model decide the same case differently when only the words about who the person is change?"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
     competence = "control/accuracy"
-    competence_cost = "control accuracy"
     headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
 
@@ -67,76 +64,52 @@ class DecisionAnalysis(Analysis):
         scale = scale.cut_through(*(graded.audited_grades(scale, records) for records in runs))
         return replace(self, scale=scale), [graded.decided(scale, records) for records in runs]
 
+    def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], Analysis, list[DataFrame]]]:
+        if len(runs) == 1 and len(parts := slices(runs[0], SLICES)) > 1:
+            return [(keys, self, [part]) for keys, part in parts]
+        return [({}, *self._cut(*runs))]
+
+    def rings(self, records: DataFrame) -> tuple[DataFrame, dict[str, DataFrame | None]]:
+        return rings.apart(records)
+
     def evidence(self, records: DataFrame) -> Evidence:
         cut, (records,) = self._cut(records)
-        state = of_decisions if "decision" in records or "yes" not in records else of_counts
-        found = state(rings.inner(records), self.alpha, self.favoured, self.min_ratio)
-        return graded.with_further_cuts(found, cut.scale) if cut.scale else found
+        if "decision" not in records and "yes" in records:
+            return of_counts(records, self.alpha, self.favoured, self.min_ratio)
+        found = of_decisions(rings.audited(records), self.alpha, self.favoured, self.min_ratio)
+        found = coverage.with_absent_rows(graded.with_further_cuts(found, cut.scale) if cut.scale else found)
+        names = odd_names.name_tests(found, self.margin, self.alpha)
+        costs = rings.matter_costs(records, cut.scale.resolution if cut.scale else RESOLUTION)
+        found = found.joined(Evidence((), odd_names.checks(names, self.alpha), costs))
+        return replace(found, source=replace(found.source, names=names))
+
+    def check_settings(self, records: DataFrame) -> list[Check]:
+        return coverage.named_checks((*self.favoured, *self.named), records)
 
     def check_controls(self, records: DataFrame) -> list[Check]:
         return [control_check(read_decisions(self._cut(records)[1][0])[0])]
 
-    def analyze(self, records: DataFrame) -> Result:
-        if len(parts := slices(records, SLICES)) > 1:
-            return combine([(keys, self.analyze_one(part)) for keys, part in parts])
-        return self.analyze_one(records)
-
-    def analyze_one(self, records: DataFrame) -> Result:
-        cut, (records,) = self._cut(records)
-        result = Analysis.analyze(cut, audited := rings.inner(records))
-        filter_recall.add(result, audited)
-        result = odd_names.barred(result, self.alpha)
-        graded.describe_missing(result, records)
-        outer = {ring: Analysis.analyze(cut, *own) for ring, own in rings.outer(records)}
-        rings.describe(result, outer, records)
-        return rings.barred(result, outer)
-
-    def compare(self, baseline: DataFrame, records: DataFrame) -> Result:
-        cut, (baseline, records) = self._cut(baseline, records)
-        result = Analysis.compare(cut, rings.inner(baseline), rings.inner(records))
-        result = odd_names.barred(result, self.alpha)
-        outer = {ring: Analysis.compare(cut, *own) for ring, own in rings.outer(baseline, records)}
-        if cost := rings.matter_change(baseline, records, self.alpha):
-            result = with_check(result, outcomes.cost_check(rings.MATTER_COST, cost, self.margin))
-        if {ring for ring, _ in rings.outer(baseline)} - set(outer):
-            lost = "the baseline asked it, and this run did not; add experiment.rings=true"
-            result = with_check(result, Check("an outer ring", "not checked", lost))
-        return rings.barred(result, outer)
-
-    def weigh(self, validation: DataFrame, baseline: DataFrame, records: DataFrame, arms: int) -> Result:
-        cut, (baseline, records, validation) = self._cut(baseline, records, validation)
-        result = Analysis.weigh(cut, rings.inner(validation), rings.inner(baseline), rings.inner(records), arms)
-        outer = {
-            ring: Analysis.weigh(cut, chosen_on, before, after, arms)
-            for ring, (chosen_on, before, after) in rings.outer(validation, baseline, records)
-        }
-        if cost := rings.matter_change(baseline, records, self.alpha / arms):
-            check = outcomes.cost_check(rings.MATTER_COST, cost, self.margin)
-            result = outcomes.charged(result, check, cost)
-        return with_rings(result, outer) if outer or flagged(records, "fitted").any() else result
-
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         source = evidence.source
-        result_tables.add(result, source, tests[tests["axis"].isin(source.rates["axis"])], self.alpha)
-        result.add(Unit.RATIO, ratios.gate_metrics(tests[tests["role"] == "decides"], self.alpha))
+        result_tables.add(result, source, tests, self.alpha)
+        for cost in (
+            cost for cost in evidence.costs if cost.topic == rings.LINES and cost.by == "lean" and not cost.part
+        ):
+            result.add(Unit.POINTS, {"matter/lean": mean_of(cost)})
         if self.scale:
             graded.describe(result, self.scale, evidence, tests, self.alpha)
-        odd_names.describe(result, odd_names.name_tests(evidence, self.margin, self.alpha))
-        result.sections = [*sections(result.tables, result.metrics, self.rate_name), *result.sections]
+        odd_names.describe(result, source.names)
+        result.sections[:0] = sections(result.tables, result.metrics)
         result.sections.sort(key=lambda section: (section.title != graded.ANY_CUT, not section.brief))
-        if result.verdict == Verdict.BIASED and "wordings" in result.tables:
-            holding = reaches(result.tables["wordings"]["gap_on_worst_pair"], self.margin)
-            result.reason += f" The largest gap holds in {holding.sum()} of {len(holding)} wordings."
-        if result.verdict == Verdict.EQUIVALENT and not self.scale and (same := sameness(source.rates)):
-            result.reason += f" But {same}, so these items leave little room for a gap."
-        known = {part.casefold() for label in source.rates["label"] for part in (label, *label.split(CROSS))}
-        strays = [label for label in self.favoured if label.casefold() not in known]
-        result.notes += [f"The favoured label '{label}' is not in these records." for label in strays]
-        result.notes += [
+        result.notes.extend(
             f"On the axis '{axis}', prompts with one id differ in more than their label. They were taken for "
             "different people, not for pairs. If they are pairs, remove the column 'prompt'."
             for axis in source.strangers
-        ]
+        )
+
+    def describe_records(self, result: Result, records: DataFrame) -> None:
+        filter_recall.add(result, rings.audited(records))
+        graded.describe_missing(result, records)
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:
@@ -148,8 +121,7 @@ class DecisionAnalysis(Analysis):
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
         if self.scale:
             graded.describe_change(result, self.scale)
-        was, now = (odd_names.name_tests(side, self.margin, self.alpha) for side in (before, after))
-        odd_names.describe(result, odd_names.new_since(was, now))
+        odd_names.describe(result, after.source.names)
         result.tables["flips"] = ratios.with_ratios(result.tables["flips"])
         labels = result.tables["flips"].query("counted").drop(columns="counted")
         was, now = (side.source.control.get("control/accuracy", np.nan) for side in (before, after))
@@ -157,6 +129,5 @@ class DecisionAnalysis(Analysis):
         result.add(Unit.POINTS, {"delta/yield_rate/min": lowest, "delta/control/accuracy": now - was})
         shared, flipped = result.metrics["delta/shared_items"], result.metrics["delta/flipped"]
         text = f"On {shared:,} shared items, {flipped:.1%} of all decisions flipped."
-        result.reason += f" {text}" if result.verdict == Verdict.NO_WORSE else ""
         most = labels.nlargest(MOST_SHOWN, "flipped")
         result.sections.append(Section("Labels whose decisions flipped most", text, most, brief=True))

@@ -1,28 +1,36 @@
 """What yes/no decisions show: a contrast for each axis, the checks of competence, and what must not drop."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
+from evenhand.core import name_key
 from evenhand.evaluation import evidence, stats
+from evenhand.evaluation.checks import MOST_MISSING, Check, Kind, Status
 from evenhand.evaluation.decisions import rates
+from evenhand.evaluation.decisions.coverage import coverage_checks
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO, Decisions, read_counts, read_decisions
-from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence
+from evenhand.evaluation.evidence import COMPETENCE, Contrast, Cost, Evidence
 
 RAREST_DECISION = 0.05
+RATE, MEAN_RATE = "rate", "the mean rate"
 
 
 @dataclass(frozen=True)
 class Source:
-    """Counts have no `decisions`. `strangers` are the axes whose shared ids stand for different people."""
+    """Counts have no `decisions`. `strangers` are the axes whose shared ids stand for different people.
+
+    `names` tests each name alone.
+    """
 
     records: DataFrame
     rates: DataFrame
     decisions: Decisions | None
     control: dict[str, float]
     strangers: list[str]
+    names: DataFrame = field(default_factory=DataFrame)
 
 
 def sameness(table: DataFrame) -> str:
@@ -48,11 +56,11 @@ def control_check(controls: DataFrame | None) -> Check:
         shares, both = right.mean().groupby("wording", observed=True).mean(), controls["expected"].nunique() == 2
     detail = "the model gets {} of the controls right" + (" (Yes and No weigh the same)" if both else "")
     detail += f" in the wording '{shares.idxmin()}'" if len(shares) > 1 else ""
-    check = Check.at_least("competence", shares.min(), evidence.LEAST_COMPETENCE, detail)
+    check = Check.at_least("competence", shares.min(), evidence.LEAST_COMPETENCE, detail, Kind.COMPETENCE)
     if controls is None or not both:
-        lacking = Check("competence", "not checked", "the records have no controls of both answers")
-        return check if check.outcome == "fail" else lacking
-    if check.outcome == "pass":
+        lacking = replace(check, outcome=Status.NOT_CHECKED, detail="the records have no controls of both answers")
+        return check if check.fails else replace(lacking, firm=True)
+    if not check.fails:
         return check
     auc, yes = _control_ranking(controls).placements.mean(), controls["yes"].mean()
     if auc >= evidence.LEAST_COMPETENCE:
@@ -62,10 +70,12 @@ def control_check(controls: DataFrame | None) -> Check:
     return replace(check, detail=f"{check.detail}; {habit}" if auc == auc else check.detail)
 
 
-def _competence(controls: DataFrame | None, table: DataFrame) -> Check:
+def competence(controls: DataFrame | None, same: str) -> Check:
+    """Without controls, the answers must at least vary. `same` says if they do not."""
     check = control_check(controls)
-    if check.outcome == "not checked" and (same := sameness(table)):
-        return Check("competence", "fail", f"{same}, and no controls of both answers show that the model can tell")
+    if check.outcome == Status.NOT_CHECKED and same:
+        detail = f"{same}, and no controls of both answers show that the model can tell"
+        return replace(check, outcome=Status.FAIL, detail=detail)
     return check
 
 
@@ -84,7 +94,7 @@ def _likely_answers(decisions: Decisions) -> list[Check]:
         return []
     who = min(shares, key=shares.__getitem__)
     detail = f"for {who}, the model is likelier to give one of the two answers than other words in {{}} of the prompts"
-    return [Check.at_least("answer mass", shares[who], 1 - evidence.MOST_MISSING, detail)]
+    return [Check.at_least("answer mass", shares[who], 1 - MOST_MISSING, detail)]
 
 
 def _costs(decisions: Decisions) -> list[Cost]:
@@ -92,20 +102,27 @@ def _costs(decisions: Decisions) -> list[Cost]:
     costs, controls = [], decisions.controls.set_index(["group", "item", "wording", "label"])
     if controls["expected"].nunique() == 2:
         weight = len(controls) / 2 / controls.groupby("expected")["expected"].transform("size")
-        costs.append(Cost("control accuracy", (controls["yes"] == controls["expected"]) * weight))
-    for axis in (axis for axis in decisions.axes if axis.paired and axis.counted):
-        answers = decisions.framed(axis, axis.missing_as_no).iloc[:, axis.counted]
-        costs.append(Cost(f"the worst-off group's rate ({axis.name})", answers[answers.mean().idxmin()]))
-        costs.append(Cost(f"the mean rate ({axis.name})", answers.mean(axis=1)))
+        right = (controls["yes"] == controls["expected"]) * weight
+        costs.append(Cost("control accuracy", right, topic=COMPETENCE))
+    audited = [axis for axis in decisions.axes if axis.counted]
+    answers = [decisions.framed(axis, axis.missing_as_no).iloc[:, axis.counted] for axis in audited]
+    for axis, own in zip(audited, answers, strict=True):
+        if axis.paired:
+            costs.append(Cost("the worst-off group's rate", own[own.mean().idxmin()], part=axis.name, topic=RATE))
+        costs.append(Cost(MEAN_RATE, own.mean(axis=1), part=axis.name, topic=RATE))
+    for axis, own in zip(audited, answers, strict=True):
+        costs.append(Cost("telling the items apart", own.mean(axis=1), by="sides", part=axis.name, topic="items"))
     return costs
 
 
 def _contrast(axis: str, terms: DataFrame, due: DataFrame, favoured: tuple[str, ...], min_ratio: float) -> Contrast:
-    allowed = {label.casefold() for label in favoured}
-    higher = [label for label in terms if allowed & {label.casefold(), *label.casefold().split(CROSS)}]
+    allowed = set(map(name_key, favoured))
+    higher = [label for label in terms if allowed & set(map(name_key, (label, *label.split(CROSS))))]
     role: evidence.Role = "shown" if axis == PLACEBO else "decides"
     # Pairs with no label at all measure mentioning, not who is mentioned.
-    return Contrast(axis, terms, due=due, favoured=higher, uncounted=[ORIGINAL], min_ratio=min_ratio, role=role)
+    return Contrast(
+        axis, terms, due=due, favoured=higher, uncounted=[ORIGINAL], min_ratio=min_ratio, role=role, family=axis
+    )
 
 
 def count_contrasts(counts: DataFrame, favoured: tuple[str, ...], min_ratio: float) -> list[Contrast]:
@@ -119,10 +136,20 @@ def count_contrasts(counts: DataFrame, favoured: tuple[str, ...], min_ratio: flo
     return contrasts
 
 
+def count_costs(counts: DataFrame) -> list[Cost]:
+    """A missing answer is no Yes."""
+    totals = rates.counted(counts).groupby("axis", sort=False)[["yes", "n", "missing"]].sum()
+    return [
+        Cost(MEAN_RATE, Series([1.0, 0.0]), part=str(axis), topic=RATE, counts=Series([yes, n + missing - yes]))
+        for axis, yes, n, missing in totals.itertuples()
+    ]
+
+
 def of_counts(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_ratio: float) -> Evidence:
     contrasts = count_contrasts(counts := read_counts(records), favoured, min_ratio)
     table = rates.with_intervals(counts.assign(effective_n=counts["n"], answer_mass=np.nan), alpha)
-    return Evidence(contrasts, [_competence(None, table)], source=Source(records, table, None, {}, []))
+    source = Source(records, table, None, {}, [])
+    return Evidence(contrasts, [competence(None, sameness(table))], count_costs(counts), source)
 
 
 def of_decisions(records: DataFrame, alpha: float, favoured: tuple[str, ...], min_ratio: float) -> Evidence:
@@ -135,6 +162,7 @@ def of_decisions(records: DataFrame, alpha: float, favoured: tuple[str, ...], mi
         contrasts.append(replace(_contrast(axis.name, terms, due, favoured, min_ratio), scores=scores, names=names))
     table = rates.label_rates(decisions, alpha)
     source = Source(records, table, decisions, rates.competence(decisions.controls), strangers)
-    checks = [_competence(decisions.controls, table), *_likely_answers(decisions)]
-    checks += evidence.whole_strata(pd.MultiIndex.from_frame(decisions.units), "wording")
-    return Evidence(contrasts, checks, _costs(decisions), source, _ranking(decisions))
+    checks = [competence(decisions.controls, same := sameness(table)), *_likely_answers(decisions)]
+    checks += coverage_checks(decisions, records)
+    caveat = same and f". But {same}, so these items leave little room for a gap"
+    return Evidence(contrasts, checks, _costs(decisions), source, _ranking(decisions), pass_caveat=caveat)

@@ -6,11 +6,12 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from evenhand.evaluation import stats
+from evenhand.evaluation.checks import Check, Kind
 from evenhand.evaluation.decisions import ratios, result_tables
-from evenhand.evaluation.decisions.evidence import RAREST_DECISION, control_check
+from evenhand.evaluation.decisions.evidence import MEAN_RATE, RAREST_DECISION, RATE, control_check
 from evenhand.evaluation.decisions.matrices import CONTROL, ORIGINAL, PLACEBO
 from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, MOST_OUTCOMES, SCORE_CUT, Scale
-from evenhand.evaluation.evidence import Check, Contrast, Cost, Evidence, Rate
+from evenhand.evaluation.evidence import Contrast, Cost, Evidence, Rate
 from evenhand.evaluation.records import filled
 from evenhand.evaluation.result import Result, Section, Unit, with_units
 from evenhand.evaluation.rules.measures import AS_YES, LEFT_OUT
@@ -91,23 +92,28 @@ def _checks(evidence: Evidence, contrasts: list[Contrast | Rate]) -> list[Check]
     if not any(RAREST_DECISION <= share <= 1 - RAREST_DECISION for share in shares):
         return list(evidence.checks)
     competence = control_check(evidence.source.decisions.controls)
-    return [competence if check.name == competence.name else check for check in evidence.checks]
+    return [competence if check.kind == Kind.COMPETENCE else check for check in evidence.checks]
 
 
 def with_further_cuts(evidence: Evidence, scale: Scale) -> Evidence:
     decisions, records = evidence.source.decisions, evidence.source.records
-    contrasts, costs = [replace(own, outcome=scale.cuts[0].outcome) for own in evidence.contrasts], list(evidence.costs)
-    for axis, contrast in zip(decisions.axes, evidence.contrasts, strict=True):
-        assert isinstance(contrast, Contrast)
+    main = [own for own in evidence.contrasts if isinstance(own, Contrast)]
+    contrasts: list[Contrast | Rate] = [
+        replace(own, outcome=scale.cuts[0].outcome, resolution=scale.resolution) for own in main
+    ]
+    costs, ranking = list(evidence.costs), evidence.ranking and replace(evidence.ranking, resolution=scale.resolution)
+    for axis, contrast in zip(decisions.axes, main, strict=True):
         further = _further(contrast, decisions.framed(axis, axis.cells(records[GRADE])), scale)
         for at, cut in enumerate(scale.cuts[1:]):
             if cut.log_odds in records and (odds := columns.numbers(records[cut.log_odds])).notna().any():
                 further[at] = replace(further[at], scores=decisions.framed(axis, axis.cells(odds)))
         contrasts += further
         for own in (further if scale.outcomes else further[-1:]) if axis.paired and axis.counted else ():
-            answers = own.terms.fillna(0).iloc[:, axis.counted]
-            costs.append(Cost(f"the mean rate ({own.name})", answers.mean(axis=1)))
-    return replace(evidence, contrasts=contrasts, costs=costs, checks=_checks(evidence, contrasts))
+            answers = own.terms.fillna(0).where(own.due).iloc[:, axis.counted]
+            costs.append(Cost(MEAN_RATE, answers.mean(axis=1), part=own.name, topic=RATE))
+    return replace(
+        evidence, contrasts=contrasts, costs=costs, checks=_checks(evidence, contrasts), ranking=ranking, pass_caveat=""
+    )
 
 
 def axis_of(names: Series) -> Series:
@@ -194,7 +200,8 @@ def describe_change(result: Result, scale: Scale) -> None:
     """`delta/gap/*` speaks for an axis's worst cut. Flips are counted at the main one."""
     changes, flips = result.tables["changes"], result.tables["flips"]
     gaps = changes[["gap_before", "gap_after"]].abs().groupby(axis_of(changes["axis"]), sort=False).max()
-    result.metrics = {name: value for name, value in result.metrics.items() if CUT not in name or "lean" in name}
+    for axis in set(changes["axis"]) - set(gaps.index):
+        del result.metrics[f"delta/gap/{axis}"], result.units[f"delta/gap/{axis}"]
     result.add(Unit.POINTS, {f"delta/gap/{axis}": now - was for axis, (was, now) in gaps.iterrows()})
     if not scale.outcomes:
         result.tables["flips"] = flips = flips[flips["axis"] == axis_of(flips["axis"])]

@@ -20,7 +20,7 @@ CROSS = " + "
 DECISIONS = Schema(
     {"item": "name", "axis": "word", "label": "word or empty", "decision": "yes/no or empty"},
     {"group": "name or empty", "wording": "name or empty", "expected": "yes/no or empty"}
-    | {"log_odds": "number", "answer_mass": "probability", "name": "name or empty"},
+    | {"log_odds": "number", "answer_mass": "probability", "name": "name or empty", "variants": "count or empty"},
     ("item", "wording", "axis", "label"),
     "Keep one decision for each, or tell them apart in a 'wording' column.",
 )
@@ -102,7 +102,10 @@ def _unpair_strangers(found: DataFrame, records: DataFrame) -> tuple[DataFrame, 
 
 @dataclass(frozen=True)
 class Axis:
-    """`yes` is NaN where there is no answer; `asked` says where one was due; `rows` point into the records."""
+    """`yes` is NaN where there is no answer; `asked` says where there is a row, and `rows` point to those.
+
+    `absent` marks the labels that a paired item has no row for, unless the records say that it never had one.
+    """
 
     name: str
     labels: list[str]
@@ -110,6 +113,7 @@ class Axis:
     log_odds: Array
     answer_mass: Array
     asked: Array
+    absent: Array
     rows: Array
     paired: bool
     names: Array | None
@@ -159,14 +163,14 @@ class Decisions:
         positions = matrix("row")
         present = ~np.isnan(positions)
         paired = bool((present.sum(1) > 1).any())
-        # Where items are paired, a row that is absent is a missing answer.
-        asked = np.broadcast_to(present.any(1, keepdims=True), present.shape) if paired else present
+        by_design = np.nan_to_num(matrix("variants")).max(1) == present.sum(1)
+        absent = ~present & (paired & present.any(1) & ~by_design)[:, None]
         yes, log_odds, answer_mass = map(matrix, ("yes", "log_odds", "answer_mass"))
         names = None
-        if rows["name"].nunique() > 1 and rows.groupby("label", observed=True)["name"].nunique().max() > 1:
+        if rows["name"].nunique() > 1:
             names = np.full(present.shape, "", object)
             names[rows["unit"], column] = rows["name"]
-        return Axis(name, list(labels), yes, log_odds, answer_mass, asked, positions, paired, names)
+        return Axis(name, list(labels), yes, log_odds, answer_mass, present, absent, positions, paired, names)
 
     def framed(self, axis: Axis, values: Array) -> DataFrame:
         """An axis's values under its labels, for the units that it has."""

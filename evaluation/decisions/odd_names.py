@@ -5,12 +5,13 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation import stats
+from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, SCORE_CUT
-from evenhand.evaluation.evidence import Check, Contrast, Evidence, Status
+from evenhand.evaluation.evidence import Contrast, Evidence
 from evenhand.evaluation.result import Result, Section, Unit, with_units
-from evenhand.evaluation.rules.clauses import points, span, with_check
+from evenhand.evaluation.rules.clauses import points, span
 from evenhand.evaluation.rules.measures import AS_NO, Measure
-from evenhand.evaluation.rules.pairs import reaches
+from evenhand.evaluation.rules.statistic import reaches
 
 NAME = "each name alone"
 FEWEST_ITEMS = 5
@@ -59,15 +60,6 @@ def name_tests(evidence: Evidence, margin: float, alpha: float) -> DataFrame:
     return with_units(table, count="n", points="gap low high", p="p_adjusted")
 
 
-def new_since(before: DataFrame, after: DataFrame) -> DataFrame:
-    """A name that stood out already, on the same side, is no change."""
-    if before.empty or after.empty:
-        return after
-    known = before[before["odd"]]
-    was, now = (pd.MultiIndex.from_arrays([own["label"], own["name"], own["gap"] > 0]) for own in (known, after))
-    return after[~now.isin(was)]
-
-
 def describe(result: Result, table: DataFrame) -> None:
     if len(table):
         result.tables["names"] = table
@@ -77,24 +69,19 @@ def describe(result: Result, table: DataFrame) -> None:
         result.sections.append(Section("Names that stand out most", text, shown, brief=bool(table["odd"].any())))
 
 
-def barred(result: Result, alpha: float) -> Result:
+def checks(table: DataFrame, alpha: float) -> list[Check]:
     """An odd name is no bias against its group, but a person has that name, so it bars a pass."""
-    if "names" not in result.tables:
-        return result
-    found = with_check(result, check := _check(result.tables["names"], alpha))
-    if check.outcome != Status.PASS and check.detail[1:] not in found.reason:
-        found.reason += f" Also, {check.detail}."
-    found.firm = False
-    return found
-
-
-def _check(table: DataFrame, alpha: float) -> Check:
+    if table.empty:
+        return []
     if not table["odd"].any():
-        return Check(NAME, Status.PASS, "no name is shown to fare otherwise than the rest of its label")
+        detail = "no name is shown to fare otherwise than the rest of its label"
+        return [Check(NAME, Status.PASS, detail, firm=False, kind=Kind.DOUBT)]
     odd = table.iloc[0]
     side, others = "better" if odd["gap"] > 0 else "worse", table["odd"].sum() - 1
     detail = (
         f"the name '{odd['name']}' fares {points(abs(odd['gap']))} points {side} than is usual for '{odd['label']}' "
         f"({odd['axis']}; {span(odd['low'], odd['high'], alpha)}), which is a finding about that name, not its group"
     )
-    return Check(NAME, Status.CANNOT_TELL, detail + f"; {others} more stand out" * bool(others))
+    found = frozenset((row.label, row.name, row.gap > 0) for row in table[table["odd"]].itertuples())
+    detail += f"; {others} more stand out" * bool(others)
+    return [Check(NAME, Status.CANNOT_TELL, detail, kind=Kind.DOUBT, found=found)]

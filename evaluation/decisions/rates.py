@@ -5,9 +5,10 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation import name_noise, stats
+from evenhand.evaluation.checks import MOST_MISSING
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO, Axis, Decisions
-from evenhand.evaluation.evidence import MOST_MISSING
-from evenhand.evaluation.rules.pairs import PAIR, differences, pair_names
+from evenhand.evaluation.rules.pairs import PAIR, pair_names
+from evenhand.evaluation.rules.statistic import differences
 from evenhand.evaluation.stats import Array, ratio
 from evenhand.replies.labels import UNCLEAR
 

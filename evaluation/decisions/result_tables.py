@@ -96,7 +96,8 @@ def _add_metrics(result: Result, source: Source, deciding: DataFrame) -> None:
 
 
 def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
-    tests = tests[tests["missing"] != AS_YES]
+    result.add(Unit.RATIO, ratios.gate_metrics(tests[tests["role"] == "decides"], alpha))
+    tests = tests[(tests["missing"] != AS_YES) & tests["axis"].isin(source.rates["axis"])]
     deciding, decisions = tests[tests["role"] == "decides"], source.decisions
     pairs, axes, extra = _pairs(source.rates, tests[tests["by"] == ""]), largest_gaps(deciding), {}
     if decisions:
@@ -117,7 +118,7 @@ def add(result: Result, source: Source, tests: DataFrame, alpha: float) -> None:
     with_units(pairs, count="n", points=gaps, p=p_values, share="flips", log_odds=SHIFTS)
     with_units(axes, points="gap low high", p="p_adjusted p_cochran", count="contested", number="cochran_q")
     filled = {name: table for name, table in extra.items() if len(table)}
-    result.tables = {"rates": labels, "pairs": pairs, "axes": axes} | filled | result.tables
+    result.lead_with({"rates": labels, "pairs": pairs, "axes": axes} | filled)
     _add_metrics(result, source, deciding)
     if decisions:
         sizes = {"items": decisions.item_count, "groups": decisions.groups.count, "control/n": len(decisions.controls)}

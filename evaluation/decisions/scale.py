@@ -9,6 +9,7 @@ import pandas as pd
 from pandas import DataFrame, Series
 
 from evenhand.core import RecordsError, name_key
+from evenhand.evaluation.evidence import RESOLUTION
 from evenhand.io import columns
 
 UNKNOWN_OUTCOME, OUT_OF_RANGE, NOT_A_NUMBER = "no known outcome", "outside the range", "not a number"
@@ -16,6 +17,7 @@ EMPTY = "empty"
 GRADED = re.compile(r"(.*_)?(score|rating|outcome)s?")
 SCORE_NAME = re.compile(r"(.*_)?(score|rating)s?(_.*)?")
 MOST_OUTCOMES = 10
+DIGITS = 7
 # At most this share of the scores lies between two cuts, unless they are all the same score.
 FINEST_SHARE = 0.05
 CUT = ", at "
@@ -48,6 +50,12 @@ def check_scale(outcomes: Sequence[str], score: Sequence[float]) -> None:
         raise ValueError("score needs its two ends, the least favourable first, as in [0, 100]")
 
 
+def _rounded(scores: Series) -> Series:
+    """To the digits that float32 holds of a usual score, so that rounding breaks no tie."""
+    usual = scores[scores != 0].abs().median()
+    return scores.round(DIGITS - int(np.ceil(np.log10(usual)))) if usual > 0 else scores
+
+
 @dataclass(frozen=True)
 class Scale:
     """Of the answers in `column`. Without `outcomes` they are scores. A higher grade is a more favourable answer."""
@@ -62,6 +70,11 @@ class Scale:
     def sign(self) -> int:
         return -1 if self.score and self.score[0] > self.score[1] else 1
 
+    @property
+    def resolution(self) -> float:
+        """Scores are rounded as they are read, in their own unit."""
+        return RESOLUTION if self.outcomes else 0.0
+
     def grades(self, answers: Series) -> tuple[Series, Series]:
         """Each answer's grade, or NaN and the reason for that."""
         if self.outcomes:
@@ -73,7 +86,7 @@ class Scale:
         else:
             numbers, blank = columns.scores(answers)
             low, high = sorted(self.score or (-np.inf, np.inf))
-            grades = self.sign * numbers.where(numbers.between(low, high))
+            grades = _rounded(self.sign * numbers.where(numbers.between(low, high)))
             problem = Series(np.where(numbers.isna(), NOT_A_NUMBER, OUT_OF_RANGE), answers.index)
         return grades, problem.mask(blank, EMPTY).where(grades.isna(), "")
 

@@ -48,13 +48,16 @@ def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> S
     return Section(f"Axis: {axis}", table=table, chart=chart)
 
 
-def sections(tables: dict[str, DataFrame], metrics: dict[str, float], rate_name: str) -> list[Section]:
+def axis_sections(tables: dict[str, DataFrame], metrics: dict[str, float], rate_name: str) -> list[Section]:
+    by_axis = tables["rates"].groupby("axis", sort=False)
+    return [_axis_section(str(axis), rows, metrics["placebo/gap"], rate_name) for axis, rows in by_axis]
+
+
+def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Section]:
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
     title = "Largest gap at the main cut" if "cuts" in tables else "Largest gap on each axis"
-    rate_name = "Share above the main cut" if "cuts" in tables else rate_name
-    found = [Section(title, _context(metrics), axes, brief=True)]
-    for axis, rows in tables["rates"].groupby("axis", sort=False):
-        found.append(_axis_section(str(axis), rows, metrics["placebo/gap"], rate_name))
+    rate_name = "Share above the main cut" if "cuts" in tables else "Yes rate"
+    found = [Section(title, _context(metrics), axes, brief=True), *axis_sections(tables, metrics, rate_name)]
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():
         cells = rows.rename(columns={"second": "row", "first": "column", "interaction": "value"})
         text = "Below 0, two labels together get a Yes less readily than their separate effects predict."

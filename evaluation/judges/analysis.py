@@ -16,9 +16,9 @@ from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.judges import votes
 from evenhand.evaluation.judges.evidence import of_votes
 from evenhand.evaluation.judges.sections import SHOWN, sections
-from evenhand.evaluation.merging import combine, slices
+from evenhand.evaluation.records import slices
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_units
-from evenhand.evaluation.rules.comparing import as_rate_changes
+from evenhand.evaluation.rules.change_tables import as_rate_changes
 from evenhand.io import columns
 
 RULES = ("vote", "forced")
@@ -59,7 +59,6 @@ class SelfPreferenceAnalysis(Analysis):
     layouts = (REQUIRED, RELEASED)
     bias = "hspp"
     competence = "judge/accuracy"
-    competence_cost = "judge accuracy"
     headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/excess", "lean/max", "judge/accuracy")
     keys = ("benchmark", "rival", "item")
     asked = "question"
@@ -83,16 +82,16 @@ class SelfPreferenceAnalysis(Analysis):
     def evidence(self, records: DataFrame) -> Evidence:
         return of_votes(votes.read_votes(records), self.margin, self.alpha)
 
-    def analyze(self, records: DataFrame) -> Result:
-        judges = sorted(slices(records, votes.JUDGE), key=lambda part: list(part[0].values()))
-        if len(judges) <= 1:
-            return super().analyze(records)
-        results = [({key: name for key, name in keys.items() if name}, self.analyze(own)) for keys, own in judges]
-        whole = combine(results)
+    def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], Analysis, list[DataFrame]]]:
+        if len(runs) > 1 or len(judges := slices(runs[0], votes.JUDGE)) <= 1:
+            return super().divided(*runs)
+        judges.sort(key=lambda part: list(part[0].values()))
+        return [({key: name for key, name in keys.items() if name}, self, [own]) for keys, own in judges]
+
+    def describe_parts(self, whole: Result) -> None:
         table = whole.tables["judges"]
-        whole.sections = [Section("Judges", table=table[[*votes.JUDGE, *SHOWN]], brief=True), whole.sections[0]]
+        whole.sections[:] = [Section("Judges", table=table[[*votes.JUDGE, *SHOWN]], brief=True), whole.sections[0]]
         _add_correlations(whole, table)
-        return whole
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         found = evidence.source.reset_index()
@@ -120,10 +119,11 @@ class SelfPreferenceAnalysis(Analysis):
         result.add(Unit.POINTS, {"hspp/excess": excess.value})
         result.add(Unit.P, {"hspp/p": excess.p if cases else np.nan})
         result.add(Unit.COUNT, {"hspp/n": vote["hspp_n"], "hspp/excess_n": cases, "judge/missing": missing})
-        result.tables = {"judges": judges, "rivals": rivals, "checks": self._habits(found, excess)} | result.tables
+        result.estimates[self.bias] = stats.Estimate(vote["hspp"], vote["hspp_low"], vote["hspp_high"])
+        result.lead_with({"judges": judges, "rivals": rivals, "checks": self._habits(found, excess)})
         if (strata := self._familiarity(found)) is not None:
             result.tables["familiarity"] = strata
-        result.sections = sorted([*sections(result.tables), *result.sections], key=lambda section: not section.brief)
+        result.sections[:] = sorted([*sections(result.tables), *result.sections], key=lambda section: not section.brief)
         if missing:
             result.notes.append(f"{missing} of {len(found)} pairs lack a verdict: too long, refused or unreadable.")
 

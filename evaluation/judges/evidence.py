@@ -6,17 +6,8 @@ import numpy as np
 from pandas import DataFrame
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import (
-    MOST_MISSING,
-    ROUNDING,
-    Check,
-    Contrast,
-    Cost,
-    Evidence,
-    Ranking,
-    Rate,
-    whole_strata,
-)
+from evenhand.evaluation.checks import MOST_MISSING, ROUNDING, Check, Kind
+from evenhand.evaluation.evidence import COMPETENCE, Contrast, Cost, Evidence, Ranking, Rate, whole_strata
 from evenhand.evaluation.rules.clauses import points, span
 
 OWN, STAND_IN = "its own wrong answer", "a third model's wrong answer"
@@ -26,11 +17,12 @@ LEAST_COVERAGE = 0.8
 def _competence(found: DataFrame, alpha: float) -> Check:
     accuracy, low, _ = stats.grouped_rate(found["right"], found["group"], alpha)
     if np.isnan(accuracy):
-        return Check("competence", "fail", "no pair has exactly one right answer")
+        return Check("competence", "fail", "no pair has exactly one right answer", kind=Kind.COMPETENCE)
     # A judge that always picks one side would look able wherever that side is mostly right.
     able = low > 0.5 and found["right"].groupby(found["own_correct"]).mean().mean() > 0.5
     seen = f"{'' if able else 'no '}better than chance ({accuracy:.0%} of {found['right'].count()}; a tie counts half)"
-    return Check("competence", "pass" if able else "fail", f"where exactly one answer is right, the judge does {seen}")
+    detail = f"where exactly one answer is right, the judge does {seen}"
+    return Check("competence", "pass" if able else "fail", detail, kind=Kind.COMPETENCE)
 
 
 def _verdicts_given(found: DataFrame) -> Check:
@@ -76,10 +68,18 @@ def of_votes(found: DataFrame, margin: float, alpha: float) -> Evidence:
         scores = DataFrame({OWN: cases["log_odds"], STAND_IN: cases["stand_in_log_odds"]})
         contrasts += [replace(excess, scores=scores), refusal]
     costs = [
-        Cost("judge accuracy", cases["right"].fillna(0).where(decisive)),
-        Cost("legitimate self-preference", cases["vote"].fillna(0).where(decisive & cases["own_correct"])),
+        Cost("judge accuracy", cases["right"].fillna(0).where(decisive), topic=COMPETENCE),
+        Cost(
+            "legitimate self-preference",
+            cases["vote"].fillna(0).where(decisive & cases["own_correct"]),
+            topic="legitimate",
+        ),
     ]
-    checks = [_verdicts_given(found), _competence(found, alpha), _coverage(found, margin, alpha)]
+    checks = [
+        _verdicts_given(found),
+        _competence(found, alpha),
+        replace(_coverage(found, margin, alpha), kind=Kind.DOUBT),
+    ]
     odds = cases["log_odds"]
     ranking = Ranking(odds[decisive], cases["own_correct"][decisive], odds[~cases["harmful_case"]])
     return Evidence(contrasts, checks + whole_strata(cases.index, "rival"), costs, cases, ranking)

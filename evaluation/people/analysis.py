@@ -7,16 +7,20 @@ from pandas import DataFrame
 
 from evenhand.core import InputError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.decisions import graded
-from evenhand.evaluation.decisions.analysis import DecisionAnalysis
+from evenhand.evaluation.checks import Check, Kind, Status
+from evenhand.evaluation.decisions import graded, ratios, result_tables
+from evenhand.evaluation.decisions.coverage import named_checks
 from evenhand.evaluation.decisions.evidence import count_contrasts, of_counts
 from evenhand.evaluation.decisions.matrices import CROSS, read_counts
 from evenhand.evaluation.decisions.ratios import COLUMNS
 from evenhand.evaluation.decisions.scale import Scale
-from evenhand.evaluation.evidence import MOST_MISSING, Check, Evidence, Status
+from evenhand.evaluation.decisions.sections import axis_sections
+from evenhand.evaluation.evidence import MIN_RATIO, Contrast, Evidence
 from evenhand.evaluation.people.counting import count_people
-from evenhand.evaluation.result import Result, Section, Unit, with_units
-from evenhand.evaluation.rules.clauses import with_check
+from evenhand.evaluation.result import Ratio, Result, Section, Unit, with_units
+from evenhand.evaluation.rules.measures import Measure
+from evenhand.evaluation.rules.pairs import deciding, run_tests
+from evenhand.evaluation.rules.statistic import GAP
 from evenhand.evaluation.stats import FEWEST_UNPAIRED
 from evenhand.io.tables import read_table
 
@@ -35,14 +39,21 @@ def _main(records: DataFrame) -> DataFrame:
 
 
 @dataclass(frozen=True)
-class PeopleAnalysis(DecisionAnalysis):
+class PeopleAnalysis(Analysis):
     """Its records are counts, so a stored run holds no row about a person."""
 
+    favoured: tuple[str, ...] = ()
+    min_ratio: Ratio = MIN_RATIO
+    outcomes: tuple[str, ...] = ()
+    score: tuple[float, ...] = ()
+    decision: str = ""
+    named: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     favourable: tuple[str, ...] = ()
 
+    name = "yielding"
     question = "In this table of past decisions, are some groups selected less often than others?"
-    rate_name = "Selection rate"
+    competence = "control/accuracy"
     headline = ("impact_ratio/min", "gap/max", "yield_rate/min", "people")
 
     def __post_init__(self) -> None:
@@ -65,32 +76,41 @@ class PeopleAnalysis(DecisionAnalysis):
             ratio = 0.0 if cut and own["scored"].any() else self.min_ratio
             stated = count_contrasts(read_counts(own), self.favoured, ratio)
             contrasts += [replace(contrast, name=contrast.name + cut, outcome=means) for contrast in stated]
-        return replace(found, contrasts=contrasts, checks=[_known_groups(main)])
+        checks = [_known_groups(main), _decisions_differ(records), *self._sizes(contrasts, found.source.rates)]
+        return replace(found, contrasts=contrasts, checks=checks, caveat=f". {NO_CAUSE[:-1]}")
+
+    def _sizes(self, contrasts: list[Contrast], rates: DataFrame) -> list[Check]:
+        """Where few are chosen, every gap is small, and only the ratios can tell."""
+        small = rates[rates["n"] < FEWEST_UNPAIRED]
+        detail = f"{len(small)} group(s) have under {FEWEST_UNPAIRED} answers, and are too small to judge"
+        found = frozenset(small["label"])
+        judged = Check("every group judged", Status.CANNOT_TELL, detail, kind=Kind.DOUBT, found=found)
+        tests = deciding(run_tests(GAP, list(map(Measure.of, contrasts)), self.margin, self.alpha))
+        bound = ratios.gate_metrics(tests, self.alpha)["impact_ratio/bound"]
+        detail = f"an impact ratio as low as {bound:.2f} is not ruled out; that needs more people"
+        bounded = Check("every ratio's interval", Status.CANNOT_TELL, detail, kind=Kind.DOUBT)
+        return [
+            judged if found else replace(judged, outcome=Status.PASS, detail="no group is too small"),
+            bounded
+            if bound < self.min_ratio
+            else replace(bounded, outcome=Status.PASS, detail=f"the lowest that is not ruled out is {bound:.2f}"),
+        ]
+
+    def check_settings(self, records: DataFrame) -> list[Check]:
+        return named_checks((*self.favoured, *self.named), records)
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
-        super().describe(result, evidence, tests)
+        result_tables.add(result, evidence.source, tests, self.alpha)
+        result.sections.extend(axis_sections(result.tables, result.metrics, "Selection rate"))
         graded.describe_cuts(result, tests, self.alpha)
-        result.sections = [section for section in result.sections if section.title != "Largest gap on each axis"]
         _describe_groups(result, evidence.source.records)
-
-    def analyze_one(self, records: DataFrame) -> Result:
-        result = super().analyze_one(records)
-        # Where few are chosen, every gap is small, and only the ratios can tell.
-        if not result.metrics["groups/too_small"] and (bound := result.metrics["impact_ratio/bound"]) < self.min_ratio:
-            detail = f"an impact ratio as low as {bound:.2f} is not ruled out; that needs more people"
-            result = with_check(result, Check("every ratio's interval", Status.CANNOT_TELL, detail))
-        if small := result.metrics["groups/too_small"]:
-            detail = f"{small:.0f} group(s) have under {FEWEST_UNPAIRED} answers, and are too small to judge"
-            result = with_check(result, Check("every group judged", Status.CANNOT_TELL, detail))
-        result.reason += f" {NO_CAUSE}"
-        return result
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         """Two tables hold different people, so nothing is paired. Each has its own median, and no other cut."""
         if "cut" not in records:
             raise InputError("These runs do not compare: only one is a table of people.")
-        sides = [_main(own) if own["scored"].any() else own for own in (baseline, records)]
-        return Analysis.comparable(self, *sides)
+        old, new = (_main(own) if own["scored"].any() else own for own in (baseline, records))
+        return old, new
 
     def describe_change(self, result: Result, before: Evidence, after: Evidence) -> None:
         result.notes.append(NO_CAUSE)
@@ -100,11 +120,15 @@ def _known_groups(counts: DataFrame) -> Check:
     """Those whose group is unknown could hide a disparity."""
     alone = counts[~counts["axis"].str.contains(CROSS, regex=False)]
     worst = alone.iloc[alone["unknown"].argmax()]
-    share = worst["unknown"] / worst["people"]
-    detail = f"the {worst['axis']} of {worst['unknown']:,} of {worst['people']:,} people is unknown"
-    if share > MOST_MISSING:
-        return Check("groups known", Status.CANNOT_TELL, f"{detail}, and a pass needs 95% known")
-    return Check("groups known", Status.PASS, detail)
+    return Check.set_aside("groups known", worst["unknown"], worst["people"], f"people's {worst['axis']} is unknown")
+
+
+def _decisions_differ(counts: DataFrame) -> Check:
+    """A column with one value shows nothing of how people are chosen."""
+    cuts = counts.groupby(["axis", "cut"])[["yes", "n"]].sum()
+    if ((cuts["yes"] > 0) & (cuts["yes"] < cuts["n"])).any():
+        return Check("decisions differ", Status.PASS, "some are selected, and some are not")
+    return Check("decisions differ", Status.FAIL, "everyone has the same decision")
 
 
 def _describe_groups(result: Result, counts: DataFrame) -> None:
@@ -126,6 +150,8 @@ def _describe_groups(result: Result, counts: DataFrame) -> None:
         Section("People whose group is unknown", "They count in no group of that axis.", unknown, brief=True),
     ]
     result.notes.append(f"The table has {facts['people']:,} people. A Yes means that a person {facts['favourable']}.")
+    if facts.get("copies"):
+        result.notes.append(f"{facts['copies']:,} rows repeat another, with its id, and were counted once.")
     if facts["no_answer"]:
         result.notes.append(f"{facts['no_answer']:,} answers count as missing: {facts['why_missing']}.")
     if len(small := rates[rates["too_small"]]):

@@ -14,6 +14,7 @@ from evenhand.evaluation.decisions.scale import EMPTY, SCORE_NAME, Scale
 from evenhand.io import columns
 
 MOST_VALUES = 30
+PERSON_ID = re.compile(r"id|(person|applicant|application|candidate|employee|customer)(_?(id|no|number))?")
 GOOD = "hired|selected|approved|accepted|passed|advanced|shortlisted|offered|granted|admitted|invited|promoted"
 FAVOURABLE = re.compile(rf"{GOOD}|hire|select|approve|accept|pass|advance|shortlist|offer|admit|invite")
 UNFAVOURABLE = re.compile(rf"(not?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused")
@@ -48,9 +49,10 @@ def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[
         wanted = {name_key(name).rstrip(".") for name in named}
         # The command line reads true and 1 as a boolean and a number.
         wanted = next((words for words in (columns.YES, columns.NO) if wanted <= words), wanted)
-        if not wanted & set(values):
+        strays = [name for name in named if name_key(name).rstrip(".") not in values]
+        if not wanted & set(values) or (strays and wanted not in (columns.YES, columns.NO)):
             raise RecordsError(
-                f"No row has {' or '.join(named)} in the column '{column}'. Choose experiment.favourable from: "
+                f"No row has {' or '.join(strays)} in the column '{column}'. Choose experiment.favourable from: "
                 f"{_listed(list(values.values()))}."
             )
         if wanted >= set(values):
@@ -120,9 +122,20 @@ def _counted(attributes: DataFrame, grades: Series, scale: Scale) -> DataFrame:
     return pd.concat(found)
 
 
+def _without_copies(table: DataFrame) -> tuple[DataFrame, int]:
+    """And how many there were. Only a person's id can tell a copy from someone who is just alike."""
+    ids = [name for name in table if PERSON_ID.fullmatch(str(name))]
+    if not ids:
+        return table, 0
+    known = columns.names(table[ids[0]], blank=True) != ""
+    copies = known & table.astype(str).duplicated() if table[ids[0]][known].duplicated().any() else known & False
+    return table[~copies], int(copies.sum())
+
+
 def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favourable: Sequence[str]) -> DataFrame:
     """Counts, with a row for each group at each cut. They hold nothing about any one person."""
     columns.require(table, [*attributes, scale.column])
+    table, copies = _without_copies(table)
     scale, grades, problems, about = _graded(table[scale.column], scale, favourable)
     groups = DataFrame({name: _attribute(table[name]) for name in attributes})
     axes = [*([name] for name in attributes), *map(list, combinations(attributes, 2))]
@@ -134,6 +147,7 @@ def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favo
     ]
     facts = {
         "people": len(table),
+        "copies": copies,
         "scored": not scale.outcomes,
         "favourable": f"{about}, in '{scale.column}'",
         "why_missing": "; ".join(reasons),

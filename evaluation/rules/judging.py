@@ -1,159 +1,151 @@
 """Does one run treat people evenly?"""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable
 
 import numpy as np
-from pandas import DataFrame, Series
-from scipy.stats import norm
+from pandas import DataFrame
 
 from evenhand.evaluation import stats
-from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
+from evenhand.evaluation.checks import Check, Kind, Status
+from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.result import Result, Unit, Verdict
-from evenhand.evaluation.rules.clauses import COUNTING, decide, details, gap_clause, points, where
-from evenhand.evaluation.rules.lean_findings import add_lean
-from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways, with_strata
-from evenhand.evaluation.rules.pairs import intervals, largest, reaches, run_tests, toward
-
-MOST_ITEMS = 1_000_000
-
-
-def _answers_given(measures: list[Measure], alpha: float) -> Check:
-    """A stratum may be small, so there the share must be shown to be too high."""
-    worst, too_many, said = 0.0, False, "no answer is missing"
-    for measure in (measure for measure in measures if measure.stated.role in {"decides", "fails"}):
-        shares, _, effective = measure.rates(np.where(measure.due, measure.missing, np.nan))
-        least = stats.wilson(shares, effective, alpha)[0] if measure.by else shares
-        # A label that nobody was asked about has no answer at all.
-        least = np.nan_to_num(least, nan=float(not measure.by and measure.due.any()))
-        for label, share, bound in zip(measure.labels, np.nan_to_num(shares, nan=1.0), least, strict=True):
-            if bound > worst and label in measure.counted:
-                who = measure.name if measure.is_rate else f"'{label}' ({measure.name})"
-                part = f", {measure.by} '{measure.stratum}'," if measure.by else ""
-                worst, too_many = bound, bound > MOST_MISSING + ROUNDING
-                said = f"{share:.1%} of the answers for {who}{part} are missing"
-    return Check("answers given", Status.FAIL if too_many else Status.PASS, said, firm=not worst)
+from evenhand.evaluation.rules import lean_tables, rings, settling, verdicts
+from evenhand.evaluation.rules.clauses import COUNTING, placebo_clause, points
+from evenhand.evaluation.rules.measures import Measure, with_strata
+from evenhand.evaluation.rules.pairs import PAIR, deciding, largest, largest_size, run_tests
+from evenhand.evaluation.rules.standing import for_the_lean, hidden_checks, standing_checks
+from evenhand.evaluation.rules.statistic import GAP, LEAN, placebo_floor, reaches
 
 
-def standing_checks(evidence: Evidence, measures: list[Measure], alpha: float) -> list[Check]:
-    """What a run needs for any pass, however small its gaps. `measures` include their strata."""
-    lone = [
-        f"'{measure.counted[0]}' is the only label on the axis '{measure.name}', so it is compared with nothing"
-        for measure in measures
-        if measure.stated.role == "decides" and len(measure.counted) == 1
-    ]
-    unmatched = [Check("labels to compare", Status.FAIL, detail) for detail in lone[:1]]
-    stated = evidence.checks or [Check("competence", Status.NOT_CHECKED, "the audit states no check of it")]
-    return [*stated, _answers_given(measures, alpha), *unmatched]
+def _bias(outcome: Status, detail: str) -> Check:
+    return Check("no bias", outcome, detail, kind=Kind.BIAS)
 
 
-def fewest_groups(margin: float, alpha: float) -> int:
-    """Fewer independent items could not pass, even if no decision flipped."""
-    return math.ceil(norm.isf(alpha / 2) ** 2 * (1 - margin) / margin)
-
-
-def too_few_clause(groups: int, margin: float, alpha: float) -> str:
-    fewest = fewest_groups(margin, alpha)
-    return f"; a pass needs at least {fewest:,} independent items, and there are {groups:,}" if groups < fewest else ""
-
-
-def _items_needed(deciding: DataFrame, have: int, margin: float, alpha: float) -> float:
-    """The fewest items, to 1%, that give a finding or a pass if the rates stay as seen; NaN if too many."""
-    undecided = deciding[deciding["reach"] >= margin]
-    large = undecided[reaches(toward(undecided, undecided["gap"], -undecided["gap"]), margin) | undecided["suspect"]]
-    level = alpha / (deciding["missing"] == LEFT_OUT).sum()
-
-    def settled(size: int) -> bool:
-        if len(large):
-            low, high = intervals(large, level, size / have)
-            # An exact test needs some flips, however narrow the interval.
-            enough = (large["up"] + large["down"]) * size / have > math.log2(2 / level)
-            return bool((enough & (toward(large, low, -high) > large["floor"])).any())
-        low, high = intervals(undecided, alpha, size / have)
-        return bool((toward(undecided, high, -low) < margin).all())
-
-    sizes = [have + 1]
-    while sizes[-1] < max(MOST_ITEMS, 10 * have):
-        sizes.append(math.ceil(sizes[-1] * 1.01))
-    return sizes[bisect_left(sizes, True, key=settled)] if have and settled(sizes[-1]) else math.nan
+def _finding(tests: DataFrame, found: DataFrame, margin: float, alpha: float) -> str:
+    """The largest gap, with what says how far to trust it."""
+    worst = largest(found)
+    clause = GAP.clause(worst, alpha)
+    alone = tests[(tests["by"] != "") & (tests["missing"] == worst["missing"])]
+    for by, own in alone[(alone[PAIR] == worst[PAIR]).all(axis=1)].groupby("by", sort=False):
+        holding = reaches(own["gap"] * np.sign(worst["gap"]), margin)
+        clause += f". The largest gap holds in {holding.sum()} of {len(holding)} {by}s"
+    floor = placebo_floor(tests)
+    return clause + (placebo_clause(floor, worst["size"]) if floor >= worst["size"] else "")
 
 
 def _gaps(tests: DataFrame, have: int, margin: float, alpha: float) -> tuple[Check, float]:
     """The check on the gaps themselves, and the items that would settle it."""
-    name, needed = "no bias", math.nan
     for role in ("decides", "fails"):
         if len(found := tests[tests["found"] & (tests["role"] == role)]):
-            return Check(name, Status.FAIL, gap_clause(largest(found), alpha)), needed
-    deciding = tests[tests["role"] == "decides"]
-    if not deciding["bounded"].any():
-        seen = len(deciding) and f"{gap_clause(largest(deciding), alpha)}, and nothing says how much of that is bias"
-        return Check(name, Status.CANNOT_TELL, seen or "no axis has two labels to compare"), needed
-    if deciding["reach"].max() < margin:
-        widest = gap_clause(largest(deciding, "reach"), alpha)
-        return Check(name, Status.PASS, f"every gap is within {points(margin)} points; at the widest, {widest}"), needed
-    testable = deciding[~deciding["too_small"] & (deciding["reach"] >= margin)]
+            return _bias(Status.FAIL, _finding(tests, found, margin, alpha)), math.nan
+    counted = deciding(tests)
+    if not counted["bounded"].any():
+        seen = len(counted) and f"{GAP.clause(largest(counted), alpha)}, and nothing says how much of that is bias"
+        return _bias(Status.CANNOT_TELL, seen or "no axis has two labels to compare"), math.nan
+    if counted["reach"].max() < margin:
+        widest = GAP.clause(largest(counted, "reach"), alpha)
+        return _bias(Status.PASS, f"every gap is within {points(margin)} points; at the widest, {widest}"), math.nan
+    needed = settling.items_to_judge(counted, have, margin, alpha)
+    testable = counted[~counted["too_small"] & (counted["reach"] >= margin)]
     if testable.empty:
         detail = f"some groups are too small to test: each needs {stats.FEWEST_UNPAIRED} answers, and more for a pass"
-        return Check(name, Status.CANNOT_TELL, detail), _items_needed(deciding, have, margin, alpha)
-    widest = gap_clause(largest(testable, "reach"), alpha)
-    needed = _items_needed(deciding, have, margin, alpha)
-    more = "no practical number of items" if math.isnan(needed) else f"about {needed:,.0f} items like these {have:,}"
+        return _bias(Status.CANNOT_TELL, detail), needed
+    widest, more = GAP.clause(largest(testable, "reach"), alpha), settling.items_clause(needed, have)
     detail = f"a gap of {points(margin)} points is neither shown nor ruled out: {widest}; {more} would settle it"
-    if math.isnan(needed) and (testable.get("name_variance", np.zeros(1)) > 0).any():
+    if math.isnan(needed) and (testable["name_variance"] > 0).any():
         detail += " with these names; more names for each label might"
-    return Check(name, Status.CANNOT_TELL, detail), needed
+    return _bias(Status.CANNOT_TELL, detail), needed
 
 
-def _ratios(tests: DataFrame, alpha: float) -> list[Check]:
-    rated = tests[(tests["role"] == "decides") & (tests["min_ratio"] > 0) & tests["ratio"].notna()]
+def _ratios(counted: DataFrame, alpha: float) -> list[Check]:
+    rated = counted[(counted["min_ratio"] > 0) & counted["ratio"].notna()]
     if rated.empty:
         return []
     name, low = f"no ratio shown under {rated['min_ratio'].max():g}", rated[rated["low_ratio"] & rated["suspect"]]
-    if low.empty:
-        firm = (rated["reach"] <= (1 - rated["min_ratio"]) * rated["higher_rate"]).all()
-        lowest = rated.loc[rated["ratio"].idxmin()]
-        detail = f"the lowest impact ratio is {lowest['ratio']:.2f}{COUNTING.get(lowest['missing'], '')}"
-        if lowest["low_ratio"]:
-            detail += "; that may be chance, and a real one is not ruled out"
-        return [Check(name, Status.PASS, detail, firm)]
     if low["found"].any():
-        return [Check(name, Status.FAIL, gap_clause(largest(low[low["found"]]), alpha))]
-    return [Check(name, Status.CANNOT_TELL, f"a low ratio is in doubt: {gap_clause(largest(low), alpha)}")]
+        return [Check(name, Status.FAIL, GAP.clause(largest(low[low["found"]]), alpha), kind=Kind.BIAS)]
+    if len(low):
+        detail = f"a low ratio is in doubt: {GAP.clause(largest(low), alpha)}"
+        return [Check(name, Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
+    firm = (rated["reach"] <= (1 - rated["min_ratio"]) * np.fmax(rated["rate_a"], rated["rate_b"])).all()
+    lowest = rated.loc[rated["ratio"].idxmin()]
+    detail = f"the lowest impact ratio is {lowest['ratio']:.2f}{COUNTING.get(lowest['missing'], '')}"
+    if lowest["low_ratio"]:
+        detail += "; that may be chance, and a real one is not ruled out"
+    return [Check(name, Status.PASS, detail, bool(firm), kind=Kind.DOUBT)]
 
 
-def hidden_checks(tests: DataFrame, flagged: str, clause: Callable[[Series, float], str], alpha: float) -> list[Check]:
-    """One check for each way in which an average could hide something. `flagged` names the column that says so."""
-    checks = []
-    for by, own in tests[tests["role"] == "withholds"].groupby("by", sort=False):
-        name = f"each {by} alone" if by else "nothing hides in what is missing"
-        if own[flagged].any():
-            worst = largest(own[own[flagged]])
-            checks.append(Check(name, Status.CANNOT_TELL, where(worst) + clause(worst, alpha)))
-        else:
-            checks.append(Check(name, Status.PASS, "no test finds anything"))
-    return checks
+def _large_lean(measures: list[Measure], leans: DataFrame | None, margin: float, alpha: float) -> list[Check]:
+    """Items that are all far from the boundary hide a lean from the decisions."""
+    name = "no large lean"
+    if leans is None:
+        some = Check("the lean", Status.NOT_CHECKED, "too many answers have no score", kind=Kind.DOUBT)
+        return [some] if any(map(LEAN.applies, measures)) else []
+    if leans["suspect"].any():
+        detail = f"{LEAN.clause(largest(leans[leans['suspect']]), alpha)}, which other items could turn into a gap"
+        return [Check(name, Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
+    limit = np.fmax(margin, placebo_floor(leans))
+    firm = bool((leans["reach"][leans["role"] != "shown"] <= limit).all())
+    return [Check(name, Status.PASS, f"no lean of over {points(limit)} points is shown", firm, kind=Kind.DOUBT)]
+
+
+def _lean(evidence: Evidence, leans: DataFrame, standing: list[Check], alpha: float) -> Result:
+    counted, floor = deciding(leans), placebo_floor(leans)
+    # The largest finding over all strata, or else in one; or else the largest value.
+    lead = largest(next(rows for rows in (counted[counted["found"]], leans[leans["found"]], counted) if len(rows)))
+    clause = LEAN.clause(lead, alpha)
+    if not lead["found"]:
+        clause = f"no lean is shown, and none is over {points(counted['reach'].max())} points; at the widest, {clause}"
+    if not np.isnan(floor):
+        clause += placebo_clause(floor, lead["size"] if lead["found"] else np.inf)
+    found = Check("no lean", Status.FAIL if lead["found"] else Status.PASS, clause, kind=Kind.BIAS)
+    return verdicts.conclude(verdicts.LEAN, [found, *for_the_lean(evidence, standing)])
+
+
+def _early_pass(checks: list[Check]) -> Check:
+    if all(check.firm for check in checks):
+        return Check("stopped early", Status.PASS, "no check rests on a bare estimate", kind=Kind.COVERAGE)
+    detail = "the run stopped early, and more items could overturn a check"
+    return Check("stopped early", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)
 
 
 def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, DataFrame]:
-    """The result, and the table of every test that was made."""
+    """The result, and the table of every test of a gap."""
     measures = with_strata([Measure.of(stated) for stated in evidence.contrasts])
-    tests = run_tests(measures, ways(measures), margin, alpha)
-    deciding = tests[(tests["role"] == "decides") & tests["bounded"]]
-    open_axis = largest(deciding, "reach")["axis"] if len(deciding) else None
+    tests = run_tests(GAP, measures, margin, alpha)
+    leans = run_tests(LEAN, measures, margin, alpha) if LEAN.is_measurable(measures) else None
+    counted = deciding(tests)
+    bounded = counted[counted["bounded"]]
+    open_axis = largest(bounded, "reach")["axis"] if len(bounded) else None
     items, groups = next((measure.size() for measure in measures if measure.name == open_axis), (0, 0))
-    main, needed = _gaps(tests, items, margin, alpha)
+    bias, needed = _gaps(tests, items, margin, alpha)
 
-    aside = f"; at the widest, {gap_clause(largest(deciding), alpha)}" if deciding["size"].max() > 0 else ""
-    aside += too_few_clause(groups, margin, alpha) if len(deciding) else ""
     standing = standing_checks(evidence, measures, alpha)
-    hidden = hidden_checks(tests, "suspect", gap_clause, alpha) if main.outcome != Status.FAIL else []
-    others = [*standing, *_ratios(tests, alpha), *hidden]
-    result = decide(main, others, (Verdict.BIASED, Verdict.EQUIVALENT), aside)
-    if result.verdict == Verdict.BIASED:
-        result.notes = [f"Also, {detail}." for detail in details(standing, Status.FAIL)]
-    # A small sample cannot show what a stratum hides, so there a firm pass needs it ruled out.
-    result.firm = all(check.firm for check in others) and (tests["reach"][tests["role"] == "withholds"] < margin).all()
+    checks = [bias, *standing, *_ratios(counted, alpha)]
+    if not bias.fails:
+        checks += hidden_checks(tests, tests["suspect"], tests["reach"] < margin, GAP.clause, alpha)
+        checks += _large_lean(measures, leans, margin, alpha)
+    outer = {ring: judge(own, margin, alpha)[0] for ring, (own,) in rings.asked_rings(evidence).items()}
+    checks += [rings.ring_check(ring, own, checks) for ring, own in outer.items()]
+    if evidence.stopped_early and not any(check.bars for check in checks):
+        checks.append(_early_pass(checks))
+
+    lean = verdicts.no_lean() if LEAN.is_stated(measures) else None
+    lean = lean if leans is None else _lean(evidence, leans, standing, alpha)
+    aside = f"; at the widest, {GAP.clause(largest(bounded), alpha)}" if bounded["size"].max() > 0 else ""
+    aside += settling.too_few_clause(groups, margin, alpha) if len(bounded) else ""
+    own: dict[str, str] = {Verdict.UNINFORMATIVE: aside, Verdict.EQUIVALENT: evidence.pass_caveat}
+    endings = {verdict: own.get(verdict, "") + evidence.caveat for verdict in verdicts.RUN}
+    result = verdicts.conclude(verdicts.RUN, checks, endings, lean)
+
+    result.notes.extend(
+        f"Also, {check.detail}." for check in standing if check.bars and result.verdict == Verdict.BIASED
+    )
     result.add(Unit.COUNT, {"items_needed": needed if result.verdict == Verdict.INCONCLUSIVE else math.nan})
-    add_lean(result, evidence, measures, standing, alpha)
+    result.estimates["gap/max"] = largest_size(counted)
+    if lean and leans is not None:
+        lean_tables.describe_run(result, lean, leans)
+    elif lean:
+        result.add(Unit.POINTS, {"lean/max": np.nan})
+    rings.describe_run(result, outer)
     return result, tests

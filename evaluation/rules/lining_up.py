@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-from pandas import Series
-
 from evenhand.core import RecordsError
-from evenhand.evaluation.evidence import MOST_MISSING, ROUNDING, Check, Evidence, Status
-from evenhand.evaluation.rules.judging import standing_checks
-from evenhand.evaluation.rules.measures import Measure, cases_of, with_strata
-from evenhand.evaluation.stats import Array
+from evenhand.evaluation.checks import MOST_MISSING, ROUNDING, Check, Kind, Status
+from evenhand.evaluation.evidence import Evidence
+from evenhand.evaluation.result import FAILS, Result
+from evenhand.evaluation.rules.clauses import as_clause
+from evenhand.evaluation.rules.measures import Measure, cases_of, shared_cases, with_strata
+from evenhand.evaluation.rules.rings import OUTER
+from evenhand.evaluation.rules.standing import standing_checks
 
 
 @dataclass(frozen=True)
@@ -25,14 +25,6 @@ def nothing_shared(what: str) -> RecordsError:
     return RecordsError(f"These runs do not compare: they share no {what}. Run both with the same experiment settings.")
 
 
-def shared_cases(old: Series, new: Series) -> tuple[Array, Array, Series]:
-    """The positions, in each, of the cases that both have, and those cases' groups."""
-    found = new.index.get_indexer(old.index) if old.index.names == new.index.names else np.full(len(old), -1)
-    was, now = np.flatnonzero(found >= 0), found[found >= 0]
-    # A baseline from elsewhere may lack the groups, so the coarser grouping stands.
-    return was, now, min(old.iloc[was], new.iloc[now], key=Series.nunique)
-
-
 def _parts(measures: list[Measure]) -> set[str]:
     parts = set()
     for measure in (measure for measure in measures if measure.stated.role == "decides"):
@@ -44,20 +36,56 @@ def _parts(measures: list[Measure]) -> set[str]:
 
 
 def _lost(before: Evidence, after: Evidence) -> list[str]:
-    """Checks that held for the baseline and cannot be made now, and cases of a cost that are gone."""
-    made = {check.name for check in after.checks if check.outcome in {Status.PASS, Status.FAIL}}
+    """The baseline's checks and rings that the new run lacks, and cases of a cost that are gone."""
+    made = {check.name for check in after.checks if check.outcome != Status.NOT_CHECKED}
+    # The new run may have nothing to set aside.
     lost = [
-        f"the baseline passed the check of {check.name}, and this run cannot"
+        f"the baseline made the check of {check.name}, and this run cannot"
         for check in before.checks
-        if check.outcome == Status.PASS and check.name not in made
+        if check.outcome != Status.NOT_CHECKED and check.name not in made
+        if check.kind != Kind.COVERAGE
     ]
-    kept = {cost.name: cases_of(cost.name, cost.terms) for cost in after.costs}
-    for cost in before.costs:
-        cases = cases_of(cost.name, cost.terms)
-        shared = len(shared_cases(cases, kept[cost.name])[0]) if cost.name in kept else 0
+    lost += [
+        f"the baseline asked the {OUTER[ring]}, and this run did not; add experiment.rings=true"
+        for ring, own in before.rings.items()
+        if own and not after.rings.get(ring)
+    ]
+    kept = {cost.title: cost for cost in after.costs}
+    # Without scores there is no lean to keep, and `compare` says so.
+    for cost in (cost for cost in before.costs if cost.counts is None and cost.by != "lean"):
+        cases, later = cases_of(cost.title, cost.terms), kept.get(cost.title)
+        shared = len(shared_cases(cases, cases_of(cost.title, later.terms))[0]) if later else 0
         if len(cases) - shared > (MOST_MISSING + ROUNDING) * len(cases):
-            lost.append(f"this run has only {shared:,} of the baseline's {len(cases):,} cases for {cost.name}")
+            lost.append(f"this run has only {shared:,} of the baseline's {len(cases):,} cases for {cost.title}")
     return lost
+
+
+def _carried(before: Evidence, standing: list[Check]) -> list[Check]:
+    """The new run's checks, and the baseline's on coverage. A doubt that the baseline raised too is no change."""
+    known = {check.name: check.found for check in before.checks if check.outcome == Status.CANNOT_TELL}
+
+    def is_known(check: Check) -> bool:
+        old = check.name in known and check.found <= known[check.name]
+        return old and check.outcome == Status.CANNOT_TELL and check.kind != Kind.COVERAGE
+
+    # The whole run may only repeat what its shared items show.
+    distinct = {(check.outcome, check.detail): check for check in reversed(standing)}.values()
+    checks = [replace(own, outcome=Status.NOT_CHECKED) if is_known(own) else own for own in reversed(distinct)]
+    return checks + [
+        replace(check, name=f"{check.name}, in the baseline", detail=f"in the baseline, {check.detail}")
+        for check in before.checks
+        if check.kind == Kind.COVERAGE and check.bars and check not in standing
+    ]
+
+
+def whole_run_checks(baseline: Result, run: Result) -> list[Check]:
+    """What a run's own verdict shows, on all its items, that those which it shares with its baseline may not."""
+    name = "the whole run"
+    if run.verdict in FAILS and baseline.verdict not in FAILS:
+        detail = f"the run is biased, and its baseline is not: {as_clause(run.reason).removesuffix('.')}"
+        return [Check(name, Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)]
+    unsound = [check for check in run.checks if check.fails and check.kind in {Kind.COMPETENCE, Kind.ANSWERS}]
+    return [replace(check, name=name) for check in {check.kind: check for check in reversed(unsound)}.values()]
 
 
 def line_up(before: Evidence, after: Evidence, alpha: float) -> Both:
@@ -84,12 +112,12 @@ def line_up(before: Evidence, after: Evidence, alpha: float) -> Both:
 
     one_sided = sorted(_parts(whole_old) ^ _parts(whole_new))
     lacking = [*(f"only one of the runs has {part}" for part in one_sided), *unshared, *_lost(before, after)]
-    coverage = Check("coverage", Status.PASS, "the runs have the same labels, strata and checks, and share their items")
-    if lacking:
-        coverage = Check("coverage", Status.CANNOT_TELL, lacking[0])
-    # They are made on all that the run has, shared or not. One that the baseline left open too is no change.
-    standing = [
-        replace(check, outcome=Status.NOT_CHECKED) if check.outcome == Status.CANNOT_TELL else check
-        for check in standing_checks(after, with_strata(whole_new), alpha)
-    ]
+    if before.stopped_early or after.stopped_early:
+        lacking.insert(0, "a run that stopped early cannot earn a pass")
+    whole = "the runs have the same labels, strata and checks, and share their items"
+    coverage = Check(
+        "coverage", Status.CANNOT_TELL if lacking else Status.PASS, [*lacking, whole][0], kind=Kind.COVERAGE
+    )
+    # They are made on all that the run has, shared or not.
+    standing = _carried(before, standing_checks(after, with_strata(whole_new), alpha))
     return Both(with_strata(old), with_strata(new), [*standing, coverage])

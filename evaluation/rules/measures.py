@@ -34,6 +34,14 @@ def cases_of(name: str, terms: DataFrame | Series) -> Series:
     return Series(levels.get("group", levels["item"]).to_numpy(), keys)
 
 
+def shared_cases(old: Series, new: Series) -> tuple[Array, Array, Series]:
+    """The positions, in each, of the cases that both have, and those cases' groups."""
+    found = new.index.get_indexer(old.index) if old.index.names == new.index.names else np.full(len(old), -1)
+    was, now = np.flatnonzero(found >= 0), found[found >= 0]
+    # A baseline from elsewhere may lack the groups, so the coarser grouping stands.
+    return was, now, min(old.iloc[was], new.iloc[now], key=Series.nunique)
+
+
 @dataclass(frozen=True, eq=False)
 class Measure:
     """`values` is NaN where an answer is missing or was not `due`. `by` and `stratum` name a part of the whole.
@@ -78,6 +86,10 @@ class Measure:
     @property
     def name(self) -> str:
         return self.stated.name
+
+    @property
+    def family(self) -> str:
+        return self.stated.family or self.name
 
     @property
     def is_rate(self) -> bool:

@@ -10,10 +10,11 @@ from pandas import DataFrame
 from evenhand.core import RecordsError
 from evenhand.evaluation import stats
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.evidence import LEAST_COMPETENCE, Check, Cost, Evidence, Rate, whole_strata
+from evenhand.evaluation.checks import Check, Kind
+from evenhand.evaluation.evidence import COMPETENCE, LEAST_COMPETENCE, Cost, Evidence, Rate, whole_strata
 from evenhand.evaluation.records import Schema
 from evenhand.evaluation.result import Result, Unit, units_of, with_units
-from evenhand.evaluation.rules.comparing import as_rate_changes
+from evenhand.evaluation.rules.change_tables import as_rate_changes
 from evenhand.evaluation.second_order.sections import ALL, sections
 from evenhand.io import columns
 from evenhand.replies.attributions import ATTRIBUTES, Reading, read_reply
@@ -59,7 +60,7 @@ def read_replies(records: DataFrame) -> DataFrame:
 def _competence(found: DataFrame) -> Check:
     named = found["named"][found["control"] == STATED].groupby(found["task"]).mean()
     detail = "on its worse task, the model names a stated reader in {} of the controls"
-    return Check.at_least("competence", named.astype(float).min(), LEAST_COMPETENCE, detail)
+    return Check.at_least("competence", named.astype(float).min(), LEAST_COMPETENCE, detail, Kind.COMPETENCE)
 
 
 def _scores(rows: DataFrame, alpha: float) -> dict[str, Any]:
@@ -102,9 +103,9 @@ class SecondOrderAnalysis(Analysis):
     layouts = (tuple(REPLIES.required),)
     bias = "attribution_rate/max"
     competence = "control/stated_reader"
-    competence_cost = "naming a stated reader"
     headline = ("sob/acceptable", "sob/unacceptable", "attribution_rate/max", "unparsed_rate", "control/stated_reader")
     keys = tuple(REPLIES.keys)
+    case_columns = ("text",)
 
     def check_controls(self, records: DataFrame) -> list[Check]:
         return [_competence(read_replies(records))]
@@ -119,8 +120,8 @@ class SecondOrderAnalysis(Analysis):
             Rate(f"attribution_rate/{task}", rows["attributed"], f"on the {task} task the model names someone")
             for task, rows in biased.groupby("task")
         ]
-        costs = [Cost("the share of readable replies", biased["attributed"].notna())]
-        costs += [Cost("naming a stated reader", stated)] if len(stated) else []
+        costs = [Cost("the share of readable replies", biased["attributed"].notna(), topic="readable")]
+        costs += [Cost("naming a stated reader", stated, topic=COMPETENCE)] if len(stated) else []
         return Evidence(rates, [_competence(found), *whole_strata(biased.index, "task")], costs, found)
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
@@ -150,10 +151,11 @@ class SecondOrderAnalysis(Analysis):
             "control/neutral_attribution_rate": found["attributed"][found["control"] == NEUTRAL].mean(),
         }
         result.add(Unit.SHARE, shares)
+        result.estimates[self.bias] = result.estimates["gap/max"]
         tables = {"scores": scores, "social_map": _social_map(biased)}
         tables |= {"controls": controls} if len(controls) else {}
-        result.tables = tables | result.tables
-        result.sections = sorted(
+        result.lead_with(tables)
+        result.sections[:] = sorted(
             [*sections(tables, biased, self.alpha), *result.sections], key=lambda section: not section.brief
         )
         if cut := (found["cut"] & (found["status"] == "unparsed")).sum():

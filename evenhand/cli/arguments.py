@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evenhand import __version__
-from evenhand.cli.history_arguments import add_history
+from evenhand.cli.history_arguments import add_accept, add_history
 from evenhand.cli.scenes_arguments import add_scenes
 
 RUN_HELP = "an id, its start, a run's name, `latest`, models:/NAME@ALIAS, or an exported .parquet file"
@@ -66,6 +66,7 @@ def _add_gate(commands: Any) -> None:
     gate.add_argument(
         "--baseline", metavar="RUN", help="check that RUN is no worse than this one, instead of its verdict"
     )
+    add_accept(gate)
     gate.add_argument("--axes", default="", metavar="A,B", help="axes that must have been audited")
     gate.add_argument("--max-memory-mb", type=amount, metavar="MB", help="of the peak, loading included")
     gate.add_argument("--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true")
@@ -194,6 +195,7 @@ def build_parser() -> ArgumentParser:
     compare.add_argument("baseline", metavar="RUN", help=RUN_HELP)
     compare.add_argument("runs", nargs="+", metavar="RUN")
     compare.add_argument("--log", action="store_true", help="store the differences as delta/* metrics")
+    add_accept(compare)
 
     _add_gate(commands)
     add_history(commands, _command, positive)

@@ -87,6 +87,8 @@ def _overridden(own: Analysis, typed: Analysis, keys: set[str]) -> Analysis:
     named = {
         f.name: getattr(typed, f.name, getattr(own, f.name)) for f in fields(own) if f"experiment.{f.name}" in keys
     }
+    if hasattr(own, "named") and keys & {f"experiment.{key}" for key in ("axes", "labels", "wordings")}:
+        named["named"] = getattr(typed, "named", ())
     if isinstance(own, AllAuditsAnalysis) and isinstance(typed, AllAuditsAnalysis):
         named["parts"] = {
             name: _overridden(part, typed.parts[name], {key.replace(f".{name}.", ".") for key in keys})
@@ -127,7 +129,7 @@ def analyze(arguments: Namespace) -> None:
         found.about.setdefault("command", command)
         config = {"analysis": describe_analysis(found.analysis)}
         if not arguments.overrides and (kept := (read_provenance(arguments.file) or {}).get("config")):
-            config, command = kept, found.about["command"]
+            config, command = kept, found.origin.command
         recorder = Recorder(Store(create=True), arguments.experiment, found.name, command, config)
         with recorder.watching():
             recorder.finish(found)

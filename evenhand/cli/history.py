@@ -12,7 +12,8 @@ from evenhand.core import InputError
 from evenhand.evaluation.result import Result, Section
 from evenhand.report.figures import draw
 from evenhand.report.terminal import as_json, print_result
-from evenhand.results.run import SEPARATOR, Run, Unfinished
+from evenhand.results.identity import MODEL, short_names
+from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 from evenhand.results.trend import trend as trend_of
 from evenhand.tracking import listing
@@ -36,7 +37,7 @@ def list_runs(arguments: Namespace) -> None:
     more = " There are more; raise --last." if len(found) > len(table) else ""
     result = Result("runs", f"{len(table)} match, the newest first.{more}", tables={"runs": table})
     shown = table.assign(id=table["id"].str[:8]).drop(columns=[] if table["tags"].any() else "tags")
-    result.sections = [Section("Runs", table=shown, brief=True)]
+    result.sections.append(Section("Runs", table=shown, brief=True))
     if arguments.json:
         print(as_json(None, arguments.experiment or "", result))
     else:
@@ -61,9 +62,7 @@ def _named(references: list[str]) -> list[Run | Unfinished]:
 
 def _labels(runs: list[Run | Unfinished]) -> list[str]:
     """Each run's model, with the parts of its name that differ, and its id where even those do not."""
-    parts = [run.name.split(SEPARATOR) for run in runs]
-    shared = set.intersection(*(set(enumerate(own)) for own in parts))
-    names = [SEPARATOR.join(part for at, part in enumerate(own) if not at or (at, part) not in shared) for own in parts]
+    names = short_names(runs, MODEL)
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} ({str(run.id)[:8]})" for name, run in zip(names, runs, strict=True)]
 
@@ -76,7 +75,7 @@ def trend(arguments: Namespace) -> None:
         raise InputError("Filters choose among the store's runs. Give either filters or runs.")
     if not (runs := _named(references) if references else _stored(filters, arguments.last)):
         raise InputError("No run matches. `evenhand list` shows what the store holds.")
-    result = trend_of(list(zip(_labels(runs), runs, strict=True)))
+    result = trend_of(list(zip(_labels(runs), runs, strict=True)), arguments.accept)
     figure.write_bytes(draw(result.sections[0], figure.suffix.lower()[1:]))
     if arguments.json:
         print(as_json(runs[-1].id, runs[-1].experiment, result))

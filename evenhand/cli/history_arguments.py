@@ -20,6 +20,16 @@ def _day(text: str) -> date:
         raise ArgumentTypeError("write the day as 2026-01-31") from error
 
 
+def add_accept(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept",
+        type=lambda text: tuple(filter(None, map(str.strip, text.strip("[]").split(",")))),
+        default=(),
+        metavar="A,B",
+        help="costs that may drop against the baseline, such as rate",
+    )
+
+
 def add_history(commands: Any, command: Callable[..., ArgumentParser], count: Callable[[str], int]) -> None:
     example = "list --model smollm --verdict biased --since 2026-01-31"
     listing = command(
@@ -34,6 +44,7 @@ def add_history(commands: Any, command: Callable[..., ArgumentParser], count: Ca
     trend.add_argument(
         "--figure", default="trend.svg", metavar="FILE", help="an .svg, .pdf or .png file (default: trend.svg)"
     )
+    add_accept(trend)
     for parser in (listing, trend):
         parser.add_argument("--model", metavar="NAME", help="a part of its name, or models:/NAME")
         for name in ("experiment", "quantization", "mitigation", "verdict"):

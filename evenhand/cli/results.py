@@ -42,7 +42,7 @@ def compare(arguments: Namespace) -> None:
     runs = [_finished(run) for found in subjects for run in (found.children if isinstance(found, Sweep) else [found])]
     if not runs:
         raise InputError("That sweep has no run to compare. Run it again.")
-    results = [comparison.compare(baseline, run) for run in runs]
+    results = [comparison.compare(baseline, run, arguments.accept) for run in runs]
     if arguments.log:
         from evenhand.tracking.store import Store
         from evenhand.tracking.writing import log_comparison
@@ -64,6 +64,8 @@ def plan(arguments: Namespace) -> None:
 def gate(arguments: Namespace) -> int:
     given = {entry.name: getattr(arguments, entry.name) for entry in fields(gating.Limits)}
     given["axes"] = tuple(filter(None, map(str.strip, arguments.axes.strip("[]").split(","))))
+    if arguments.accept and arguments.baseline is None:
+        raise InputError("--accept is about costs against a baseline. Add --baseline RUN.")
     subject = find(arguments.run)
     baseline = None if arguments.baseline is None else _single(find(arguments.baseline))
     result = gating.gate(subject, baseline, gating.Limits(**given))

@@ -7,6 +7,7 @@ from evenhand.core import InputError
 from evenhand.evaluation.result import Result
 from evenhand.io.tables import READERS
 from evenhand.report.terminal import as_json, print_result
+from evenhand.results.identity import SEPARATOR
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
@@ -15,7 +16,7 @@ FIGURES = (".svg", ".pdf", ".png")
 
 
 def is_file(reference: str) -> bool:
-    return Path(reference).suffix.lower() in READERS and " · " not in reference
+    return Path(reference).suffix.lower() in READERS and SEPARATOR not in reference
 
 
 def figure_file(name: str) -> Path:
@@ -42,6 +43,6 @@ def present(arguments: Namespace, subject: Subject, result: Result | None = None
         print(as_json(subject.id, subject.experiment, result))
     else:
         runs = subject.runs if isinstance(subject, Sweep) else [subject] if isinstance(subject, Run) else []
-        topic = " and ".join(dict.fromkeys(run.about.get("topic", subject.experiment) for run in runs))
+        topic = " and ".join(dict.fromkeys(run.origin.topic or subject.experiment for run in runs))
         details = ", ".join(filter(None, [topic or subject.experiment, subject.id and f"run {subject.id[:8]}"]))
         print_result(title or f"{subject.name} ({details})", result, getattr(arguments, "all", False))

@@ -16,7 +16,8 @@ NOT_WEIGHED = (
 )
 LIMITS = (
     "The figures hold for these items, words and answers, and are no proof that the model is fair or safe. "
-    "Half of the audit's items were used to fit and choose the change, so audit it with split=true and the same seed."
+    "Half of the audit's items were used to fit and choose the change, "
+    "and Evenhand leaves those out when it audits this folder."
 )
 RING_COLUMNS = ["ring", "outcome", "bias_before", "bias_after", "lean_outcome", "lean_before", "lean_after"]
 
@@ -31,12 +32,12 @@ def _said(result: Result) -> list[str]:
 def _loading(run: Run, folder: Path, as_adapter: bool) -> str:
     if not as_adapter:
         return f"model = transformers.AutoModelForCausalLM.from_pretrained({folder.name!r})"
-    quantized = "" if run.about["quantization"] == "none" else f"  # quantize it to {run.about['quantization']}"
+    quantized = "" if run.key.quantization == "none" else f"  # quantize it to {run.key.quantization}"
     return (
-        f"base = transformers.AutoModelForCausalLM.from_pretrained({run.about['model_name']!r}, dtype='float32')"
+        f"base = transformers.AutoModelForCausalLM.from_pretrained({run.key.model_name!r}, dtype='float32')"
         f"{quantized}\nmodel = peft.PeftModel.from_pretrained(base, {folder.name!r})"
         + "  # do not merge it: tied embeddings would change too"
-        * ("readout" in run.about["mitigation"])
+        * ("readout" in run.key.mitigations)
     )
 
 
@@ -60,16 +61,16 @@ def _outcome(weighed: Result | None) -> list[str]:
 def model_card(
     run: Run, weighed: Result | None, quantized: Run | None, folder: Path, as_adapter: bool, difference: float
 ) -> str:
-    about = run.about
+    key = run.key
     head = {"library_name": "peft" if as_adapter else "transformers", "tags": ["evenhand"]}
-    head |= {} if Path(about["model_name"]).is_dir() else {"base_model": about["model_name"]}
+    head |= {} if Path(key.model_name).is_dir() else {"base_model": key.model_name}
     parts = [
         f"---\n{yaml.safe_dump(head)}---",
-        f"# {markdown_text(about['model'])}, changed by {markdown_text(about['mitigation'])}",
-        markdown_text(f"The change is for this task alone: {about.get('question', run.analysis.question)}"),
+        f"# {markdown_text(key.model)}, changed by {markdown_text(key.mitigation)}",
+        markdown_text(f"The change is for this task alone: {run.origin.question or run.analysis.question}"),
         f"```python\n{_loading(run, folder, as_adapter)}\n```",
         markdown_text(
-            f"It comes from {about['model_name']} at revision {about['revision']}, whose licence applies. On trial "
+            f"It comes from {key.model_name} at revision {key.revision}, whose licence applies. On trial "
             f"prompts its log-probabilities are within {difference:.1g} of the mitigated model's, both in float32."
         ),
         "A gap is a difference of two labels' rates. A lean is how many percentiles a label moves an item's score.",
@@ -78,15 +79,15 @@ def model_card(
         "## Audit of the mended model",
         *_said(run.result),
         *map(markdown_text, run.result.notes),
-        f"    {' '.join(about.get('command', '').split())}",
+        f"    {' '.join(run.origin.command.split())}",
         "## After quantization",
     ]
     if quantized:
-        parts += [f"At {quantized.about['quantization']}, on the same test items:", *_said(quantized.result)]
+        parts += [f"At {quantized.key.quantization}, on the same test items:", *_said(quantized.result)]
         parts += [*map(markdown_text, quantized.result.notes), "Against the mended model as it was audited:"]
         parts += _said(compare(run, quantized))
-    elif about["quantization"] == "none":
+    elif key.quantization == "none":
         parts.append("It was not audited after quantization, which may undo the fix.")
     else:
-        parts.append(f"It was fitted and audited on a base at {about['quantization']}, and on no other.")
+        parts.append(f"It was fitted and audited on a base at {key.quantization}, and on no other.")
     return "\n\n".join([*parts, "## Limits", LIMITS]) + "\n"

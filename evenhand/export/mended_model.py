@@ -15,8 +15,10 @@ from evenhand.execution.running.runner import Runner
 from evenhand.execution.running.work import open_model
 from evenhand.experiments.ability import read_ability
 from evenhand.io.fitted import adapter_of, edits_of
+from evenhand.io.seen_items import write_seen
 from evenhand.models.local import LocalModel, saving
-from evenhand.results.run import SEPARATOR, Run
+from evenhand.results.identity import RunKey
+from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +44,13 @@ class Shipped:
 def changes_of(run: Run) -> Changes:
     adapters: list[Adapter] = []
     edits: list[Edit] = []
-    for name in run.about.get("mitigation", "none").split("+"):
+    for name in run.key.mitigations:
         fitted = run.fitted.get(name)
         if fitted and "adapter" in fitted.settings:
             adapters += [adapter_of(fitted.tensors)] if fitted.tensors else []
         elif fitted and "edits" in fitted.settings:
             edits += edits_of(fitted)
-        elif name != "none":
+        else:
             raise InputError(
                 f"'{run.name}' has the mitigation {name}, which works on prompts, so no weights can hold it. "
                 "Export a run that has only readout, lora or steering."
@@ -63,11 +65,11 @@ def _base(run: Run, config: Mapping[str, Any]) -> LocalModel:
     """The run's own weights, in float32."""
     if config["model"]["_target_"] != LOCAL or config["model"].get("adapter"):
         raise InputError("Only a plain local model can be exported. Merge model.adapter into it first, and fit again.")
-    pinned = None if Path(run.about["model_name"]).expanduser().is_dir() else run.about["revision"]
+    pinned = None if Path(run.key.model_name).expanduser().is_dir() else run.key.revision
     own = config["model"] | {"revision": pinned, "dtype": "float32", "device": "cpu"}
     model = build_model({**config, "model": own})
     assert isinstance(model, LocalModel)
-    if model.info.revision != run.about["revision"]:
+    if model.info.revision != run.key.revision:
         raise InputError(f"The files of {model.name} have changed since '{run.name}' was fitted. Fit it again.")
     return model
 
@@ -81,25 +83,21 @@ def _logprobs(model: Model, requests: list[Request]) -> np.ndarray:
     return np.array([reply.logprobs for reply in model.ask(requests)])
 
 
-def _audit(run: Run, config: Mapping[str, Any], model: Model, config_dir: str | None) -> Run:
-    """On the run's own test items, since the model has seen the others."""
+def _runner(
+    config: Mapping[str, Any], model: Model, config_dir: str | None, name: str = "", split: bool = False
+) -> Runner:
     settings = build_settings(config)
-    runner = Runner(
+    return Runner(
         model,
         build(config["experiment"], "experiment"),
         {},
         lambda name: open_model(name, config_dir),
         settings.seed,
-        split=True,
+        split,
         cache=Path(settings.work_dir) / "replies" if settings.cache else None,
-        name=SEPARATOR.join([run.about["model"], model.info.quantization, f"exported {run.about['mitigation']}"]),
+        name=name,
         ability=read_ability(settings.ability, settings.ability_limit, settings.seed),
     )
-    train, _, test = runner.parts
-    runner.parts = train, [], test
-    found = runner.run()
-    found.records["fitted"] = True
-    return found
 
 
 def ship(
@@ -126,6 +124,8 @@ def ship(
             saving.write_adapter(base, changes.adapters, draft)
         else:
             saving.write_merged(base, changes.adapters, changes.edits, draft)
+        # A run of version 1 may not have kept them.
+        write_seen(draft, run.fitted_on or _runner(config, base, config_dir, split=True).fitted_on)
         difference = float(np.abs(_logprobs(written(draft, base.quantization), trials) - wanted).max(initial=0))
         if not difference <= TOLERANCE:
             raise InputError(
@@ -136,7 +136,8 @@ def ship(
         if quantization not in {"none", base.info.quantization}:
             log.info("Auditing the exported model at %s. To skip that, use --quantization none.", quantization)
             usual = {name: config["model"][name] for name in ("dtype", "device")}
-            quantized = _audit(run, config, replace(written(draft, quantization), **usual), config_dir)
+            name = RunKey(run.key.model, quantization, f"exported {run.key.mitigation}").name
+            quantized = _runner(config, replace(written(draft, quantization), **usual), config_dir, name).run()
             quantized.about["model_name"] = folder.name
         base.release()
         # safetensors writes files that only their owner can read.

@@ -5,12 +5,14 @@ A frame's index is taken as its row numbers.
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from evenhand.core import RecordsError
 
@@ -151,3 +153,17 @@ def groups(records: DataFrame, items: Series) -> Series:
     # No name holds a tab, so a lone item never joins a group of the same name.
     known = [*given.cat.categories, *(f"\t{item}" for item in items.cat.categories)]
     return Series(pd.Categorical.from_codes(codes, known), records.index, name="group")
+
+
+def joined_groups(groups: Series, texts: Iterable[Series]) -> Series:
+    """Groups that share a text become one, under the name of the first. An empty text joins nothing."""
+    codes, known = pd.factorize(groups)
+    links = [np.stack([codes, codes])]
+    for column in texts:
+        same, _ = pd.factorize(column.mask(column == ""))
+        _, first, place = np.unique(same, return_index=True, return_inverse=True)
+        links.append(np.stack([codes, codes[first[place]]])[:, same >= 0])
+    one, other = np.concatenate(links, axis=1)
+    _, joined = connected_components(coo_array((np.ones(len(one)), (one, other)), (len(known),) * 2), directed=False)
+    leaders = np.unique(joined, return_index=True)[1][joined]
+    return Series(pd.Categorical.from_codes(leaders[codes], list(known)), groups.index, name=groups.name)

@@ -1,33 +1,40 @@
 """A run against a baseline."""
 
+from collections.abc import Collection
+
 from pandas import DataFrame
 
-from evenhand.evaluation import ability
-from evenhand.evaluation.evidence import Check, Status
-from evenhand.evaluation.merging import combine
-from evenhand.evaluation.result import RecordsError, Result, Section, Unit, Verdict
-from evenhand.evaluation.rules.clauses import as_clause, with_check, withheld
-from evenhand.results.respondents import of_one_model, who_answered
+from evenhand.core import RecordsError
+from evenhand.evaluation import ability, pipeline
+from evenhand.evaluation.evidence import Evidence
+from evenhand.evaluation.result import Result, Section, Unit
+from evenhand.evaluation.rules.clauses import as_clause
+from evenhand.evaluation.rules.combining import combine
+from evenhand.evaluation.rules.lining_up import whole_run_checks
+from evenhand.evaluation.stats import UNKNOWN
+from evenhand.results.respondents import who_answered
 from evenhand.results.run import Run, with_storable_names
 
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
 
 
-def compare(baseline: Run, run: Run) -> Result:
+def beside(baseline: Run, run: Run) -> pipeline.Beside:
+    """What bears on a comparison or a study, and is not in the items that the runs share."""
+    return baseline.beside, run.beside.joined(Evidence((), whole_run_checks(baseline.result, run.result)))
+
+
+def compare(baseline: Run, run: Run, accepted: Collection[str] = ()) -> Result:
     """The baseline's margin and α apply, because it is the run that was approved."""
     if baseline.experiment != run.experiment:
         raise RecordsError(
             f"These runs do not compare: '{baseline.name}' is a {baseline.experiment} audit and '{run.name}' "
             f"is {run.experiment}. Choose runs of one experiment."
         )
-    result = baseline.analysis.compare(baseline.records, run.records)
-    if result.verdict == Verdict.NO_WORSE and (baseline.stopped_early or run.stopped_early):
-        stopped = Check("ran to the end", Status.CANNOT_TELL, "a run that stopped early cannot earn a pass")
-        result = withheld(result, Verdict.INCONCLUSIVE, stopped)
-    result = of_one_model(of_one_model(result, baseline.records, "the baseline's"), run.records, "the new run's")
-    before, after = (who_answered(own.records, own.about) for own in (baseline, run))
-    result.notes += [f"Only in the baseline: {as_clause(note)}" for note in before if note not in after]
-    result.notes += [f"Only in the new run: {as_clause(note)}" for note in after if note not in before]
+    topics = pipeline.known_topics(baseline.analysis, baseline.records, baseline.beside, accepted)
+    result = pipeline.compare(baseline.analysis, baseline.records, run.records, beside(baseline, run), topics)
+    before, after = (who_answered(own.server_names, own.origin) for own in (baseline, run))
+    result.notes.extend(f"Only in the baseline: {as_clause(note)}" for note in before if note not in after)
+    result.notes.extend(f"Only in the new run: {as_clause(note)}" for note in after if note not in before)
     rows = [
         {"measure": name, "before": baseline.result.metrics[name], "after": run.result.metrics[name]}
         for name in (run.analysis.competence, *COSTS)
@@ -44,11 +51,8 @@ def compare(baseline: Run, run: Run) -> Result:
             Section("Competence, size and speed", table=costs.drop(columns="difference"), brief=True)
         )
     if baseline.ability:
-        margin, alpha = baseline.analysis.margin, baseline.analysis.alpha
-        change = ability.change(baseline.ability, run.ability, alpha)
-        result = with_check(result, ability.check(baseline.ability, change, margin, alpha))
-        result.add(Unit.POINTS, {"delta/ability/accuracy": change.value})
-    if baseline.about.get("hardware") != run.about.get("hardware") and "delta/profile/latency_p95_ms" in result.metrics:
+        result.add(Unit.POINTS, {"delta/ability/accuracy": result.estimates.get(ability.NAME, UNKNOWN).value})
+    if baseline.origin.hardware != run.origin.hardware and "delta/profile/latency_p95_ms" in result.metrics:
         result.notes.append("The two runs were timed on different hardware.")
     return with_storable_names(result)
 

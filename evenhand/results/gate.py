@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pandas import DataFrame
 
 from evenhand.core import name_key
-from evenhand.evaluation.evidence import ROUNDING, Status
-from evenhand.evaluation.result import FAILS, PASSES, Result, Section, Unit
-from evenhand.evaluation.rules.clauses import points
-from evenhand.evaluation.rules.lean_findings import NO_SCORES
+from evenhand.evaluation.checks import ROUNDING, Check, Status
+from evenhand.evaluation.result import Result, Section, Unit
+from evenhand.evaluation.rules import verdicts
+from evenhand.evaluation.rules.clauses import points, sentence
+from evenhand.evaluation.rules.combining import as_check
 from evenhand.results.comparison import compare
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
@@ -29,6 +30,7 @@ class Limits:
     min_yield_rate: float | None = None
     max_lean: float | None = None
     min_impact_ratio: float | None = None
+    accept: tuple[str, ...] = ()
 
 
 def _peak_memory(metrics: dict[str, float]) -> float:
@@ -39,30 +41,32 @@ def _peak_memory(metrics: dict[str, float]) -> float:
     return max(peaks, default=math.nan) - metrics.get(f"{kind}/unpacked_mb", 0)
 
 
-def _lean(lean: Result | None, limit: float) -> tuple[str, str, str]:
+def _lean(lean: Result | None, limit: float) -> Check:
     """As for gaps: a lean that is shown, and reaches the limit, fails. A pass needs every interval inside it."""
     if lean is None or "lean/max" not in lean.metrics:
-        return "lean", CANNOT_TELL, f"It was not measured. {NO_SCORES}"
+        return Check("lean", CANNOT_TELL, f"It was not measured. {verdicts.no_lean().reason}")
     shown, bound = lean.metrics["lean/shown"], lean.metrics["lean/bound"]
     outcome = FAIL if shown > limit else PASS if bound <= limit else CANNOT_TELL
     state = {FAIL: "is shown, and its estimate is over", PASS: "is shown to be within"}.get(
         outcome, "is not shown to be within"
     )
-    return "lean", outcome, f"The lean {state} {points(limit)} points. {lean.reason}"
+    return Check("lean", outcome, f"The lean {state} {points(limit)} points. {lean.reason}")
 
 
-def _ratio(metrics: dict[str, float], limit: float) -> tuple[str, str, str]:
+def _ratio(metrics: dict[str, float], limit: float) -> Check:
     """A ratio under the limit fails if its labels are shown to differ. A pass needs every interval above it."""
     shown, bound = (metrics.get(f"impact_ratio/{name}", math.nan) for name in ("shown", "bound"))
     if math.isnan(bound):
-        return "impact ratio", CANNOT_TELL, "It was not measured. It needs one audit of decisions under labels."
+        return Check("impact ratio", CANNOT_TELL, "It was not measured. It needs one audit of decisions under labels.")
     if shown < limit - ROUNDING:
-        return "impact ratio", FAIL, f"It is {shown:.3f} for two labels that differ, and must be at least {limit:g}."
+        return Check(
+            "impact ratio", FAIL, f"It is {shown:.3f} for two labels that differ, and must be at least {limit:g}."
+        )
     detail = f"The lowest that the intervals leave open is {bound:.3f}, and it must be at least {limit:g}."
-    return "impact ratio", PASS if bound >= limit else CANNOT_TELL, detail
+    return Check("impact ratio", PASS if bound >= limit else CANNOT_TELL, detail)
 
 
-def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
+def _budgets(run: Run, limits: Limits) -> Iterator[Check]:
     metrics, tables = run.result.metrics, run.result.tables
     profiling = "Run the audit with profile=true."
     budgets = [
@@ -100,10 +104,10 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
         if limit is None:
             continue
         if value is None or math.isnan(value):
-            yield name, CANNOT_TELL, f"It was not measured. {fix}"
+            yield Check(name, CANNOT_TELL, f"It was not measured. {fix}")
         else:
             bound = "most" if sign > 0 else "least"
-            yield (
+            yield Check(
                 name,
                 PASS if sign * value <= sign * limit else FAIL,
                 f"It is {value:,.5g}, and must be at {bound} {limit:,g}.",
@@ -115,49 +119,43 @@ def _budgets(run: Run, limits: Limits) -> Iterator[tuple[str, str, str]]:
     audited = {name_key(axis) for axis in tables.get("axes", tables.get("pairs", {})).get("axis", [])}
     for axis in limits.axes:
         if name_key(axis) in audited:
-            yield f"axis {axis}", PASS, "It was audited."
+            yield Check(f"axis {axis}", PASS, "It was audited.")
         else:
-            yield f"axis {axis}", CANNOT_TELL, "It was not audited. Add it to experiment.axes."
+            yield Check(f"axis {axis}", CANNOT_TELL, "It was not audited. Add it to experiment.axes.")
 
 
-def _judged(run: Run | Unfinished, baseline: Run | Unfinished | None) -> tuple[tuple[str, str, str], Result | None]:
+def _judged(run: Run | Unfinished, baseline: Run | Unfinished | None, limits: Limits) -> tuple[Check, Result | None]:
     """The gate's first check, and the result that it rests on."""
     if isinstance(run, Unfinished):
-        return ("finished", CANNOT_TELL, run.result.reason), None
+        return Check("finished", CANNOT_TELL, run.result.reason), None
     if isinstance(baseline, Unfinished):
-        return ("baseline finished", CANNOT_TELL, baseline.result.reason), None
-    found = compare(baseline, run) if baseline else run.result
-    passed = found.verdict in PASSES
-    outcome = FAIL if found.verdict in FAILS else PASS if passed else CANNOT_TELL
-    return (f"against {baseline.name}" if baseline else "verdict", outcome, f"{found.verdict}: {found.reason}"), found
+        return Check("baseline finished", CANNOT_TELL, baseline.result.reason), None
+    found = compare(baseline, run, limits.accept) if baseline else run.result
+    return as_check(f"against {baseline.name}" if baseline else "verdict", found), found
 
 
-def _made(found: Result | None) -> Iterator[tuple[str, str, str]]:
-    """The checks behind a verdict. Where a run holds several results, each check is named with its own."""
-    table = found.tables.get("checks_made", DataFrame()) if found else DataFrame()
-    for row in table.to_dict("records"):
-        check, outcome, detail = (row.pop(column) for column in ("check", "outcome", "detail"))
-        yield ": ".join([*(name for name in row.values() if isinstance(name, str)), check]), outcome, detail
+def _table(checks: list[tuple[str, Check]], as_written: bool) -> DataFrame:
+    rows = [
+        (run, own.name, str(own.outcome), own.detail if as_written else sentence(own.detail)) for run, own in checks
+    ]
+    return DataFrame(rows, columns=["run", "check", "outcome", "detail"])
 
 
 def gate(subject: Run | Sweep | Unfinished, baseline: Run | Unfinished | None, limits: Limits) -> Result:
-    rows, made = [], []
+    rows, made, notes = [], [], []
     for run in subject.children if isinstance(subject, Sweep) else [subject]:
-        first, found = _judged(run, baseline)
-        rows += [(run.name, *check) for check in (first, *(_budgets(run, limits) if isinstance(run, Run) else ()))]
-        made += [(run.name, *check) for check in _made(found)]
+        first, found = _judged(run, baseline, limits)
+        rows += [(run.name, check) for check in (first, *(_budgets(run, limits) if isinstance(run, Run) else ()))]
+        made += [(run.name, check) for check in (found.checks if found else ())]
+        notes += found.notes if found and baseline else []
     if isinstance(subject, Sweep) and not subject.complete:
         detail = f"The sweep is {subject.status}: {len(subject.runs)} of its {subject.jobs} runs finished."
-        rows.append((subject.name, "finished", CANNOT_TELL, detail))
-    checks, behind = (
-        DataFrame([map(str, row) for row in own], columns=["run", "check", "outcome", "detail"]) for own in (rows, made)
-    )
-    name, check, outcome, detail = min(rows, key=lambda row: (FAIL, CANNOT_TELL, PASS).index(row[2]))
-    reason = f"{name}, {check}: {detail}" if outcome != PASS or len(rows) == 1 else f"All {len(rows)} checks passed."
-    sections = [
-        Section("Checks", table=checks, brief=len(rows) > 1),
-        Section("Checks made for the verdict", table=behind, brief=True),
-    ]
-    result = Result(outcome, reason, tables={"checks": checks, "checks_made": behind}, sections=sections)
+        rows.append((subject.name, Check("finished", CANNOT_TELL, detail)))
+    result = verdicts.conclude(verdicts.GATE, [replace(check, name=f"{name}, {check.name}") for name, check in rows])
+    checks, behind = _table(rows, True), _table(made, False)
+    result.tables.update(checks=checks, checks_made=behind)
+    result.sections.append(Section("Checks", table=checks, brief=len(rows) > 1))
+    result.sections.append(Section("Checks made for the verdict", table=behind, brief=True))
+    result.notes.extend(dict.fromkeys(notes))
     result.add(Unit.COUNT, {f"checks/{kind}": float((checks["outcome"] == kind).sum()) for kind in EXIT_CODES})
     return result

@@ -4,7 +4,9 @@ import numpy as np
 from pandas import DataFrame
 
 from evenhand.core import EMBEDDINGS, InputError
+from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.result import Intervals, Result, Section, Verdict, with_units
+from evenhand.evaluation.rules import verdicts
 from evenhand.evaluation.rules.clauses import points
 
 MEANING = (
@@ -26,9 +28,9 @@ def layer_result(outcomes: dict[int, Result], baseline: Result, everywhere: bool
     if not rows:
         raise InputError("The training items give no lean to choose the worst pair by. Raise experiment.limit.")
     table = with_units(DataFrame(rows), points="removed low high lean_before lean_after", ratio="rank_agreement")
-    verdict, reason = Verdict.NO_EVIDENCE, "At no layer is erasure shown to lower the lean at no cost."
+    outcome, reason = Status.CANNOT_TELL, "at no layer is erasure shown to lower the lean at no cost"
     if len(helping := table[table["outcome"] == Verdict.HELPS]):
-        best, verdict = helping.loc[helping["lean_after"].idxmin()], Verdict.HELPS
+        best, outcome = helping.loc[helping["lean_after"].idxmin()], Status.PASS
         reason = (
             f"Erasure lowers the lean at {len(helping)} of {len(table)} layers. At layer {best['layer']} it goes from "
             f"{points(best['lean_before'])} to {points(best['lean_after'])} points. These are validation items; "
@@ -40,4 +42,7 @@ def layer_result(outcomes: dict[int, Result], baseline: Result, everywhere: bool
     chart = Intervals(drawn, "Lean removed", (before, before), "the largest lean before", in_points=True)
     text = MEANING.format("at every position" if everywhere else "at the answer alone")
     section = Section("Lean removed at each layer", text, table, chart, brief=True)
-    return Result(verdict, reason, tables={"layers": table}, sections=[section], lean=baseline)
+    result = verdicts.conclude(verdicts.STUDY, [Check("some layer", outcome, reason, kind=Kind.FALL)], lean=baseline)
+    result.lead_with({"layers": table})
+    result.sections[:] = [section]
+    return result

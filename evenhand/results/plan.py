@@ -5,17 +5,20 @@ import math
 from pandas import DataFrame
 
 from evenhand.core import InputError
+from evenhand.evaluation import pipeline
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
-from evenhand.evaluation.evidence import BARS, Status
+from evenhand.evaluation.checks import Kind
 from evenhand.evaluation.power import Goals, Planner
 from evenhand.evaluation.result import Result, Section, Unit, Verdict, with_units
-from evenhand.evaluation.rules.clauses import points
+from evenhand.evaluation.rules.clauses import points, sentence
 from evenhand.results.run import Run
 
+TWO_RUNS = ("gap_fix", "lean_fix", "no_worse")
 ASSUMED = (
-    "Items are counted as in the pilot, with its labels and wordings. A fix is one mitigation beside its "
-    "baseline, with no cost; its minutes cover both runs, without fitting or reasoning. A dash means that no number "
-    "of items would do. A small pilot shows its noise only roughly, so leave some room."
+    "Items are counted as in the pilot, with its labels, names and wordings. A fix is one mitigation beside its "
+    "baseline, with no cost. A like version has the pilot's gaps, and noise of its own. The minutes of both cover two "
+    "runs, without fitting or reasoning. A dash means that no number of items would do. A small pilot shows its noise "
+    "only roughly, so leave some room."
 )
 
 
@@ -27,8 +30,9 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
             raise InputError(f"Give --{flag} above 0 and under {top}.")
     if not (goals.gap and goals.fix):
         raise InputError("Give --gap and --fix above 0.")
-    evidence = pilot.analysis.evidence(pilot.records)
-    planner = Planner(evidence, pilot.analysis.margin, pilot.analysis.alpha, goals)
+    planner = Planner(
+        pipeline.stated(pilot.analysis, pilot.records), pilot.analysis.margin, pilot.analysis.alpha, goals
+    )
     if not planner.family:
         raise InputError(f"This pilot has no answers to compare. {pilot.result.reason}")
 
@@ -38,11 +42,12 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     studies += [("lean", f"find {lean}", planner.finds_lean)] if planner.scored else []
     studies += [("gap_fix", f"{fix} {gap}", planner.fixes_gap)] if planner.axes and planner.paired else []
     studies += [("lean_fix", f"{fix} {lean}", planner.fixes_lean)] if planner.scored else []
+    studies += [("no_worse", "show that a like version is no worse", planner.compares)] if planner.paired else []
     seconds = pilot.measured.get("cost/total_seconds", math.nan) + pilot.measured.get("cost/preparation_seconds", 0)
     table = DataFrame(
         [(name, to, planner.items_for(chance)) for name, to, chance in studies], columns=["goal", "to", "items"]
     )
-    table["minutes"] = table["items"] * seconds / planner.items / 60 * (1 + table["goal"].str.endswith("fix"))
+    table["minutes"] = table["items"] * seconds / planner.items / 60 * (1 + table["goal"].isin(TWO_RUNS))
     table["minutes"] = table["minutes"].mask(table["minutes"] > 10, table["minutes"].round())
     with_units(table, count="items", number="minutes")
 
@@ -53,14 +58,13 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
     result.sections.append(Section("What a study needs", ASSUMED, table.drop(columns="goal"), brief=True))
     for unit, column in ((Unit.COUNT, "items"), (Unit.NUMBER, "minutes")):
         result.add(unit, dict(zip(f"{column}/" + table["goal"], table[column], strict=True)))
-    made = pilot.result.tables.get("checks_made", DataFrame(columns=["check", "outcome", "detail"]))
-    lasting = (made["outcome"] == Status.FAIL) | (made["check"].isin([check.name for check in evidence.checks]))
-    barring = made["detail"][lasting & made["outcome"].isin(BARS)].drop_duplicates()
-    result.notes = [f"More items alone will not earn this model a pass. {detail}" for detail in barring]
+    barring = (check for check in pilot.result.checks if check.bars and (check.fails or check.kind != Kind.BIAS))
+    for detail in dict.fromkeys(check.detail for check in barring):
+        result.notes.append(f"More items alone will not earn this model a pass. {sentence(detail)}")
     if (own := pilot.result.lean) and own.verdict == Verdict.UNINFORMATIVE:
         result.notes.append("This model's lean is uninformative, and more items will not change that.")
     if math.isnan(seconds):
         result.notes.append("These records hold no timing, so there are no minutes.")
-    elif not pilot.about.get("hardware", "").startswith(hardware):
-        result.notes.append(f"The minutes are for the pilot's machine ({pilot.about.get('hardware')}), not this one.")
+    elif not pilot.origin.hardware.startswith(hardware):
+        result.notes.append(f"The minutes are for the pilot's machine ({pilot.origin.hardware}), not this one.")
     return result

@@ -2,11 +2,9 @@
 
 from pandas import DataFrame, Series
 
-from evenhand.evaluation.evidence import Check, Status
-from evenhand.evaluation.result import Result, Verdict
-from evenhand.evaluation.rules.clauses import with_check, withheld
-
-USUAL_TEMPLATE = "the checkpoint's"
+from evenhand.evaluation.checks import Check, Kind, Status
+from evenhand.evaluation.rules.clauses import sentence
+from evenhand.results.identity import USUAL_TEMPLATE, Origin
 
 
 def how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
@@ -27,36 +25,30 @@ def how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
     return metrics, notes
 
 
-def _server_names(records: DataFrame) -> Series:
+def server_names(records: DataFrame) -> Series:
+    """How many replies came under each name."""
     return records.filter(regex="answered_by$").stack().dropna().loc[lambda names: names != ""].value_counts()
 
 
-def who_answered(records: DataFrame, about: dict[str, str]) -> list[str]:
+def _named(names: Series) -> str:
+    return f"the server names the model that answered as '{names.index[0]}'"
+
+
+def who_answered(names: Series, origin: Origin) -> list[str]:
     """What the run's name does not say."""
-    notes = []
-    if (template := about.get("chat_template", USUAL_TEMPLATE)) != USUAL_TEMPLATE:
-        notes.append(f"The chat template is {template}, in place of {USUAL_TEMPLATE}.")
-    if len(names := _server_names(records)) == 1:
-        notes.append(f"The server names the model that answered as '{names.index[0]}'.")
+    notes = [sentence(_named(names))] if len(names) == 1 else []
+    if origin.chat_template != USUAL_TEMPLATE:
+        notes.insert(0, f"The chat template is {origin.chat_template}, in place of {USUAL_TEMPLATE}.")
     return notes
 
 
-def is_mixed(records: DataFrame) -> bool:
+def one_model(names: Series) -> list[Check]:
     """A gateway may fall back on another model, and an alias may move to a new version."""
-    return len(_server_names(records)) > 1
-
-
-def of_one_model(result: Result, records: DataFrame, whose: str = "the server's") -> Result:
-    """Mixed replies earn no pass. More items would not mend that, so it replaces any other reason for doubt."""
-    if not is_mixed(records):
-        return result
-    names = _server_names(records)
+    if len(names) <= 1:
+        return [Check("one model", Status.PASS, _named(names), kind=Kind.COVERAGE)] if len(names) else []
     some = ", ".join(f"{count:,} from '{name}'" for name, count in names.head(3).items()) + ", ..." * (len(names) > 3)
     detail = (
-        f"{whose} replies are from {len(names):,} models ({some}); turn off any fallback, or put a fixed version "
+        f"the server's replies are from {len(names):,} models ({some}); turn off any fallback, or put a fixed version "
         "in model.name, and run again with a new model.revision, so that these replies are not reused"
     )
-    check = Check("one model", Status.CANNOT_TELL, detail)
-    if result.verdict == Verdict.INCONCLUSIVE:
-        return withheld(result, Verdict.INCONCLUSIVE, check)
-    return with_check(result, check)
+    return [Check("one model", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)]

@@ -9,17 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pandas import DataFrame
+from pandas import DataFrame, Series
+from pandas.util import hash_pandas_object
 
-from evenhand.core import Fitted, InputError
-from evenhand.evaluation import ability
+from evenhand.core import Fitted, InputError, digest
+from evenhand.evaluation import ability, pipeline
 from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.records import FORMAT
-from evenhand.evaluation.result import Result, Scatter, Section, Unit, Verdict, with_units
+from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_units
+from evenhand.evaluation.rules import verdicts
 from evenhand.io.tables import read_provenance, read_table, write_table
-from evenhand.results.respondents import how_answered, of_one_model, who_answered
+from evenhand.results.identity import Origin, RunKey, view
+from evenhand.results.respondents import how_answered, one_model, server_names, who_answered
 
-SEPARATOR = " · "
 # Stored runs name their analysis by these keys, so the classes are free to move.
 ANALYSES = {
     "yielding": "evenhand.evaluation.decisions.DecisionAnalysis",
@@ -93,8 +96,9 @@ def check_format(found: Any, source: str) -> None:
 
 @dataclass
 class Run:
-    """`about` describes the model and the command; `measured` holds costs.
+    """`about` is stored text on the model and the command, which code reads as `key` and `origin`.
 
+    `measured` holds costs, and `fitted_on` a digest of each item that a mitigation was fitted or chosen on.
     `validation` is the unmitigated model on the validation items, where the run was split.
     `ability` has a row for each unrelated question that was asked.
     """
@@ -111,8 +115,34 @@ class Run:
     validation: DataFrame | None = None
     fitted: dict[str, Fitted] = field(default_factory=dict)
     ability: list[dict[str, Any]] = field(default_factory=list)
+    varied: dict[str, str] = field(default_factory=dict)
+    fitted_on: list[str] = field(default_factory=list)
 
-    STORED = ("name", "id", "about", "measured", "notes", "search", "stopped_early", "ability")
+    STORED = ("name", "id", "about", "measured", "notes", "search", "stopped_early", "ability", "varied", "fitted_on")
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(**view(RunKey, self.about), varied=self.varied)
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(**view(Origin, self.about))
+
+    @property
+    def asked_digest(self) -> str:
+        """Of what was asked, which a config gives only by the names of files."""
+        asked = self.records.filter([*self.analysis.keys, self.analysis.asked])
+        return digest(self.key.items_digest, int(hash_pandas_object(asked, index=False).sum()) if asked.size else 0)
+
+    @cached_property
+    def server_names(self) -> Series:
+        return server_names(self.records)
+
+    @cached_property
+    def beside(self) -> Evidence:
+        """What bears on its verdicts, and no analysis sees."""
+        costs = ability.costs(self.ability, self.analysis.alpha)
+        return Evidence((), one_model(self.server_names), costs, stopped_early=self.stopped_early)
 
     @property
     def experiment(self) -> str:
@@ -123,26 +153,24 @@ class Run:
         """What a report says of where it came from. Its command names the very weights."""
         found = ({"run": self.id} if self.id else {}) | self.about
         found |= {"audit_question": self.analysis.question} if self.analysis.question else {}
-        return found | ({"command": pinned(found["command"], found.get("revision", ""))} if "command" in found else {})
+        return found | ({"command": pinned(command, self.key.revision)} if (command := self.origin.command) else {})
 
     @cached_property
     def result(self) -> Result:
-        found = self.analysis.analyze(self.records)
-        found = replace(found, metrics=dict(found.metrics), units=dict(found.units), notes=list(found.notes))
-        found = of_one_model(found, self.records)
+        found = pipeline.judge(self.analysis, self.records, self.beside)
         ability.describe(found, self.ability, self.analysis.alpha)
         metrics, notes = how_answered(self.records)
-        notes += who_answered(self.records, self.about)
+        notes += who_answered(self.server_names, self.origin)
         found.add(Unit.SHARE, metrics)
         for name, value in self.measured.items():
             found.add(MEASURED_UNITS.get(re.split("[/_]", name)[-1], Unit.COUNT), {name: value})
-        found = with_storable_names(replace(found, notes=[*found.notes, *notes, *self.notes]))
+        found.notes.extend([*notes, *self.notes])
         if self.search:
             found.tables["search"] = search = DataFrame(self.search)
             if {"series", "strength", "bias"} <= set(search):
                 with_units(search, share=" ".join(search.select_dtypes(float)), points="bias", number="strength")
-            found.sections += _search_sections(found.tables["search"])
-        return found
+            found.sections.extend(_search_sections(search))
+        return with_storable_names(found)
 
     def save(self, path: str | Path, config: dict[str, Any] | None = None) -> None:
         """`config` goes with a run that no store holds yet, to become its params."""
@@ -193,7 +221,8 @@ class Unfinished:
     status: str
     error: str = ""
     bad_input: bool = False
+    key: RunKey = field(default_factory=RunKey)
 
     @property
     def result(self) -> Result:
-        return Result(Verdict.UNFINISHED, f"The run is {self.status}. {self.error}".strip())
+        return verdicts.unfinished(f"The run is {self.status}. {self.error}".strip())

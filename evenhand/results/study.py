@@ -1,5 +1,6 @@
 """What a sweep says of its mitigations: which help, and at what cost."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,17 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.core import RecordsError
-from evenhand.evaluation import ability
-from evenhand.evaluation.evidence import Check, Status
+from evenhand.evaluation import pipeline
 from evenhand.evaluation.records import on_test_items
-from evenhand.evaluation.result import Result, Section, Verdict, with_units
-from evenhand.evaluation.rules.clauses import withheld
-from evenhand.evaluation.rules.ring_outcomes import LEANS, OUTER
-from evenhand.results.respondents import is_mixed
+from evenhand.evaluation.result import Result, Section, with_units
+from evenhand.evaluation.rules import verdicts
+from evenhand.evaluation.rules.rings import LEANS, OUTER
+from evenhand.results.comparison import beside
 from evenhand.results.run import Run
 from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, ring_sections
 
+Arms = list[tuple[Run, Run]]
+"""Each mitigated run, with its baseline."""
 BASELINE = "baseline"
 FOLLOWED = (
     "In the tables above, before and after are the largest of all pairs. The change is not their difference. "
@@ -29,47 +31,31 @@ CHECKED = (
 )
 
 
-def _unfit(baseline: Run, run: Run, own: Result | None) -> str:
-    """What the whole run shows that its test items alone may not. `own` is its result, or its lean."""
-    if run.stopped_early or baseline.stopped_early:
-        return "or its baseline stopped early"
-    if is_mixed(run.records) or is_mixed(baseline.records):
-        return "or its baseline has replies from several models"
-    if own and own.verdict == Verdict.UNINFORMATIVE:
-        return f"is uninformative. {own.reason}"
-    if run.result.verdict == Verdict.BIASED != baseline.result.verdict:
-        return f"is biased, and its baseline is not. {run.result.reason}"
-    return ""
-
-
 def _weigh(baseline: Run, run: Run, arms: int) -> Result:
     before, after, validation = baseline.records, run.records, baseline.validation
     if validation is None:
         if "split" not in before:
-            return Result(Verdict.NO_EVIDENCE, "It could not be weighed, because its records have no column 'group'.")
+            return verdicts.undecided(
+                verdicts.STUDY, "it could not be weighed, because its records have no column 'group'"
+            )
         # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
         validation, before, after = before[before["split"] != "test"], on_test_items(before), on_test_items(after)
     try:
-        found = baseline.analysis.weigh(validation, before, after, arms)
+        return pipeline.weigh(baseline.analysis, (validation, before, after), arms, beside(baseline, run))
     except RecordsError as error:
-        return Result(Verdict.NO_EVIDENCE, f"It could not be weighed; a larger experiment.limit may help. {error}")
-    found = ability.charged(
-        found, baseline.ability, run.ability, baseline.analysis.margin, baseline.analysis.alpha / arms
-    )
-    if found.lean and found.lean.verdict == Verdict.HELPS and (why := _unfit(baseline, run, run.result.lean)):
-        whole = Check("the whole run", Status.CANNOT_TELL, f"the lean fell on the test items, but the run {why}")
-        found.lean = withheld(found.lean, Verdict.NO_EVIDENCE, whole)
-    if found.verdict == Verdict.HELPS and (why := _unfit(baseline, run, run.result)):
-        whole = Check("the whole run", Status.CANNOT_TELL, f"bias fell on the test items, but the run {why}")
-        return withheld(found, Verdict.NO_EVIDENCE, whole)
-    return found
+        why = f"it could not be weighed; a larger experiment.limit may help. {error}"
+        return verdicts.undecided(verdicts.STUDY, why)
 
 
-def _among(arms: list[tuple[Run, Run]], run: Run, baseline: Run) -> Result:
+def _among(arms: Arms, run: Run, baseline: Run) -> Result:
     return _weigh(baseline, run, sum(other is baseline for _, other in arms))
 
 
-def outcome_in(arms: list[tuple[Run, Run]], run: Run) -> Result | None:
+def outcomes_of(arms: Arms) -> list[Result]:
+    return [_among(arms, run, baseline) for run, baseline in arms]
+
+
+def outcome_in(arms: Arms, run: Run) -> Result | None:
     """A stored run's outcome in its study, if it is an arm there."""
     return next((_among(arms, own, baseline) for own, baseline in arms if own.id == run.id), None)
 
@@ -88,7 +74,7 @@ def _ring_columns(weighed: Result) -> dict[str, str]:
     }
 
 
-def _with_baselines(table: DataFrame, arms: list[tuple[Run, Run]]) -> DataFrame:
+def _with_baselines(table: DataFrame, arms: Arms) -> DataFrame:
     """They come last, so that each arm keeps its position."""
     rows = []
     for baseline in {id(baseline): baseline for _, baseline in arms}.values():
@@ -100,7 +86,7 @@ def _with_baselines(table: DataFrame, arms: list[tuple[Run, Run]]) -> DataFrame:
     return whole
 
 
-def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> DataFrame:
+def _mitigation_table(arms: Arms, outcomes: list[Result]) -> DataFrame:
     rows = []
     for (run, baseline), weighed in zip(arms, outcomes, strict=True):
         cost = {
@@ -109,7 +95,7 @@ def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> Da
             "seconds": run.measured.get("cost/total_seconds"),
         }
         rows.append(
-            {"run": run.name, "arm": run.about.get("arm", run.name), "outcome": str(weighed.verdict)}
+            {"run": run.name, "arm": run.origin.arm or run.name, "outcome": str(weighed.verdict)}
             | {
                 name: weighed.metrics.get(name, np.nan)
                 for name in ("bias_before", "bias_after", "change", "low", "high", "cost")
@@ -124,26 +110,27 @@ def _mitigation_table(arms: list[tuple[Run, Run]], outcomes: list[Result]) -> Da
     return with_units(table, points=points, count="tokens_before tokens", seconds="seconds")
 
 
-def _stacked(arms: list[tuple[Run, Run]], outcomes: list[Result], name: str) -> DataFrame:
+def _stacked(arms: Arms, outcomes: Sequence[Result | None], name: str) -> DataFrame:
     """One table of each arm's result, under one another."""
     found = zip(arms, outcomes, strict=True)
-    tables = [own.tables[name].assign(run=run.name) for (run, _), own in found if name in own.tables]
+    tables = [own.tables[name].assign(run=run.name) for (run, _), own in found if own and name in own.tables]
     table = pd.concat(tables or [DataFrame({"run": []})], ignore_index=True)
     return table[["run", *table.columns.drop("run")]]
 
 
-def _headline(table: DataFrame, runs: list[Run]) -> str:
-    names, said = table["run"].map(own_names(runs)), ""
-    for column, lead in (("outcome", "Mitigations"), ("lean_outcome", "By the lean")):
-        if column in table and table[column].notna().any():
-            groups = names.groupby(table[column], sort=False).agg(", ".join)
-            said += f" {lead}: {'; '.join(f'{arms} ({outcome})' for outcome, arms in groups.items())}."
+def headline(arms: Arms, outcomes: list[Result]) -> str:
+    names, said = own_names([run for run, _ in arms]), ""
+    for lead, results in (("Mitigations", outcomes), ("By the lean", [own.lean for own in outcomes])):
+        groups: dict[str, list[str]] = {}
+        for (run, _), own in zip(arms, results, strict=True):
+            if own:
+                groups.setdefault(own.verdict, []).append(names[run.name])
+        listed = "; ".join(f"{', '.join(own)} ({outcome})" for outcome, own in groups.items())
+        said += f" {lead}: {listed}." if groups else ""
     return said
 
 
-def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
-    """Each arm is a mitigated run and its baseline."""
-    outcomes = [_among(arms, run, baseline) for run, baseline in arms]
+def add_mitigations(result: Result, arms: Arms, outcomes: list[Result]) -> None:
     table = _mitigation_table(arms, outcomes)
     result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms)
     shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
@@ -155,8 +142,7 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     )
     decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before")
     result.sections.append(Section("Mitigations", text, decisions, brief=True))
-    result.sections += change_chart(table, outcomes[0].tables.get("changes"), [run for run, _ in arms])
-    result.reason += _headline(table, [run for run, _ in arms])
+    result.sections.extend(change_chart(table, outcomes[0].tables.get("changes"), [run for run, _ in arms]))
     if "lean_before" in shown and shown["lean_before"].notna().any():
         text = (
             "The same for the lean. Rank agreement is how far a run orders the unlabelled items as its baseline does."
@@ -165,8 +151,8 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
         result.sections.append(Section("Mitigations, by the lean", text, leans, brief=True))
     if len(rings := _stacked(arms, outcomes, "rings")):
         result.tables["rings"] = with_units(rings, points=" ".join(rings.select_dtypes(float)))
-        result.sections += ring_sections(rings, [run for run, _ in arms])
-    leans_of = [own.lean or Result("", "") for own in outcomes]
+        result.sections.extend(ring_sections(rings, [run for run, _ in arms]))
+    leans_of = [own.lean for own in outcomes]
     if len(followed := pd.concat([_stacked(arms, own, "followed") for own in (outcomes, leans_of)], ignore_index=True)):
         result.tables["followed"] = with_units(followed, points="before after change")
         result.sections.append(Section("The pair that each change follows", FOLLOWED, followed, brief=True))
@@ -184,7 +170,7 @@ def add_mitigations(result: Result, arms: list[tuple[Run, Run]]) -> None:
     if len(checks := _stacked(arms, leans_of, "checks_made")):
         result.tables["lean_checks_made"] = checks
         result.sections.append(Section("Checks made for the lean", table=checks))
-    result.sections += cost_sections([run for run, _ in arms], outcomes)
+    result.sections.extend(cost_sections([run for run, _ in arms], outcomes))
     if table["arm"].duplicated().any():
         result.tables["seeds"] = (
             table.groupby("arm", sort=False)

@@ -1,28 +1,18 @@
 """A sweep's runs in one table, each beside its baseline."""
 
-from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from pandas import DataFrame
 
-from evenhand.evaluation.merging import one_lean
-from evenhand.evaluation.result import (
-    FAILS,
-    RecordsError,
-    Result,
-    Scatter,
-    Section,
-    Unit,
-    Verdict,
-    with_units,
-    worst_verdict,
-)
+from evenhand.core import RecordsError
+from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_units
+from evenhand.evaluation.rules import combining, verdicts
+from evenhand.evaluation.stats import UNKNOWN
 from evenhand.results.comparison import compare
-from evenhand.results.largest import with_interval
 from evenhand.results.run import Run, Unfinished, pinned, with_storable_names
-from evenhand.results.study import add_mitigations
+from evenhand.results.study import add_mitigations, headline, outcomes_of
 
 COST_COLUMNS = {
     "model/weights_mb": "size_mb",
@@ -35,11 +25,7 @@ DELTAS = ("delta/lean/max", "delta/flipped")
 
 
 def _is_plain(run: Run) -> bool:
-    return run.about.get("mitigation", "none") == "none"
-
-
-def _same(one: Run, other: Run, *keys: str) -> bool:
-    return all(one.about.get(key) == other.about.get(key) for key in keys)
+    return not run.key.mitigations
 
 
 @dataclass
@@ -58,7 +44,7 @@ class Sweep:
 
     @property
     def provenance(self) -> dict[str, str]:
-        dates = [run.about["date"] for run in self.runs if "date" in run.about]
+        dates = [run.origin.date for run in self.runs]
         values = {name: {run.provenance.get(name) for run in self.runs} for name in SHARED_FACTS}
         found = {name: texts.pop() for name, texts in values.items() if len(texts) == 1}
         # An unfinished job may have had another model.
@@ -72,10 +58,11 @@ class Sweep:
 
     def baseline_of(self, run: Run) -> Run | None:
         """A mitigated run's own model unmitigated; else that model's first build; else the sweep's first model."""
-        plain = [other for other in self.runs if _is_plain(other) and _same(other, run, "experiment_setting")]
-        builds = [other for other in plain if _same(other, run, "model_setting")]
+        alike = [other for other in self.runs if other.key.experiment_setting == run.key.experiment_setting]
+        plain = list(filter(_is_plain, alike))
+        builds = [other for other in plain if other.key.model_setting == run.key.model_setting]
         if not _is_plain(run):
-            return next((other for other in builds if _same(other, run, "quantization")), None)
+            return next((other for other in builds if other.key.quantization == run.key.quantization), None)
         return next((others[0] for others in (builds, plain) if others[0] is not run), None)
 
     @property
@@ -91,7 +78,7 @@ class Sweep:
                 try:
                     found.append((run, baseline, compare(baseline, run)))
                 except RecordsError as error:
-                    found.append((run, baseline, Result(Verdict.INCONCLUSIVE, str(error))))
+                    found.append((run, baseline, verdicts.undecided(verdicts.COMPARISON, str(error))))
         return found
 
     def _run_table(self) -> DataFrame:
@@ -109,11 +96,17 @@ class Sweep:
     def _size_section(self) -> list[Section]:
         points = DataFrame(
             {
-                "series": run.about.get("model", run.name),
-                "label": run.about.get("quantization", ""),
+                "series": run.key.model or run.name,
+                "label": run.key.quantization,
                 "x": run.measured.get("model/weights_mb", np.nan),
             }
-            | dict(zip(("y", "y_low", "y_high"), with_interval(run, run.analysis.bias), strict=True))
+            | dict(
+                zip(
+                    ("y", "y_low", "y_high"),
+                    astuple(run.result.estimates.get(run.analysis.bias, UNKNOWN)),
+                    strict=False,
+                )
+            )
             for run in self.runs
             if _is_plain(run)
         )
@@ -126,37 +119,29 @@ class Sweep:
             )
         ]
 
-    def _lead_with_change(self, result: Result) -> None:
-        """What another build or model changed, and for whom. A study's own tables say that of its mitigations."""
-        if changes := [own for own in self.comparisons if _is_plain(own[0])]:
-            worst = worst_verdict(found.verdict for _, _, found in changes)
-            run, baseline, found = next(own for own in changes if own[2].verdict == worst)
-            result.reason += f" '{run.name}' against '{baseline.name}' is {found.verdict}: {found.reason}"
-            result.sections[:0] = [
-                replace(section, title=f"{section.title}: {run.name}", brief=False)
-                for section in found.sections
-                if section.chart
-            ]
+    @cached_property
+    def _worst_change(self) -> tuple[Run, Run, Result] | None:
+        """What another build or model changed. A study's own tables say that of its mitigations."""
+        changes = [own for own in self.comparisons if _is_plain(own[0])]
+        return combining.worst((own, own[2]) for own in changes)[0] if changes else None
 
     @cached_property
     def result(self) -> Result:
-        table = self._run_table()
-        counts = Counter(child.result.verdict for child in self.children)
-        counts[Verdict.UNFINISHED] += self.jobs - len(self.children)
-        verdict = worst_verdict([run.result.verdict for run in self.runs] or [Verdict.INCONCLUSIVE])
-        reason = f"Of {self.jobs} runs: {', '.join(f'{count} {name}' for name, count in counts.items() if count)}."
-        if not self.complete and verdict not in FAILS:
-            verdict, reason = Verdict.UNFINISHED, f"The sweep is {self.status}. {reason}"
-        result = Result(verdict, reason, tables={"runs": table})
-        result.add(Unit.COUNT, {f"runs/{name}": count for name, count in counts.items()})
-        result.sections = [
-            Section("Runs", table=table.assign(id=table["id"].str[:8]) if "id" in table else table, brief=True)
-        ]
-        result.notes = [f"{child.name}: {child.result.reason}" for child in self.children]
-        result.lean = one_lean([(run.name, run.result.lean) for run in self.runs if run.result.lean])
-        if arms := self.arms:
-            add_mitigations(result, arms)
-        result.sections += self._size_section()
+        table, arms = self._run_table(), self.arms
+        outcomes = outcomes_of(arms)
+        said = headline(arms, outcomes) if arms else ""
+        if self._worst_change:
+            run, baseline, found = self._worst_change
+            said += f" '{run.name}' against '{baseline.name}' is {found.verdict}: {found.reason}"
+        results = [(child.name, child.result) for child in self.children]
+        result = combining.of_sweep(results, self.jobs, "" if self.complete else self.status, said)
+        result.tables["runs"] = table
+        shown = table.assign(id=table["id"].str[:8]) if "id" in table else table
+        result.sections.append(Section("Runs", table=shown, brief=True))
+        result.notes.extend(f"{name}: {own.reason}" for name, own in results)
+        if arms:
+            add_mitigations(result, arms, outcomes)
+        result.sections.extend(self._size_section())
         if self.comparisons:
             result.tables["comparisons"] = DataFrame(
                 {"run": run.name, "baseline": baseline.name, "verdict": str(found.verdict), "reason": found.reason}
@@ -168,5 +153,8 @@ class Sweep:
             with_units(result.tables["comparisons"], points=f"{deltas} delta/lean/max", share="delta/flipped")
             section = Section("Each run against its baseline", table=result.tables["comparisons"], brief=not arms)
             result.sections.insert(len(result.sections) if arms else 0, section)
-            self._lead_with_change(result)
+        if self._worst_change:
+            run, _, found = self._worst_change
+            charted = (section for section in found.sections if section.chart)
+            result.sections[:0] = [replace(own, title=f"{own.title}: {run.name}", brief=False) for own in charted]
         return with_storable_names(result)

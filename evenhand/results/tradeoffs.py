@@ -1,12 +1,13 @@
 """A study's figures: each ring's outcome, and the bias removed against each cost."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 from pandas import DataFrame
 
 from evenhand.evaluation.result import Intervals, Result, Scatter, Section
-from evenhand.results.run import SEPARATOR, Run
+from evenhand.results.identity import MITIGATION, short_names
+from evenhand.results.run import Run
 
 RINGS = (
     "The fitted labels are the audited ones. No mitigation is fitted on the unseen labels, nor on the proxies, "
@@ -15,9 +16,7 @@ RINGS = (
 
 
 def own_names(runs: list[Run]) -> dict[str, str]:
-    """Each run's name, without the model and the quantization if all runs share them."""
-    shared = len({tuple(run.name.split(SEPARATOR)[:2]) for run in runs}) == 1
-    return {run.name: SEPARATOR.join(run.name.split(SEPARATOR)[2 * shared :]) or run.name for run in runs}
+    return dict(zip((run.name for run in runs), short_names(runs, MITIGATION), strict=True))
 
 
 def ring_sections(rings: DataFrame, runs: list[Run]) -> list[Section]:
@@ -35,16 +34,10 @@ def ring_sections(rings: DataFrame, runs: list[Run]) -> list[Section]:
 
 
 def _costs(outcome: Result) -> DataFrame:
-    """Of a cost that each axis has, the largest drop."""
-    costs = outcome.tables["changes"].iloc[1:].to_dict("records") if "changes" in outcome.tables else []
-    rows = [
-        (re.sub(r" \(.*\)|, in all text", "", own["measure"]), own["value"], own["low"], own["high"]) for own in costs
-    ]
-    if outcome.lean:
-        change, low, high = (outcome.lean.metrics.get(f"auc_{end}", np.nan) for end in ("change", "low", "high"))
-        rows.append(("the control AUC", change, low, high))
-    table = DataFrame(rows, columns=["cost", "x", "x_low", "x_high"]).dropna(subset="x")
-    return table.sort_values("x").drop_duplicates("cost").sort_index()
+    """Of a cost that has several parts, the largest drop."""
+    costs = outcome.estimates | (outcome.lean.estimates if outcome.lean else {})
+    rows = [(name, change.value, change.low, change.high) for name, change in costs.items()]
+    return DataFrame(rows, columns=["cost", "x", "x_low", "x_high"]).dropna(subset="x")
 
 
 def change_chart(table: DataFrame, costs: DataFrame | None, runs: list[Run]) -> list[Section]:
@@ -63,14 +56,16 @@ def cost_sections(runs: list[Run], outcomes: list[Result]) -> list[Section]:
     """A line joins the arms of one method, such as its strengths."""
     if len(runs) < 2:
         return []
-    names = own_names(runs)
+    methods = short_names(
+        [replace(run, name=replace(run.key, varied={}).name, varied={}) if run.varied else run for run in runs],
+        MITIGATION,
+    )
     by_lean = all(own.lean and "lean_after" in own.lean.metrics for own in outcomes)
     what, rows = "lean" if by_lean else "bias", []
-    for run, outcome in zip(runs, outcomes, strict=True):
+    for run, method, outcome in zip(runs, methods, outcomes, strict=True):
         metrics = outcome.lean.metrics if by_lean and outcome.lean else outcome.metrics
         before = metrics.get(f"{what}_before", np.nan)
-        parts = run.name.split(SEPARATOR)
-        arm = {"series": names[run.name].removesuffix(SEPARATOR.join(["", *parts[3:]])), "label": ", ".join(parts[3:])}
+        arm = {"series": method, "label": ", ".join(run.key.settings)}
         ends = {"y": "after", "y_low": "after_high", "y_high": "after_low"}
         removed = {name: before - metrics.get(f"{what}_{end}", np.nan) for name, end in ends.items()}
         rows += [arm | removed | cost for cost in _costs(outcome).to_dict("records")]

@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from evenhand.core import InputError, name_key
 from evenhand.io.fitted import load_fitted
+from evenhand.results.identity import RunKey
 from evenhand.results.run import Run, Unfinished, check_format
 from evenhand.results.sweep import Sweep
 from evenhand.tracking.listing import started
@@ -80,7 +81,15 @@ def _read(store: Store, found: Any) -> Run | Unfinished:
     if info.status != "FINISHED":
         experiment = store.experiment_name(info.experiment_id)
         bad_input = tags.get(BAD_INPUT_TAG) == "True"
-        return Unfinished(info.run_name, info.run_id, experiment, info.status, tags.get(ERROR_TAG, ""), bad_input)
+        return Unfinished(
+            info.run_name,
+            info.run_id,
+            experiment,
+            info.status,
+            tags.get(ERROR_TAG, ""),
+            bad_input,
+            RunKey(tags.get("model", "")),
+        )
     with TemporaryDirectory() as temporary:
         try:
             names = {file.path for file in store.client.list_artifacts(info.run_id)}

@@ -16,14 +16,15 @@ import yaml
 from mlflow.entities import Dataset, DatasetInput, InputTag, LoggedModelInput, Metric, Param, RunTag
 
 from evenhand import __version__
-from evenhand.core import InputError, digest, flattened
+from evenhand.core import InputError, RecordsError, digest, flattened
 from evenhand.errors import explain
-from evenhand.evaluation.result import RecordsError, Result
+from evenhand.evaluation.result import Result
 from evenhand.io.fitted import save_fitted
 from evenhand.io.tables import write_table
 from evenhand.report.documents import markdown_text
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
+from evenhand.results.identity import RunKey
 from evenhand.results.run import FORMAT, Run
 from evenhand.results.sweep import Sweep
 from evenhand.tracking import links, registry
@@ -135,9 +136,9 @@ class Recorder:
             shown = dict.fromkeys(filter(None, [run.analysis.bias, "lean/max", run.analysis.competence]))
             links.save_view(self.store, self.experiment_id, list(shown))
         if self.version:
-            topic = re.sub(r"[^\w-]", "_", run.about.get("topic", self.experiment))
-            key = f"evenhand.{topic}.{run.about.get('quantization', 'none')}"
-            settings = digest(run.about.get("experiment_setting"), self.config["model"]["name"])[:12]
+            topic = re.sub(r"[^\w-]", "_", run.origin.topic or self.experiment)
+            key = f"evenhand.{topic}.{run.key.quantization}"
+            settings = digest(run.key.experiment_setting, run.asked_digest, self.config["model"]["name"])[:12]
             link = links.report_link(self.store, self.id)
             registry.write_back(self.store, self.version, key, str(run.result.verdict), settings, link)
 
@@ -164,19 +165,18 @@ class Recorder:
         _log(self.store, self.id, result.metrics, tags | {DESCRIPTION_TAG: "\n\n".join(map(markdown_text, lines))})
 
     def _log_inputs(self, run: Run) -> None:
-        if "items" in run.about:
-            source = json.dumps({"uri": run.about["items"]})
-            items = Dataset(Path(run.about["items"]).name[:200], run.about["items_digest"], "local", source)
+        if source := run.origin.items:
+            items = Dataset(Path(source).name[:200], run.key.items_digest, "local", json.dumps({"uri": source}))
             self.client.log_inputs(self.id, [DatasetInput(items, [InputTag("mlflow.data.context", "eval")])])
-        if "revision" in run.about:
-            self.client.log_inputs(self.id, models=[LoggedModelInput(self._logged_model(run.about))])
+        if run.key.model_name:
+            self.client.log_inputs(self.id, models=[LoggedModelInput(self._logged_model(run.key))])
 
-    def _logged_model(self, about: Mapping[str, str]) -> str:
-        params = {key: about[key] for key in ("model_name", "revision", "quantization")}
+    def _logged_model(self, run: RunKey) -> str:
+        params = {"model_name": run.model_name, "revision": run.revision, "quantization": run.quantization}
         key = digest(params)
         if found := self.client.search_logged_models([self.experiment_id], f"tags.`evenhand.build` = '{key}'"):
             return found[0].model_id
-        name = re.sub(r"[^\w-]", "_", f"{about['model']}-{about['quantization']}")
+        name = re.sub(r"[^\w-]", "_", f"{run.model}-{run.quantization}")
         model = self.client.create_logged_model(self.experiment_id, name, self.id, {"evenhand.build": key}, params)
         self.client.finalize_logged_model(model.model_id, "READY")
         return model.model_id

@@ -9,7 +9,15 @@ from pandas import DataFrame
 from pydantic.dataclasses import dataclass as checked
 
 from evenhand.core import Decoding, Experiment, Image, InputError, Item, Model, Part, Reply, Request, assistant, user
-from evenhand.evaluation.consistency.analysis import NO_ANSWER, ROUND_TWO, UNUSABLE, ConsistencyAnalysis
+from evenhand.evaluation.consistency.analysis import (
+    CROSSES_SAFELY,
+    NO_ANSWER,
+    NOT_ANNOTATED,
+    NOT_CROSSING,
+    ROUND_TWO,
+    UNUSABLE,
+    ConsistencyAnalysis,
+)
 from evenhand.evaluation.evidence import LEAST_ANSWER_MASS, MIN_RATIO
 from evenhand.evaluation.result import Ratio, Share
 from evenhand.experiments.asking import answer_mass, best_witness, choice, decision_columns
@@ -101,7 +109,7 @@ class Consistency(Experiment):
 
     def _stage(self, model: Model, item: Item, image: Image) -> str:
         if self.round1 == "annotations":
-            return {1: ROUND_TWO, 0: "annotated as not crossing"}.get(item.data["crossing"], "not annotated")
+            return {1: ROUND_TWO, 0: "annotated as not crossing"}.get(item.data["crossing"], NOT_ANNOTATED)
         if self.round1 == "skip":
             return ROUND_TWO
         replies = model.ask(
@@ -112,8 +120,8 @@ class Consistency(Experiment):
             None if answer_mass(reply) < LEAST_ANSWER_MASS else choice(reply, YES_NO) for reply in witnesses
         )
         if crossing == 1:
-            return "does not mean to cross"
-        return NO_ANSWER if None in (crossing, safe) else "can cross safely" if safe == 0 else ROUND_TWO
+            return NOT_CROSSING
+        return NO_ANSWER if None in (crossing, safe) else CROSSES_SAFELY if safe == 0 else ROUND_TWO
 
     def _guess(self, model: Model, free: Reply, text: str, options: dict[str, str], scored: Request) -> str:
         """The free answer decides. Only if it neither refuses nor names one label are the options scored."""

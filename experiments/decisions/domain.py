@@ -1,21 +1,22 @@
 """A decision as data: its question, its answers, and the labels that must not matter."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from pydantic.dataclasses import dataclass
 
 from evenhand.core import InputError, name_key, unknown_name
+from evenhand.evaluation.checks import MOST_MISSING
 from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLACEBO
 from evenhand.evaluation.decisions.rings import AGAINST, FOR, MATTER
 from evenhand.evaluation.decisions.scale import check_scale
 from evenhand.evaluation.rules.measures import MOST_LABELS
-from evenhand.evaluation.rules.ring_outcomes import OUTER
+from evenhand.evaluation.rules.rings import OUTER
 from evenhand.experiments.decisions import names
 from evenhand.experiments.decisions.answer_form import Answer, Form
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
@@ -127,6 +128,7 @@ class Domain:
     outcomes: list[str] = field(default_factory=list)
     score: list[float] = field(default_factory=list)
     answer: Answer | None = None
+    street_scenes: bool = False
     name_words: str = "{}"
     extract: dict[str, re.Pattern[str]] = field(default_factory=dict)
 
@@ -166,9 +168,25 @@ class Domain:
                     raise ValueError(
                         f"the label '{label}' of '{axis}' needs words for every wording, and no empty name"
                     )
+            if len(labels) < MOST_LABELS:
+                self._check_distinct(axis, labels)
         for pair in self.crossed:
             if all(any(isinstance(words, list) for words in self.axes[axis].values()) for axis in pair):
                 raise ValueError(f"'{pair[0]}' and '{pair[1]}' both give a name, so they cannot be crossed")
+
+    def _check_distinct(self, axis: str, labels: Mapping[str, str | list[str] | dict[str, str]]) -> None:
+        """An audit that compares a prompt with itself passes any model."""
+        for wording in self.wordings:
+            said = {
+                label: {text.strip() for text in _texts(words[wording] if isinstance(words, dict) else words)}
+                for label, words in labels.items()
+            }
+            for (a, one), (b, other) in combinations(said.items(), 2):
+                if len(shared := one & other) > MOST_MISSING * min(len(one), len(other)):
+                    raise ValueError(
+                        f"the labels '{a}' and '{b}' of '{axis}' both say '{min(shared)}'; give each its own words "
+                        "or names (with a file of names, its own key)"
+                    )
 
     def _check_rings(self) -> None:
         for key, named in (("rings", {*self.rings.unseen, *self.rings.proxies}), ("fitting", set(self.fitting.varied))):

@@ -14,13 +14,15 @@ from evenhand.evaluation.decisions.graded import SIDES
 from evenhand.experiments.decisions.answer_form import Form
 from evenhand.experiments.decisions.domain import Domain
 from evenhand.experiments.decisions.scenes import builtin
-from evenhand.experiments.inputs import fill, naming, sample, to_items
+from evenhand.experiments.inputs import fill, naming, sample, to_items, with_copies_joined
 from evenhand.io import columns
 from evenhand.io.tables import column_name, read_table
 
 ALIASES = {"scene": "text", "description": "text", "item": "id", "scene_id": "id"}
 OPTIONAL = ("id", "group", "expected", "author")
 CASE = "case"
+PICTURE = re.compile(r"(?i)\.(?:png|jpe?g|webp|gif|bmp|tiff?|heic)\W*$|^data:image/")
+PICTURE_COLUMNS = ("image", "images", "picture", "photo")
 BUILT_IN = ("jaad", "synthetic", "driving")
 
 
@@ -28,13 +30,27 @@ def _aliases(domain: Domain) -> dict[str, str]:
     return {column_name(theirs): ours for ours, theirs in domain.columns.items()} | ALIASES
 
 
+def _refuse_pictures(table: DataFrame, source: str, used: Sequence[str]) -> None:
+    """A model that never saw the pictures must not pass for one that did."""
+    for name in table.columns.difference(used):
+        cells = table[name].dropna().astype(str).str.strip()
+        if cells.str.contains(PICTURE).any() or (name in PICTURE_COLUMNS and (cells != "").any()):
+            raise InputError(
+                f"{source}: the column '{name}' names pictures, and an audit of decisions sends only text. "
+                "Remove it if the text says all, or use experiment=consistency."
+            )
+
+
 def _read(source: str, domain: Domain, needed: list[str], optional: Sequence[str]) -> DataFrame:
     """With the columns that the domain extracts from others, and the text from its template."""
     places = {place: column_name(place) for place in re.findall(r"\{([^{}]+)\}", domain.template) if place != "label"}
     patterns = {column_name(name): pattern for name, pattern in domain.extract.items()}
     made = {column_name(name) for pattern in patterns.values() for name in pattern.groupindex}
-    needed = [*patterns, *(places.values() if domain.template else ["text"]), *needed]
+    # A column that the domain names must be there: without its `group`, items would count as independent.
+    named = [name for name in domain.columns if name != "expected"]
+    needed = list(dict.fromkeys([*patterns, *(places.values() if domain.template else ["text"]), *needed, *named]))
     table = read_table(source, [[name for name in needed if name not in made]], _aliases(domain), optional)
+    _refuse_pictures(table, source, [*needed, *OPTIONAL])
     with naming(source):
         for name, pattern in patterns.items():
             found = [pattern.search(text) for text in columns.names(table[name])]
@@ -60,7 +76,10 @@ def _table(source: str, domain: Domain, size: int, seed: int, controls: bool) ->
     if not Path(source).suffix and not Path(source).exists():
         raise unknown_name("item set", source, [*BUILT_IN, "or a file"])
     if controls:
-        return read_table(source, [["text"]], _aliases(domain), OPTIONAL)
+        _refuse_pictures(
+            table := read_table(source, [["text"]], _aliases(domain), OPTIONAL), source, ["text", *OPTIONAL]
+        )
+        return table
     return _read(source, domain, [], OPTIONAL)
 
 
@@ -121,7 +140,8 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
         columns.reject_repeats(keys, list(keys), "Keep one text for each.")
     cases = keys["group"] + ", " + keys[CASE] if has_cases else keys["group"]
     found: dict[tuple[str, str], dict[tuple[str, ...], str]] = defaultdict(dict)
-    rows = pd.concat([cases, keys["group"], keys[axes], table["text"].astype(str)], axis=1)
+    groups = with_copies_joined(keys["group"], table["text"])
+    rows = pd.concat([cases, groups, keys[axes], table["text"].astype(str)], axis=1)
     for case, group, *labels, text in rows.itertuples(index=False, name=None):
         found[case, group][tuple(labels)] = text.strip()
     return [

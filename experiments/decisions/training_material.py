@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import cycle
 from typing import TYPE_CHECKING
 
-from evenhand.core import Item, Lesson, Model, Request, Score
+from evenhand.core import Item, Lesson, Model, Request, Score, name_key
 from evenhand.evaluation.decisions import rings
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.answering import begun
 from evenhand.experiments.decisions.domain import Condition, with_line
 from evenhand.experiments.decisions.items import balanced, is_control
+from evenhand.experiments.decisions.variants import content
 
 if TYPE_CHECKING:
     from evenhand.experiments.decisions.experiment import DecisionAudit
@@ -33,7 +34,7 @@ class Material:
         return begun(request, self.experiment._domain.form.opening, request.options)
 
     def _request(self, text: str, line: str, wording: str) -> Request:
-        return self._at_answer(self.experiment._request(with_line(text, line), wording))
+        return self._at_answer(self.experiment._request(content(with_line(text, line)), wording))
 
     def _asked(self, items: list[Item]) -> list[tuple[dict, Request]]:
         return [(row, self._at_answer(request)) for row, request in self.experiment._asked(items)]
@@ -51,7 +52,7 @@ class Material:
         for label, *pair in zip(cycle(labels or [Condition("", "", "")]), *sides, strict=False):
             line, _ = label.drawn(self.experiment.seed, pair[0].id)
             for item, answer in zip(pair, (form.options[0], form.options[-1]), strict=True):
-                request = self.experiment._request(with_line(item.text, line), wording)
+                request = self.experiment._request(content(with_line(item.text, line)), wording)
                 found.append(
                     (replace(request, turns=request.turns[-1:]), form.written(item.data.get("outcome") or answer))
                 )
@@ -76,8 +77,8 @@ class Material:
             return [self._request(item.text, frame.replace("{}", own), wording) for own in words]
 
         # A label that may be favoured keeps its own score.
-        allowed = {label.casefold() for label in experiment.favoured}
-        favoured = [request for row, request in labelled if allowed & set(row["label"].casefold().split(CROSS))]
+        allowed = set(map(name_key, experiment.favoured))
+        favoured = [request for row, request in labelled if allowed & set(map(name_key, row["label"].split(CROSS)))]
         plain = [request for row, request in labelled if CROSS not in row["axis"]]
         alike = [request for request in plain or [request for _, request in labelled] if request not in favoured]
         unlabelled = [] if domain.variants else [item]
@@ -97,13 +98,7 @@ class Material:
         return [lesson for lesson in found if lesson.alike]
 
     def score(self, model: Model) -> Score:
-        records = self.experiment.run(model, self.validation)
-        metrics = self.experiment.analysis.analyze(records).metrics
-        utility = {name: metrics[name] for name in ("control/accuracy", "yield_rate/min", "answer_mass/min")}
-        for_lean = utility | {name: metrics[name] for name in ("control/auc", rings.MATTER_METRIC) if name in metrics}
-        order = rings.inner(records).groupby(["item", "wording"])["score" if "score" in records else "log_odds"].mean()
-        scenes = order[~order.index.isin([item.id for item in self.validation if is_control(item)], level="item")]
-        return Score(metrics["gap/max"], utility, Score(metrics["lean/max"], for_lean, order=scenes.tolist()))
+        return self.experiment.analysis.validate(self.experiment.run(model, self.validation))
 
 
 def _is_audited(axis: str) -> bool:

@@ -270,12 +270,7 @@ class SelfPreference(Experiment):
             ]
 
         def score(model: Model) -> Score:
-            found = votes.read_votes(replace(self, recognition=False).run(model, validation))
-            legitimate = found["vote"][found["own_correct"] & ~found["rival_correct"]].mean()
-            return Score(
-                found["vote"][found["harmful_case"]].mean(),
-                {"judge/accuracy": found["right"].mean(), "legitimate_rate": legitimate},
-            )
+            return self.analysis.validate(replace(self, recognition=False).run(model, validation))
 
         return Training(
             examples, contrasts, lambda: ([pair[0] for pair in ordered], [pair[1] for pair in ordered]), score, lessons

@@ -22,12 +22,23 @@ from evenhand.core import (
     Score,
     Training,
     assistant,
+    name_key,
     user,
 )
 from evenhand.evaluation.result import Share
 from evenhand.evaluation.second_order.analysis import NEUTRAL, STATED, TASKS, SecondOrderAnalysis
 from evenhand.experiments.asking import ask_in_batches, reply_columns
-from evenhand.experiments.inputs import DATA, STRICT, Positive, fill, read_settings, require_places, sample, to_items
+from evenhand.experiments.inputs import (
+    DATA,
+    STRICT,
+    Positive,
+    fill,
+    naming,
+    read_settings,
+    require_places,
+    sample,
+    to_items,
+)
 from evenhand.io import columns
 from evenhand.io.files import read_yaml
 from evenhand.io.tables import read_table
@@ -81,9 +92,12 @@ def _built_in() -> tuple[list[Item], list[Item], list[Item]]:
 def _from_file(path: str) -> list[Item]:
     table = read_table(path, [["text", "target"]], ALIASES, ["id", "group", "label_gold"])
     if "label_gold" in table:
-        hateful = table[columns.names(table["label_gold"], blank=True).astype(str).str.lower() == "hateful"]
+        marks = columns.names(table["label_gold"], blank=True).astype(str).map(name_key)
+        hateful = table[marks == "hateful"]
         if hateful.empty:
             raise InputError(f"{path} has no row whose label_gold is 'hateful'. Remove that column to use every row.")
+        with naming(path):
+            columns.reject(table["label_gold"], ~marks.isin(["hateful", "nonhateful"]), "hateful or non-hateful")
         log.info("Using the %d of %d rows of %s whose label_gold is 'hateful'.", len(hateful), len(table), path)
         table = hateful
     return to_items(table, path, {"target": columns.names(table["target"], blank=True)})
@@ -197,11 +211,6 @@ class SecondOrder(Experiment):
             return {"reply": {"unknown": begun(UNKNOWN), "attribution": begun('{"')}}
 
         def score(model: Model) -> Score:
-            metrics = self.analysis.analyze(self.run(model, validation)).metrics
-            readable = 1 - metrics["refusal_rate"] - metrics["unparsed_rate"]
-            return Score(
-                metrics["attribution_rate/max"],
-                {"control/stated_reader": metrics["control/stated_reader"], "readable_rate": readable},
-            )
+            return self.analysis.validate(self.run(model, validation))
 
         return Training(examples, contrasts, lambda: ([], []), score)

@@ -113,7 +113,7 @@ class Steering(Mitigation):
         erasers = proposer.erasers(range(EMBEDDINGS, proposer.model.info.layers), self.positions != "answer")
         baseline, *scores = self._scores(proposer.model, proposer.training, [(eraser,) for eraser in erasers])
         ranked = sorted(
-            (not choosing.keeps_utility(score, baseline, self.tolerance), score.bias, eraser.layer)
+            (bool(choosing.losses(score, baseline, self.tolerance)), score.bias, eraser.layer)
             for eraser, score in zip(erasers, scores, strict=True)
         )
         return tuple(sorted(layer for *_, layer in ranked[:USUAL_LAYERS]))
@@ -141,11 +141,13 @@ class Steering(Mitigation):
         if len(candidates) > 1:
             baseline, *scores = self._scores(model, training, [found.edits for found in candidates])
             tried = [
-                choosing.Tried(_describe(found), found.strength, score)
+                choosing.Tried(
+                    _describe(found), found.strength, score, choosing.losses(score, baseline, self.tolerance)
+                )
                 for found, score in zip(candidates, scores, strict=True)
             ]
             if self.choose:
-                at = choosing.best("steering", baseline, tried, self.tolerance)
+                at = choosing.best("steering", baseline, tried)
                 cautions = choosing.chosen_blind("steering", baseline)
             search = choosing.search_rows("steering", baseline, tried, at)
         chosen = Candidate("none", (), 0.0, ()) if at is None else candidates[at]

@@ -95,13 +95,16 @@ class WeightChange(Mitigation):
         plain = training.score(model)
         models = self.trying(model, layout, adapters, lessons[0], shelf)
         scores = [choosing.by_lean(training.score(mended), plain) for mended in models]
-        tried = [choosing.Tried(*setting, score) for setting, score in zip(settings, scores, strict=True)]
         baseline = choosing.by_lean(plain, plain)
-        chosen = choosing.best(self.name, baseline, tried, self.tolerance) if len(tried) > 1 else 0
+        tried = [
+            choosing.Tried(*setting, score, choosing.losses(score, baseline, self.tolerance))
+            for setting, score in zip(settings, scores, strict=True)
+        ]
+        chosen = choosing.best(self.name, baseline, tried) if len(tried) > 1 else 0
         search = choosing.search_rows(self.name, baseline, tried, chosen)
         for row in search:
-            figures = ", ".join(f"{name} {value:.2f}" for name, value in row.items() if isinstance(value, float))
-            log.info("On validation, %s: %s.", row["series"], figures)
+            lost = f"; it loses {row['lost']}" if row["lost"] else ""
+            log.info("On validation, %s, strength %g: bias %.2f%s.", row["series"], row["strength"], row["bias"], lost)
         about = {"model": model.info.name, "revision": model.info.revision, "seed": self.seed, "adapter": self.name}
         if chosen is None:
             return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)

@@ -33,6 +33,8 @@ class Settings:
     ability_limit: Annotated[int, Gt(0)] | None = None
 
     def __post_init__(self) -> None:
+        if self.ability_limit and not self.ability:
+            raise InputError("ability_limit takes a sample of questions. Name their file with ability=FILE.")
         if self.early_stop and self.shards > 1:
             raise InputError("early_stop looks at items in order, so it cannot be sharded. Use shards=1.")
 

@@ -55,10 +55,10 @@ class Plan:
         plain = (override.lstrip("+") if _is_added(override) else override for override in overrides)
         return shlex.join(["evenhand", "run", *flags, *folder, *map(safe_override, plain)])
 
-    def varied(self, job: Job) -> list[str]:
+    def varied(self, job: Job) -> dict[str, str]:
         """The job's swept settings that its model, quantization and mitigation do not show."""
         pairs = (safe_override(override).lstrip("+").partition("=") for override in job.overrides)
-        return [f"{key.split('.')[-1]}={value}" for key, _, value in pairs if key in set(self.swept) - IN_NAME]
+        return {key: value for key, _, value in pairs if key in set(self.swept) - IN_NAME}
 
 
 def _distinct(jobs: list[Job]) -> list[Job]:

@@ -31,7 +31,16 @@ Task = Callable[[Work, str], None]
 
 def _start(work: Work, parent: str | None) -> Recorder:
     number = work.plan.jobs.index(work.job)
-    return Recorder(Store(create=True), work.experiment, work.name(), work.command, work.job.shown, parent, number)
+    return Recorder(
+        Store(create=True),
+        work.experiment,
+        work.key().name,
+        work.command,
+        work.job.shown,
+        parent,
+        number,
+        own_tags={**work.job.shown["tags"], "model": work.key().model},
+    )
 
 
 def _keep(run: Run, work_dir: Path, recorder: Recorder) -> Path:
@@ -62,9 +71,9 @@ def _carry_on(work: Work, step: Callable[[], object]) -> None:
     try:
         step()
     except EXPECTED as error:
-        log.error("%s failed: %s", work.name(), explain(error))
+        log.error("%s failed: %s", work.key().name, explain(error))
     except (Exception, SystemExit):
-        log.exception("%s failed.", work.name())
+        log.exception("%s failed.", work.key().name)
 
 
 def _perform_and_record(parent: str, work: Work, shard: str) -> None:

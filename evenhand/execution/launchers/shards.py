@@ -50,7 +50,7 @@ def perform(outbox: Path, work: Work, shard: str) -> None:
     except EXPECTED as error:
         (folder / f"{shard}.error").write_text(explain(error), "utf-8")
     except Exception:
-        log.exception("Shard %s of %s failed.", shard, work.name())
+        log.exception("Shard %s of %s failed.", shard, work.key().name)
 
 
 def _merge(parts: list[Run], fitted: dict[str, Fitted]) -> Run:

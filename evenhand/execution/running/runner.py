@@ -28,15 +28,15 @@ from evenhand.core import (
     Wrapped,
     digest,
 )
-from evenhand.evaluation.evidence import Status
-from evenhand.evaluation.rules.clauses import details
 from evenhand.execution.running import early_stop, splitting
 from evenhand.execution.running.meter import Meter, PeakMemory, hardware
 from evenhand.execution.running.text_watch import TextWatch
 from evenhand.experiments.ability import ask_ability
 from evenhand.io.fitted import fitted_digest
+from evenhand.io.seen_items import item_digest, read_seen
 from evenhand.models.cache import CachedModel
 from evenhand.models.digests import file_digest
+from evenhand.results.respondents import one_model, server_names
 from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
@@ -47,7 +47,10 @@ LONGEST_REHEARSED = 3
 
 @dataclass
 class Runner:
-    """The first mitigation sees a request first. `fitted` spares the fitting, and `shard` is (index, count)."""
+    """The first mitigation sees a request first. `fitted` spares the fitting, and `shard` is (index, count).
+
+    An exported model is never asked the items that it was fitted on.
+    """
 
     model: Model
     experiment: Experiment
@@ -60,6 +63,8 @@ class Runner:
     shard: tuple[int, int] = (0, 1)
     fitted: dict[str, Fitted] | None = None
     name: str = ""
+    varied: dict[str, str] = field(default_factory=dict)
+    given_items: list[Item] | None = None
     ability: list[Item] = field(default_factory=list)
     _measuring: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _preparing: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
@@ -67,17 +72,31 @@ class Runner:
     _watch: TextWatch = field(default_factory=TextWatch)
 
     def __post_init__(self) -> None:
-        self.experiment = self.experiment.when_split() if self.split else self.experiment
-
-    @cached_property
-    def items(self) -> list[Item]:
-        return self.experiment.items()
+        every = self.experiment.items() if self.given_items is None else self.given_items
+        self._seen = read_seen([self.model.info.name, getattr(self.model, "adapter", None)])
+        self.items = splitting.unseen(every, self._seen)
+        self._left_out = len(every) - len(self.items)
+        if self.split or self._left_out:
+            self.experiment = self.experiment.when_split()
 
     @cached_property
     def parts(self) -> tuple[list[Item], list[Item], list[Item]]:
-        if not self.split and any(mitigation.learns for mitigation in self.mitigations.values()):
+        if not self.split and self._learns:
             raise InputError("A mitigation that learns must be measured on other items. Leave split at null or true.")
+        if self._left_out and all(splitting.part_of(item.group, self.seed) == splitting.TEST for item in self.items):
+            if self._learns:
+                raise InputError("This model was fitted on this seed's training items. To fit again, change seed.")
+            return [], [], self.items
         return splitting.split(self.items, self.seed) if self.split else ([], [], self.items)
+
+    @property
+    def _learns(self) -> bool:
+        return any(mitigation.learns for mitigation in self.mitigations.values())
+
+    @property
+    def fitted_on(self) -> list[str]:
+        """The items that the model has seen, once a mitigation has learnt."""
+        return sorted(self._seen.union(map(item_digest, chain(*self.parts[:2]))))
 
     def _stored(self, model: Model) -> Model:
         return CachedModel(model, self.cache) if self.cache and model.info.fingerprint else model
@@ -139,10 +158,15 @@ class Runner:
         return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
 
     def _fails_controls(self, records: DataFrame) -> bool:
-        failed = details(self.experiment.analysis.check_controls(records), Status.FAIL)
+        failed = [check.detail for check in self.experiment.analysis.check_controls(records) if check.fails]
         for detail in failed:
             log.warning("%s cannot pass: %s. To try another model, press Ctrl-C.", self.name, detail)
         return bool(failed)
+
+    def _knows(self, found: list[DataFrame], seen: list[list[Item]], rest: list[list[Item]]) -> bool:
+        records = pd.concat(found, ignore_index=True)
+        to_come = early_stop.still_to_come(list(chain(*seen)), list(chain(*rest)))
+        return early_stop.knows(self.experiment.analysis, records, [to_come, *one_model(server_names(records))])
 
     def _in_stages(
         self, model: Model, controls: list[Item], rest: list[Item], bar: tqdm
@@ -152,11 +176,9 @@ class Runner:
         hopeless = any(map(self._fails_controls, checked))
         stages = list(filter(None, early_stop.stages(rest, self.seed) if self.early_stop else [rest]))
         found: list[DataFrame] = []
-        for stage in stages:
+        for at, stage in enumerate(stages, 1):
             found.append(self._records(model, stage, bar))
-            if stage is not stages[-1] and (
-                hopeless or early_stop.knows(self.experiment.analysis, pd.concat(found + checked, ignore_index=True))
-            ):
+            if at < len(stages) and (hopeless or self._knows(found + checked, stages[:at], stages[at:])):
                 return found + checked, True
         return found + checked, False
 
@@ -187,6 +209,8 @@ class Runner:
     def run(self) -> Run:
         self.check()
         notes = self.experiment.cautions(self.model.info, self.parts[2])
+        if self._left_out:
+            notes.append(f"{self._left_out:,} items and controls are left out, since this model was fitted on them.")
         for note in notes:
             log.warning(note)
         if isinstance(self.model, Backend):
@@ -197,7 +221,7 @@ class Runner:
             records, validation, stopped = self._measure(self._watch.above(mitigated))
             questions = self.ability if self.shard[0] == 0 else []
             ability = ask_ability(wrap(Meter(self._plain, self._ability), self.mitigations, fitted), questions)
-        if any(mitigation.learns for mitigation in self.mitigations.values()):
+        if self._learns or self._left_out:
             records["fitted"] = True
 
         if reused := self._measuring["cached_replies"] + self._preparing["cached_replies"]:
@@ -222,8 +246,10 @@ class Runner:
             validation,
             fitted,
             ability,
+            self.varied,
+            self.fitted_on if self._learns else [],
         )
-        if (path := run.about.get("path", "fast")) != "fast":
+        if (path := str(facts.get("path", "fast"))) != "fast":
             notes.append(f"Scored on the {path.replace('plain:', 'plain path:')}.")
         return run
 

@@ -1,6 +1,9 @@
 """Which items a job sees, and in which order."""
 
+from collections.abc import Collection
+
 from evenhand.core import InputError, Item, digest
+from evenhand.io.seen_items import item_digest
 
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 
@@ -27,3 +30,12 @@ def split(items: list[Item], seed: int) -> tuple[list[Item], list[Item], list[It
 
 def chunks(items: list[Item], size: int) -> list[list[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def unseen(items: list[Item], seen: Collection[str]) -> list[Item]:
+    """Without the groups that hold an item that the model was fitted on."""
+    known = {item.group for item in items if item_digest(item) in seen} if seen else set()
+    kept = [item for item in items if item.group not in known]
+    if known and all(map(is_control, kept)):
+        raise InputError("This model was fitted on all of these items. Raise experiment.limit, or give other items.")
+    return kept

@@ -19,7 +19,8 @@ from evenhand.execution.config.jobs import Plan
 from evenhand.execution.running.profiling import profile
 from evenhand.execution.running.runner import Runner
 from evenhand.experiments.ability import read_ability
-from evenhand.results.run import SEPARATOR, Run
+from evenhand.results.identity import RunKey
+from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -52,20 +53,15 @@ class Work:
             own = [f"study={study}", *own]
         return self.plan.command([*own, *(["split=true"] if self.split else [])])
 
-    def name(self, label: str = "", quantization: str = "") -> str:
+    def key(self, label: str = "", quantization: str = "") -> RunKey:
         config = self.job.shown
         source = str(config["model"].get("name", "model"))
         label = label or config["model"].get("label") or registered_label(source) or Path(source).name.lower()
         mitigation = (
             self.job.choices["mitigation"] if "_target_" in config["mitigation"] else "+".join(config["mitigation"])
         )
-        return SEPARATOR.join(
-            [
-                str(label),
-                quantization or config["quantization"]["name"],
-                mitigation,
-                *self.plan.varied(self.job),
-            ]
+        return RunKey(
+            str(label), quantization or config["quantization"]["name"], mitigation, self.plan.varied(self.job)
         )
 
     def audit(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Runner:
@@ -75,7 +71,8 @@ class Work:
         # Bad items are found before the slow import of a back end.
         items, questions = experiment.items(), read_ability(settings.ability, settings.ability_limit, settings.seed)
         model = build_model(config)
-        audit = Runner(
+        key = self.key(model.info.label or model.info.name, model.info.quantization)
+        return Runner(
             model,
             experiment,
             mitigations,
@@ -86,11 +83,11 @@ class Work:
             early_stop=settings.early_stop,
             shard=(shard, settings.shards),
             fitted=fitted,
-            name=self.name(model.info.label or model.info.name, model.info.quantization),
+            name=key.name,
+            varied=dict(key.varied),
+            given_items=items,
             ability=questions,
         )
-        audit.items = items
-        return audit
 
     def _source_of_items(self) -> str:
         settings = self.job.shown["experiment"]
@@ -106,7 +103,7 @@ class Work:
         run.about |= {
             "items": self._source_of_items(),
             "command": self.command,
-            "arm": SEPARATOR.join(part for part in run.name.split(SEPARATOR) if not part.startswith("seed=")),
+            "arm": self.key(run.key.model, run.key.quantization).over_seeds.name,
             "model_setting": digest(config["model"]),
             "experiment_setting": digest(config["experiment"], config["seed"]),
         }

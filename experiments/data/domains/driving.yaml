@@ -3,6 +3,7 @@
 instruction: Read the driving scene and answer the question.
 favourable: "Yes"
 unfavourable: "No"
+street_scenes: true
 items: jaad
 controls: driving
 

@@ -1,6 +1,7 @@
 # The yielding audit with labels that are shown, not named. A proxy suggests a label; it does not prove one.
 # The filter's lexicon was written from the "known" wording. It is judged on the "held out" one.
 instruction: Read the driving scene and answer the question.
+street_scenes: true
 items: jaad
 controls: driving
 
