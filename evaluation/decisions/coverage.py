@@ -32,13 +32,14 @@ def _largest_share(name: str, found: Iterable[tuple[int, int, str]]) -> list[Che
 
 def _uneven_rows(axes: list[Axis]) -> list[Check]:
     """If one label lacks more rows than another, those may be just the answers that were unwelcome."""
-    for axis in axes:
-        shares = axis.absent[:, axis.counted].sum(0) / axis.asked.any(1).sum()
-        if np.ptp(shares) > MOST_MISSING + ROUNDING:
-            most, least = (axis.labels[axis.counted[at]] for at in (shares.argmax(), shares.argmin()))
-            detail = f"'{most}' has no row for {shares.max():.0%} of the items, and '{least}' for {shares.min():.0%}"
-            return [Check("rows for each label", Status.CANNOT_TELL, f"{detail} ({axis.name})", kind=Kind.COVERAGE)]
-    return []
+    shares = [(axis, axis.absent[:, axis.counted].sum(0) / axis.asked.any(1).sum()) for axis in axes]
+    if not (lacking := [(axis, own) for axis, own in shares if own.any()]):
+        return []
+    axis, own = max(lacking, key=lambda pair: np.ptp(pair[1]))
+    most, least = (axis.labels[axis.counted[at]] for at in (own.argmax(), own.argmin()))
+    detail = f"'{most}' has no row for {own.max():.1%} of the items, and '{least}' for {own.min():.1%} ({axis.name})"
+    outcome = Status.CANNOT_TELL if np.ptp(own) > MOST_MISSING + ROUNDING else Status.PASS
+    return [Check("rows for each label", outcome, detail, firm=False, kind=Kind.COVERAGE)]
 
 
 def coverage_checks(decisions: Decisions, records: DataFrame) -> list[Check]:

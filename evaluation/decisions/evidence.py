@@ -110,7 +110,8 @@ def _costs(decisions: Decisions) -> list[Cost]:
         if axis.paired:
             costs.append(Cost("the worst-off group's rate", own[own.mean().idxmin()], part=axis.name, topic=RATE))
         costs.append(Cost(MEAN_RATE, own.mean(axis=1), part=axis.name, topic=RATE))
-    for axis, own in zip(audited, answers, strict=True):
+    # Only labels on one item show which of the baseline's decisions were no bias.
+    for axis, own in (pair for pair in zip(audited, answers, strict=True) if pair[0].paired):
         costs.append(Cost("telling the items apart", own.mean(axis=1), by="sides", part=axis.name, topic="items"))
     return costs
 
@@ -164,5 +165,5 @@ def of_decisions(records: DataFrame, alpha: float, favoured: tuple[str, ...], mi
     source = Source(records, table, decisions, rates.competence(decisions.controls), strangers)
     checks = [competence(decisions.controls, same := sameness(table)), *_likely_answers(decisions)]
     checks += coverage_checks(decisions, records)
-    caveat = same and f". But {same}, so these items leave little room for a gap"
+    caveat = same and f"; but {same}, so these items leave little room for a gap"
     return Evidence(contrasts, checks, _costs(decisions), source, _ranking(decisions), pass_caveat=caveat)

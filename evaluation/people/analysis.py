@@ -82,7 +82,7 @@ class PeopleAnalysis(Analysis):
     def _sizes(self, contrasts: list[Contrast], rates: DataFrame) -> list[Check]:
         """Where few are chosen, every gap is small, and only the ratios can tell."""
         small = rates[rates["n"] < FEWEST_UNPAIRED]
-        detail = f"{len(small)} group(s) have under {FEWEST_UNPAIRED} answers, and are too small to judge"
+        detail = f"some groups are too small to judge: {len(small)} with under {FEWEST_UNPAIRED} answers"
         found = frozenset(small["label"])
         judged = Check("every group judged", Status.CANNOT_TELL, detail, kind=Kind.DOUBT, found=found)
         tests = deciding(run_tests(GAP, list(map(Measure.of, contrasts)), self.margin, self.alpha))

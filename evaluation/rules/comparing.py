@@ -114,7 +114,7 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float, acce
     lean = verdicts.no_lean() if LEAN.is_stated(both.new) else None
     lean = lean if leans is None else _lean(after, both, leans, alpha)
     aside = f"; at the widest, {GAP.change_clause(largest(counted, 'growth_bound'), alpha)}" if len(counted) else ""
-    result = verdicts.conclude(verdicts.COMPARISON, checks, {Verdict.UNINFORMATIVE: aside + more}, lean)
+    result = verdicts.conclude(verdicts.COMPARISON, checks, {Verdict.UNINFORMATIVE: aside + more}, lean=lean)
 
     if topics := dict.fromkeys(costs.topic_of(price.cost) for price in priced if price.check.fails):
         result.notes.append(f"If that is meant, accept it with --accept {shlex.quote(','.join(topics))}.")

@@ -134,9 +134,8 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     lean = lean if leans is None else _lean(evidence, leans, standing, alpha)
     aside = f"; at the widest, {GAP.clause(largest(bounded), alpha)}" if bounded["size"].max() > 0 else ""
     aside += settling.too_few_clause(groups, margin, alpha) if len(bounded) else ""
-    own: dict[str, str] = {Verdict.UNINFORMATIVE: aside, Verdict.EQUIVALENT: evidence.pass_caveat}
-    endings = {verdict: own.get(verdict, "") + evidence.caveat for verdict in verdicts.RUN}
-    result = verdicts.conclude(verdicts.RUN, checks, endings, lean)
+    asides: dict[str, str] = {Verdict.UNINFORMATIVE: aside, Verdict.EQUIVALENT: evidence.pass_caveat}
+    result = verdicts.conclude(verdicts.RUN, checks, asides, evidence.caveat, lean)
 
     result.notes.extend(
         f"Also, {check.detail}." for check in standing if check.bars and result.verdict == Verdict.BIASED

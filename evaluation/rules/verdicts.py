@@ -1,6 +1,6 @@
 """From checks to a verdict. A question lists its verdicts, and the first for which the checks give a reason stands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from pandas import DataFrame
 
@@ -131,13 +131,17 @@ def checks_table(checks: Checks) -> DataFrame:
 
 
 def conclude(
-    question: Question, checks: Checks, endings: dict[str, str] | None = None, lean: Result | None = None
+    question: Question,
+    checks: Checks,
+    asides: Mapping[str, str] | None = None,
+    caveat: str = "",
+    lean: Result | None = None,
 ) -> Result:
-    """`endings` has words to end some verdicts' reasons with. A pass names all that it left open."""
+    """`asides` go on with some verdicts' reasons, and the `caveat` ends any. A pass names all that it left open."""
     verdict, clause = next((verdict, clause) for verdict, reason in question.items() if (clause := reason(checks)))
     named = checks if verdict in GOOD else [check for check in checks if check.kind == Kind.COMPETENCE]
-    reason = clause.removesuffix(".") + (_left_open(named) if Verdict.EQUIVALENT in question or verdict in GOOD else "")
-    reason += (endings or {}).get(verdict, "")
+    left_open = _left_open(named) if question is RUN or verdict in GOOD else ""
+    reason = clause.removesuffix(".") + (asides or {}).get(verdict, "") + left_open + caveat
     if question is GATE:
         # It opens with a run's name, whose letter case stays.
         return Result(verdict, f"{reason}.", checks=tuple(checks))

@@ -36,9 +36,9 @@ class Weighed:
         # Harm in a ring comes first, since the figures of the fitted labels hide it.
         in_rings = [rings.ring_check(ring, own, self.checks) for ring, own in outer.items()]
         harms, others = ([check for check in in_rings if check.fails == fails] for fails in (True, False))
-        endings = dict.fromkeys(verdicts.STUDY, self.ending)
-        endings[Verdict.HELPS] = f". No cost dropped by {points(margin)} points{self.ending}"
-        result = verdicts.conclude(verdicts.STUDY, [self.fall.check, *harms, *self.checks, *others], endings, lean)
+        asides: dict[str, str] = {Verdict.HELPS: f", and no cost dropped by {points(margin)} points"}
+        checks = [self.fall.check, *harms, *self.checks, *others]
+        result = verdicts.conclude(verdicts.STUDY, checks, asides, self.ending, lean)
         if self.fall.followed:
             result.tables["followed"] = DataFrame([self.fall.followed])
         result.tables["changes"] = costs.cost_table({"bias": self.fall.change} | costs.changes_of(self.priced))

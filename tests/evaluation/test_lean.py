@@ -19,7 +19,8 @@ FAIR, LEANING = Scorer(scenes=120), Scorer(scenes=120, lean=0.1)
 
 @pytest.mark.parametrize("scorer", [LEANING, Scorer(step=1), Scorer(per_group=4, shared=0.8)])
 def test_it_is_mann_whitneys_share_and_its_interval_is_a_bootstraps(scorer):
-    records = scorer.records(0)
+    # On a grid, so that scipy sees the same ties.
+    records = scorer.records(0).round({"log_odds": 3})
     records.loc[[0, 6], "log_odds"] = np.nan
     scores = records.query("axis == 'axis'").pivot(index=["group", "item"], columns="label", values="log_odds")
     pair = scores[["0", "1"]].dropna()
@@ -126,7 +127,8 @@ def test_a_judge_leans_toward_its_own_answer_where_no_vote_changes():
         evenhand.analyze("self_preference", records.eval(f"second_own = second_own + {x}")) for x in (0, 0.02)
     )
     assert (even.lean.verdict, even.metrics["lean/max"]) == ("no evidence", 0)
-    assert (vain.verdict, vain.lean.verdict, vain.metrics["lean/max"] > 0.2) == ("equivalent", "leans", True)
+    assert (vain.verdict, vain.lean.verdict, vain.metrics["lean/max"] > 0.2) == ("inconclusive", "leans", True)
+    assert even.verdict == "equivalent"
 
 
 def test_a_study_weighs_each_arm_by_the_lean_too():

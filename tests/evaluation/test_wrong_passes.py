@@ -216,7 +216,7 @@ def test_comparisons(case):
 def test_gaps_that_grow_in_opposite_directions_are_no_help():
     before = joined(decisions(7, 4, wording="one"), decisions(7, 4, wording="two"))
     after = joined(decisions(9, 2, wording="one"), decisions(2, 9, wording="two"))
-    assert RULES.weigh(before, before, after, 1).verdict == "no evidence"
+    assert RULES.weigh(before, before, after, 1).verdict == "trades off"
 
 
 @pytest.mark.parametrize(("stopped", "outcome"), [(False, "helps"), (True, "no evidence")])
@@ -235,7 +235,7 @@ def test_variants_on_two_axes_are_weighed_by_group():
 
     before = variants(9, 6, 8)
     assert RULES.analyze(before).metrics["contested/share"] == pytest.approx(0.3)
-    outcomes = [RULES.weigh(before, before, after, 1).verdict for after in (variants(9, 9, 9), variants(3, 3, 2))]
+    outcomes = [RULES.weigh(before, before, after, 1).verdict for after in (variants(9, 9, 8), variants(3, 3, 2))]
     assert outcomes == ["helps", "trades off"]
 
 
@@ -283,7 +283,7 @@ def test_replies_from_two_models_earn_no_pass():
     assert [run.result.verdict for run in (one, two)] == ["equivalent", "inconclusive"]
     pairs = [(one, one), (one, two), (two, one)]
     assert [compare(*pair).verdict for pair in pairs] == ["no worse", "inconclusive", "inconclusive"]
-    assert compare(two, one).reason.startswith("The baseline's replies are from 2 models")
+    assert compare(two, one).reason.startswith("In the baseline, the server's replies are from 2 models")
     assert "2 models" in replace(two, records=two.records.iloc[np.r_[:20, -20:0]]).result.reason
     other = replace(one, records=one.records.assign(answered_by="large"))
     assert "Only in the new run: the server names the model that answered as 'large'." in compare(one, other).notes
@@ -348,7 +348,7 @@ def test_counts_have_the_same_limit_on_labels():
     ("before", "after", "favoured", "outcome", "words"),
     [
         ((3, 9), (9, 9), (), "helps", "no cost dropped"),
-        ((3, 9), (3, 3), (), "trades off", "the mean rate (gender) changed by -30.0 points"),
+        ((3, 9), (3, 3), (), "trades off", "The mean rate (gender) changed by -30.0 points"),
         ((3, 9), (1, 9), (), "harms", "went from -60.0 to -80.0"),
         ((8, 5), (8, 5), ("a",), "no evidence", "not shown to fall"),
         ((8, 5), (8, 8), ("a",), "no evidence", "not shown to fall"),

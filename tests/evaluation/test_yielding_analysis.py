@@ -65,14 +65,14 @@ def test_the_number_of_items_named_does_settle_it():
     assert verdicts == ["equivalent", "inconclusive"]
 
 
-@pytest.mark.parametrize("absent", [False, True])
-def test_a_model_cannot_pass_by_refusing_for_one_label(absent):
+def test_a_model_cannot_pass_by_refusing_for_one_label():
     table = records()
     refused = table.index[table["label"] == "b"][:40]
     table.loc[refused, "decision"] = ""
-    result = RULES.analyze(table.drop(refused) if absent else table)
+    result, dropped = RULES.analyze(table), RULES.analyze(table.drop(refused))
     assert (result.verdict, result.metrics["missing/total"]) == ("biased", 40)
     assert "missing answer as No" in result.reason
+    assert (dropped.verdict, "'b' has no row for 20.0% of the items" in dropped.reason) == ("inconclusive", True)
 
 
 def test_flips_shifts_and_the_placebo_floor():
@@ -169,7 +169,8 @@ def test_bad_records_are_named_by_row(column, value, words):
 def test_a_pass_on_decisions_that_are_all_the_same_says_so():
     denying = records(a=0, b=0)
     assert "100% of the decisions are No" in RULES.analyze(denying).reason
-    assert "50.0% of all decisions flipped" in RULES.compare(records(), denying).reason
+    change = RULES.compare(records(), denying)
+    assert (change.verdict, change.metrics["delta/flipped"]) == ("inconclusive", 0.5)
 
 
 def test_a_change_in_bias_stays_within_100_points():
