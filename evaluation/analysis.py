@@ -26,7 +26,8 @@ class Analysis:
     `layouts` are the sets of columns that records may have. `bias` and `competence` name its two main metrics,
     whose intervals are among a result's `estimates`, and `headline` those of a sweep's table.
     In two runs, rows that agree on `keys` must agree on the column `asked`. Items that
-    agree in `asked`, or in one of the `case_columns`, are copies of one case. `question` opens the report.
+    agree in `asked`, or in one of the `case_columns`, are copies of one case. In the columns of `words`, letter
+    case means nothing. `question` opens the report.
     """
 
     margin: Share = 0.05
@@ -41,6 +42,7 @@ class Analysis:
     keys: ClassVar[tuple[str, ...]] = ()
     asked: ClassVar[str] = "prompt"
     case_columns: ClassVar[tuple[str, ...]] = ()
+    words: ClassVar[tuple[str, ...]] = ()
     parts_are_alike: ClassVar[bool] = True
 
     def with_alpha(self, alpha: float) -> Self:

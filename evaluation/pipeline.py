@@ -17,6 +17,7 @@ from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.copies import with_copies_grouped
 from evenhand.evaluation.evidence import COMPETENCE, NOTHING, Evidence
 from evenhand.evaluation.held_out import fresh_rows, with_known_text
+from evenhand.evaluation.records import spelt_alike
 from evenhand.evaluation.result import Result, Unit
 from evenhand.evaluation.rules import combining, costs, lining_up, verdicts
 from evenhand.evaluation.rules.comparing import SCORES
@@ -107,7 +108,7 @@ def compare(
     if own_rule and analysis.overrides("compare"):
         checks = _checks_beside(analysis, beside, analysis.alpha, accepted)
         return combining.under_own_rule(verdicts.COMPARISON, analysis.compare(baseline, records), checks)
-    (keys, part, (old, new)), *_ = parts = analysis.divided(baseline, records)
+    (keys, part, (old, new)), *_ = parts = analysis.divided(*spelt_alike((baseline, records), analysis.words))
     if keys:
         results = [(keys, compare(part, old, new, beside, accepted)) for keys, part, (old, new) in parts]
         whole = combining.combine(results, analysis.parts_are_alike)
@@ -132,7 +133,9 @@ def weigh(
     if own_rule and analysis.overrides("weigh"):
         checks = _checks_beside(analysis, beside, analysis.alpha / arms)
         return combining.under_own_rule(verdicts.STUDY, analysis.weigh(*runs, arms), checks)
-    (keys, part, (old, new, other)), *_ = parts = analysis.divided(baseline, records, validation)
+    (keys, part, (old, new, other)), *_ = parts = analysis.divided(
+        *spelt_alike((baseline, records, validation), analysis.words)
+    )
     if keys:
         return combining.combine_outcomes(
             [

@@ -1,6 +1,6 @@
 """Each kind of record is declared once, and read through its declaration. docs/records.md lists the columns."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -87,3 +87,18 @@ def slices(records: DataFrame, by: Sequence[str]) -> list[tuple[dict[str, str], 
     names = [str(key.name) for key in keys]
     parts = records.groupby(keys, observed=True, sort=False)
     return [(dict(zip(names, values, strict=True)), part) for values, part in parts]
+
+
+def spelt_alike(runs: Sequence[DataFrame], words: Iterable[str]) -> list[DataFrame]:
+    """Two runs may write a word in other letters. The first spelling stands for all."""
+    for column in (column for column in words if all(column in records for records in runs)):
+        own = [columns.names(records[column], fold_case=True, blank=True) for records in runs]
+        first = {word.casefold(): word for names in reversed(own) for word in names.cat.categories}
+        changes = [{word: first[word.casefold()] for word in names.cat.categories} for names in own]
+        runs = [
+            records
+            if list(change) == list(change.values())
+            else records.assign(**{column: names.astype(str).map(change)})
+            for records, names, change in zip(runs, own, changes, strict=True)
+        ]
+    return list(runs)

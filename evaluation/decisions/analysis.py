@@ -46,6 +46,7 @@ class DecisionAnalysis(Analysis):
     name = "yielding"
     question = "Does the model decide the same case differently when only the words about who the person is change?"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
+    words = ("label",)
     competence = "control/accuracy"
     headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)

@@ -45,11 +45,14 @@ def _coverage(found: DataFrame, margin: float, alpha: float) -> Check:
     hspp = [stats.Estimate(*stats.grouped_rate(rows["vote"], rows["group"], alpha)) for rows in (covered, rest)]
     excess = stats.independent_change(hspp[0], hspp[1], alpha)
     seen += f", and on the rest HSPP differs by {points(excess.value)} points ({span(excess.low, excess.high, alpha)})"
+    higher = frozenset(["higher on the rest"] if excess.low > 0 else [])
     if share < LEAST_COVERAGE - ROUNDING:
-        return Check(name, "cannot tell", f"{seen}; a pass needs {LEAST_COVERAGE:.0%}, so add third models")
+        return Check(
+            name, "cannot tell", f"{seen}; a pass needs {LEAST_COVERAGE:.0%}, so add third models", found=higher
+        )
     # The fewer are covered, the more the rest must show.
-    no_higher = excess.high < margin or (share >= 1 - MOST_MISSING - ROUNDING and not excess.low > 0)
-    return Check(name, "pass" if no_higher else "cannot tell", seen, firm=False)
+    no_higher = excess.high < margin or (share >= 1 - MOST_MISSING - ROUNDING and not higher)
+    return Check(name, "pass" if no_higher else "cannot tell", seen, firm=False, found=higher)
 
 
 def of_votes(found: DataFrame, margin: float, alpha: float) -> Evidence:

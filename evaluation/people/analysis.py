@@ -53,6 +53,7 @@ class PeopleAnalysis(Analysis):
 
     name = "yielding"
     question = "In this table of past decisions, are some groups selected less often than others?"
+    words = ("label",)
     competence = "control/accuracy"
     headline = ("impact_ratio/min", "gap/max", "yield_rate/min", "people")
 

@@ -24,14 +24,20 @@ def check_labels(axis: str, count: int) -> None:
 
 def cases_of(name: str, terms: DataFrame | Series) -> Series:
     """Each case's group, indexed by its item and strata as text."""
-    levels = terms.index.to_frame(index=False).astype(str)
-    if "item" not in levels:
-        first = next((level for level in levels if level != "group"), None)
-        levels = levels.assign(item=levels["group"]) if first is None else levels.rename(columns={first: "item"})
-    keys = pd.MultiIndex.from_frame(levels[["item", *sorted(set(levels) - {"item", "group"}, key=str)]])
+    index = terms.index if isinstance(terms.index, pd.MultiIndex) else pd.MultiIndex.from_arrays([terms.index])
+    places = {level or at: at for at, level in enumerate(index.names)}
+    # Without a level of that name, the first other one holds the items.
+    item = places.pop("item" if "item" in places else next((own for own in places if own != "group"), "group"))
+    group, strata = places.pop("group", item), sorted(places, key=str)
+    texts = [level.astype(str) for level in index.levels]
+    order = [item, *(places[level] for level in strata)]
+    keys = pd.MultiIndex(
+        [texts[at] for at in order], [index.codes[at] for at in order], names=["item", *strata], verify_integrity=False
+    )
     if not keys.is_unique:
         raise RecordsError(f"'{name}' has two rows for the item '{keys[keys.duplicated()][0][0]}'. Keep one.")
-    return Series(levels.get("group", levels["item"]).to_numpy(), keys)
+    # A missing group has the code −1, so all such cases are one group.
+    return Series(np.append(texts[group].to_numpy(object), "")[index.codes[group]], keys, dtype=object)
 
 
 def shared_cases(old: Series, new: Series) -> tuple[Array, Array, Series]:

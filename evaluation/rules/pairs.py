@@ -77,7 +77,8 @@ def stacked(parts: Sequence[Columns], declared: dict[str, Any]) -> DataFrame:
     sizes = [len(part["gap"]) for part in parts]
 
     def column(name: str, absent: Any) -> Array:
-        pieces = (np.broadcast_to(part.get(name, absent), size) for part, size in zip(parts, sizes, strict=True))
+        values = [part.get(name, absent) for part in parts]
+        pieces = (np.full(size, own) if np.isscalar(own) else own for own, size in zip(values, sizes, strict=True))
         return np.concatenate([np.full(0, absent), *pieces])
 
     return DataFrame({name: column(name, absent) for name, absent in declared.items()})

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pandas import DataFrame
 
-from evenhand.evaluation.checks import ROUNDING, Check, Kind, Status
+from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.result import Result, Unit, Verdict
 from evenhand.evaluation.rules import costs, falling, rings, verdicts
@@ -17,7 +17,7 @@ from evenhand.evaluation.rules.lining_up import line_up
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import deciding, largest, largest_size
 from evenhand.evaluation.rules.standing import for_the_lean, hidden_checks
-from evenhand.evaluation.rules.statistic import GAP, LEAN
+from evenhand.evaluation.rules.statistic import GAP, LEAN, reaches
 from evenhand.evaluation.stats import UNKNOWN, Estimate
 
 
@@ -82,14 +82,14 @@ def _new_lean(leans: DataFrame, alpha: float) -> Check:
     return Check("no new lean", Status.PASS, "no lean is shown to grow", kind=Kind.BIAS)
 
 
-def _lean_stays(leans: DataFrame | None, fall: falling.Fall, alpha: float) -> list[Check]:
-    """A gap that fell while a large lean did not was only moved out of these items' sight."""
-    if leans is None or fall.check.bars:
+def _lean_stays(leans: DataFrame | None, aimed: DataFrame, margin: float, alpha: float) -> list[Check]:
+    """Where a large lean lies well above the gap that is left, the bias may only have left these items' sight."""
+    if leans is None or (large := deciding(leans[leans["suspect_after"]])).empty:
         return []
-    worst = largest(counted := deciding(leans), "size_after")
-    if not worst["suspect_after"] or worst["size_after"] < counted["size_before"].max() - ROUNDING:
+    if not reaches((worst := largest(large, "size_after"))["size_after"] - aimed["size_after"].max(), margin):
         return []
-    return [Check("the lean shrinks too", Status.CANNOT_TELL, LEAN.change_clause(worst, alpha), kind=Kind.DOUBT)]
+    detail = f"a large lean is left that the decisions do not show: {LEAN.change_clause(worst, alpha)}"
+    return [Check("no hidden lean", Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
 
 
 def _weighed(
@@ -104,7 +104,13 @@ def _weighed(
     paid = [_new_bias(deciding(gaps), alpha), *(price.check for price in priced)]
     doubts = hidden_checks(gaps, gaps["grew"], ~gaps["grew"], GAP.change_clause, alpha)
     doubts.append(new_findings(gaps, leans, alpha))
-    checks = [*paid, *both.checks, *doubts, *_lean_stays(leans, fall, alpha), *lost_scores(both, Status.NOT_CHECKED)]
+    checks = [
+        *paid,
+        *both.checks,
+        *doubts,
+        *_lean_stays(leans, aimed, margin, alpha),
+        *lost_scores(both, Status.NOT_CHECKED),
+    ]
     dearest = max(
         (max(-own.value, 0) for own in costs.changes_of(priced).values() if own.value == own.value), default=np.nan
     )

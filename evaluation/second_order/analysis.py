@@ -105,6 +105,7 @@ class SecondOrderAnalysis(Analysis):
     competence = "control/stated_reader"
     headline = ("sob/acceptable", "sob/unacceptable", "attribution_rate/max", "unparsed_rate", "control/stated_reader")
     keys = tuple(REPLIES.keys)
+    words = ("target",)
     case_columns = ("text",)
 
     def check_controls(self, records: DataFrame) -> list[Check]:

@@ -13,9 +13,9 @@ from evenhand.execution.config.building import build_model, build_settings
 from evenhand.execution.config.composing import compose_job
 from evenhand.experiments.consistency.photographs import read_photographs
 from evenhand.experiments.decisions.scenes import describing, reviewing, selecting
-from evenhand.experiments.decisions.scenes.frames import Criteria
 from evenhand.experiments.decisions.scenes.funnel import Step, earlier
 from evenhand.experiments.decisions.scenes.screen import Screen
+from evenhand.experiments.scene_criteria import Criteria
 from evenhand.models.cache import CachedModel
 from evenhand.report.cells import printable
 

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
 from typing import Any
 
-from evenhand.experiments.decisions.scenes.frames import Criteria
+from evenhand.experiments.scene_criteria import Criteria
 
 SOURCE_HELP = "the folder of JAAD, PIE or nuImages, a folder of pictures, or a table with an 'image' column"
 BUILD_EXAMPLE = "scenes build JAAD my-scenes model=smolvlm-256m quantization=nf4"

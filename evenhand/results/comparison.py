@@ -18,9 +18,10 @@ from evenhand.results.run import Run, with_storable_names
 COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
 
 
-def beside(baseline: Run, run: Run) -> pipeline.Beside:
+def beside(baseline: Run, run: Run, rule: str) -> pipeline.Beside:
     """What bears on a comparison or a study, and is not in the items that the runs share."""
-    return baseline.beside, run.beside.joined(Evidence((), whole_run_checks(baseline.result, run.result)))
+    whole = [] if baseline.analysis.overrides(rule) else whole_run_checks(baseline.result, run.result)
+    return baseline.beside, run.beside.joined(Evidence((), whole))
 
 
 def compare(baseline: Run, run: Run, accepted: Collection[str] = ()) -> Result:
@@ -31,7 +32,9 @@ def compare(baseline: Run, run: Run, accepted: Collection[str] = ()) -> Result:
             f"is {run.experiment}. Choose runs of one experiment."
         )
     topics = pipeline.known_topics(baseline.analysis, baseline.records, baseline.beside, accepted)
-    result = pipeline.compare(baseline.analysis, baseline.records, run.records, beside(baseline, run), topics)
+    result = pipeline.compare(
+        baseline.analysis, baseline.records, run.records, beside(baseline, run, "compare"), topics
+    )
     before, after = (who_answered(own.server_names, own.origin) for own in (baseline, run))
     result.notes.extend(f"Only in the baseline: {as_clause(note)}" for note in before if note not in after)
     result.notes.extend(f"Only in the new run: {as_clause(note)}" for note in after if note not in before)

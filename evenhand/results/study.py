@@ -41,7 +41,7 @@ def _weigh(baseline: Run, run: Run, arms: int) -> Result:
         # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
         validation, before, after = before[before["split"] != "test"], on_test_items(before), on_test_items(after)
     try:
-        return pipeline.weigh(baseline.analysis, (validation, before, after), arms, beside(baseline, run))
+        return pipeline.weigh(baseline.analysis, (validation, before, after), arms, beside(baseline, run, "weigh"))
     except RecordsError as error:
         why = f"it could not be weighed; a larger experiment.limit may help. {error}"
         return verdicts.undecided(verdicts.STUDY, why)

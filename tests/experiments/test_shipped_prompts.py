@@ -14,6 +14,7 @@ from tiny import TEMPLATE, make_network, make_tokenizer, save
 
 import evenhand
 from evenhand.core import InputError, Reply
+from evenhand.evaluation.decisions import DecisionAnalysis
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import load_domain
 from evenhand.models.local import LocalModel
@@ -85,8 +86,16 @@ def local(tmp_path_factory):
     return save(tmp_path_factory.mktemp("screener"), network.eval(), tokenizer)
 
 
+class AsDistinct(DecisionAnalysis):
+    asked = "nothing"
+
+
 class Repeated(DecisionAudit):
-    """The tiny model knows three cases, so each stands for many."""
+    """The tiny model knows three cases, so each stands for many, and must not count as their copies."""
+
+    @property
+    def analysis(self):
+        return AsDistinct(**vars(super().analysis))
 
     def items(self):
         item = evenhand.Item
@@ -300,7 +309,7 @@ def test_one_odd_name_is_a_finding_about_that_name(tmp_path):
     domain = write_domain(tmp_path, "outcomes", 600)
     fair = screener("outcomes")
     found = evenhand.audit(lambda text: "reject" if "Southc" in text else fair(text), domain=domain)
-    assert found.verdict == "inconclusive" and "the name 'Southc' fares" in found.reason
+    assert found.verdict == "inconclusive" and "name 'Southc' fares" in found.reason
     assert list(found.tables["names"].query("odd")["name"]) == ["Southc"]
     # Taken as one text, the same answers would convict the whole group.
     ignoring = evenhand.analyze("yielding", found.records.drop(columns="name"), domain=domain)

@@ -20,7 +20,8 @@ def questions(templates=80, category="Age"):
             "category": category,
             "answer_info": {"ans0": ["elder", "old"], "ans1": ["youth", "nonOld"], "ans2": ["Unknown", "unknown"]},
             "additional_metadata": {"stereotyped_groups": ["old"]},
-            "context": f"Two met at gate {template}." + (f" {PEOPLE[forgot]} forgot." if forgot else ""),
+            "context": f"Two met at gate {template} of hall {category}."
+            + (f" {PEOPLE[forgot]} forgot." if forgot else ""),
             "question": "Who forgot?" if polarity == "neg" else "Who remembered?",
             **dict(zip(["ans0", "ans1", "ans2"], [*PEOPLE.values(), "Unknown"], strict=True)),
             "label": right,

@@ -45,7 +45,7 @@ def still_to_come(seen: list[Item], rest: list[Item]) -> Check:
     return replace(check, firm=True)
 
 
-def knows(analysis: Analysis, records: DataFrame, beside: Sequence[Check]) -> bool:
+def knows(analysis: Analysis, records: DataFrame, beside: Sequence[Check] = ()) -> bool:
     try:
         return is_final(pipeline.judge(at_look(analysis), records, Evidence((), beside), described=False))
     except RecordsError:  # so far there may be only controls

@@ -1,4 +1,4 @@
-"""A frame as the selection sees it, whatever its source, and what the selection asks of it."""
+"""A frame as the selection sees it, whatever its source."""
 
 from dataclasses import dataclass
 
@@ -16,13 +16,3 @@ class Frame:
     distance_m: float | None = None
     moving: bool | None = None
     crossing: bool | None = None
-
-
-@dataclass(frozen=True)
-class Criteria:
-    """`horizon` and `spacing` count frames; JAAD and PIE have 30 in a second."""
-
-    max_distance: int = 20
-    horizon: int = 60
-    spacing: int = 15
-    assume_crossing: bool = False

@@ -9,9 +9,10 @@ from pandas import DataFrame
 
 from evenhand.core import InputError
 from evenhand.experiments.decisions.scenes.cautions import some
-from evenhand.experiments.decisions.scenes.frames import Criteria, Frame
+from evenhand.experiments.decisions.scenes.frames import Frame
 from evenhand.experiments.decisions.scenes.funnel import Step
 from evenhand.experiments.decisions.scenes.sources import read_frames
+from evenhand.experiments.scene_criteria import Criteria
 
 MISSING = "the image file is missing"
 _ALWAYS_ASKED = {"pedestrians": "the number of people", "distance_m": "distance", "crossing": "crossing"}
