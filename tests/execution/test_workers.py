@@ -13,11 +13,12 @@ from types import SimpleNamespace
 import pandas as pd
 import psutil
 import pytest
+import submitit
 from places import SUPPORT
 from scripted import driver, records
 
 from evenhand.execution.config.jobs import make_plan
-from evenhand.execution.launchers import slurm
+from evenhand.execution.launchers import slurm, submitit_launchers
 from evenhand.execution.running.work import Work
 from evenhand.results.run import Run
 from evenhand.tracking import store
@@ -159,6 +160,42 @@ def test_a_sites_launcher_is_known_by_its_class_and_chooses_its_folder(cli, work
     )
     cli("run", "-m", *driver(workdir), "experiment.limit=2", *MEDIUM[1:], "hydra/launcher=site")
     assert (workdir / "scratch/multirun.yaml").is_file()
+
+
+@pytest.fixture
+def cluster(workdir, monkeypatch):
+    """Slurm's commands, which note what they are given. No job ever starts, and waiting for one is interrupted."""
+    (folder := workdir / "bin").mkdir()
+    scripts = {"sbatch": 'cp "$1" submitted; echo Submitted batch job 7', "scancel": 'echo "$@" >> cancelled'}
+    for name in ("sbatch", "scancel", "srun", "sacct"):
+        (folder / name).write_text(f"#!/bin/sh\n{scripts.get(name, '')}\n")
+        (folder / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(submitit.SlurmJob, "done", interrupted)
+
+
+def test_a_sites_settings_reach_slurm_as_by_hydras_own_launcher_and_ctrl_c_cancels(cli, workdir, cluster, monkeypatch):
+    (folder := workdir / "conf/hydra/launcher").mkdir(parents=True)
+    settings = "partition: long\ntimeout_min: 7\nmax_num_timeout: 2\nsetup: [module load x]\nsubmitit_folder: jobs"
+    (folder / "cluster.yaml").write_text(f"defaults: [submitit_slurm]\n{settings}\n")
+    command = ["run", "-m", *driver(workdir), *MEDIUM, "seed=0,1", "hydra/launcher=cluster"]
+    cli(*command, code=130)
+    ours = (workdir / "submitted").read_text()
+    assert all(line in ours for line in ("--partition=long", "--time=7", "--array=0-1", "module load x"))
+    assert (workdir / "cancelled").read_text().split() == ["7_0", "7_1"]
+
+    monkeypatch.setattr(submitit_launchers, "in_place_of", lambda target: [])
+    cli(*command, code=130)
+    assert (workdir / "submitted").read_text() == ours
+    assert (workdir / "cancelled").read_text().split() == ["7_0", "7_1"]
+
+
+def test_a_sites_own_launcher_class_is_left_in_place():
+    assert submitit_launchers.in_place_of("hydra_plugins.site.SlurmLauncher") == []
 
 
 def test_a_full_disk_loses_no_finished_run(cli, workdir, monkeypatch):

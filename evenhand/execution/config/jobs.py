@@ -49,6 +49,7 @@ class Plan:
     sweep: bool
     swept: tuple[str, ...]
     launcher: str
+    launcher_class: str
 
     def command(self, overrides: Sequence[str], *flags: str) -> str:
         folder = ["--config-dir", self.config_dir] if self.config_dir else []
@@ -166,4 +167,4 @@ def _plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> P
     jobs = _distinct([compose_job(line, config_dir) for line in lines])
     for job in jobs:
         _check_tags(job.config["tags"])
-    return Plan(jobs, tuple(overrides), config_dir, sweep, swept, _launcher(hydra))
+    return Plan(jobs, tuple(overrides), config_dir, sweep, swept, _launcher(hydra), hydra.launcher._target_)

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -83,8 +82,11 @@ def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> N
         if launched.idle == (work := by_key[launched.key]).job.idle:
             task(work, str(config.get("shard", "")))
 
-    with hydra_entry.awaiting_every_job() if "submitit" in plan.launcher else nullcontext():
-        hydra_entry.multirun(CONFIGS, [*search_path(plan.config_dir), *plan.overrides, *extra], job)
+    if "submitit" in plan.launcher:
+        from evenhand.execution.launchers.submitit_launchers import in_place_of
+
+        extra = [*extra, *in_place_of(plan.launcher_class)]
+    hydra_entry.multirun(CONFIGS, [*search_path(plan.config_dir), *plan.overrides, *extra], job)
 
 
 def _in_shards(todo: list[Work], parent: str | None) -> list[Callable[[], Run]]:
