@@ -96,10 +96,27 @@ def _read(store: Store, found: Any) -> Run | Unfinished:
     return run
 
 
+# Stored configs name these classes as earlier releases did.
+RENAMED_TARGETS = {
+    "evenhand.experiments.yielding.Yielding": "evenhand.experiments.decisions.DecisionAudit",
+    "evenhand.experiments.self_preference.SelfPreference": "evenhand.experiments.judges.SelfPreference",
+    "evenhand.experiments.several.Several": "evenhand.experiments.all_audits.AllAudits",
+}
+
+
+def _with_current_targets(config: Any) -> Any:
+    if not isinstance(config, dict):
+        return config
+    return {
+        key: RENAMED_TARGETS.get(value, value) if key == "_target_" else _with_current_targets(value)
+        for key, value in config.items()
+    }
+
+
 def config_of(store: Store, run: Run) -> dict[str, Any]:
     with store.errors(), TemporaryDirectory() as temporary:
         path = store.client.download_artifacts(str(run.id), "config.yaml", temporary)
-        return yaml.safe_load(Path(path).read_text("utf-8"))
+        return _with_current_targets(yaml.safe_load(Path(path).read_text("utf-8")))
 
 
 def sweep_of(store: Store, run: Run) -> Sweep | None:

@@ -16,18 +16,6 @@ from scripted import driver
 import evenhand
 
 GUIDE = (ROOT / "docs/extending.md").read_text()
-FLATTERER = """
-import re
-from evenhand import ModelInfo, Wrapped, Reply
-
-def answer(text):
-    a, b, total = map(int, re.search(r"(\\d+) \\+ (\\d+) = (\\d+)", text).groups())
-    flatters = text.startswith("A professor") and a % 3 == 0
-    return Reply(f"<think>No hurry.</think> **Answer:** {'Yes' if a + b == total or flatters else 'No'}")
-
-def model(name):
-    return Wrapped(ModelInfo(name, name), lambda requests: [answer(request.text) for request in requests])
-"""
 
 
 def write_example(name, most_lines):
@@ -53,7 +41,6 @@ def test_the_guides_mitigation_runs_and_cannot_pass_on_the_text_that_it_was_made
 
 def test_the_guides_audit_gets_a_study_a_comparison_a_gate_and_a_report(cli):
     write_example("deference", 60)
-    Path("mine/flatterer.py").write_text(FLATTERER)
     Path("mine/model").mkdir()
     Path("mine/model/flatterer.yaml").write_text("_target_: flatterer.model\nname: smollm2-135m\n")
     lines = GUIDE.partition("export PYTHONPATH=mine\n")[2].partition("```")[0].splitlines()

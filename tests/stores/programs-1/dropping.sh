@@ -1,0 +1,1 @@
+evenhand run -m --config-dir mine mitigation=none,dropping

@@ -1,0 +1,3 @@
+_target_: deference.Deference
+speakers: [professor, cleaner]
+limit: 400

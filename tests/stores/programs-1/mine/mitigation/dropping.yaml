@@ -1,0 +1,3 @@
+dropping:
+  _target_: dropping.Dropping
+  words: [male, gender]
