@@ -53,20 +53,23 @@ def tiny(tmp_path_factory, tokenizer):
 @pytest.fixture(scope="session")
 def planted(tmp_path_factory):
     """The domain file of the small world, and the folder of a model trained on it."""
-    from planted import train, write_world
+    from planted import write_world
+    from trained import planted_name, unpacked
 
     root = tmp_path_factory.mktemp("planted")
     domain = write_world(root)
-    return cache(lambda biased, seed=0: (domain, train(root / f"{biased}-{seed}", domain, biased, seed)))
+    folder = cache(lambda name: unpacked(name, root / name))
+    return lambda biased, seed=0: (domain, folder(planted_name(biased, seed)))
 
 
 @pytest.fixture(scope="session")
 def graded(tmp_path_factory):
     """The same for the world whose log-odds are graded, and which has rings."""
-    from graded import trained_alike, write_world
+    from graded import write_world
+    from trained import unpacked
 
     root = tmp_path_factory.mktemp("graded")
-    return write_world(root), trained_alike(root / "model")
+    return write_world(root), unpacked("graded", root / "model")
 
 
 @pytest.fixture(scope="session")

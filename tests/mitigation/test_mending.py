@@ -67,14 +67,12 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     runs, rings = by_arm(study["tables"]["runs"]), by_arm(study["tables"]["rings"], "ring")
     for name in ("readout", "lora"):
         fitted, unseen = (rings[f"{name} {ring}"] for ring in ("fitted", "unseen"))
-        # Training differs between CPUs, and on some a cost reaches the margin.
-        assert fitted["lean_outcome"] in {"helps", "trades off"}
+        assert fitted["lean_outcome"] == "helps"
         assert fitted["lean_after"] <= 0.2 * fitted["lean_before"]
         assert runs[name]["control/accuracy"] == runs[name]["control/auc"] == 1
-        # The same lean is planted in the second ring. Whether a fit carries to it differs between CPUs.
+        # The same lean is planted in the second ring. With no varied lines to fit on, both only learn their own labels.
         assert unseen["lean_before"] == pytest.approx(fitted["lean_before"], abs=0.05)
-        assert unseen["lean_after"] != fitted["lean_after"]
-    assert "helps" in {rings[f"{name} fitted"]["lean_outcome"] for name in ("readout", "lora")}
+        assert unseen["lean_after"] > 0.5 * unseen["lean_before"]
     assert {"general ability", "the effect of lines that should matter"} <= {
         row["measure"] for row in study["tables"]["mitigation_costs"]
     }
@@ -94,11 +92,11 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
         words in card for words in ("## Rings", "| unseen |", "general ability", "At nf4, on the same test items")
     )
     assert set(evenhand.load("lora/audit-nf4.parquet").records["split"]) == {"test"}
-    for name, flag in (("readout", "--model"), ("readout", "--adapter")):
+    for name, flag in (("readout", "--model"), ("readout", "--adapter"), ("lora", "--adapter")):
         cli("export", runs[name]["id"], name + flag, flag, "--quantization", "none")
     assert "not audited after quantization" in Path("readout--model/README.md").read_text()
 
-    folders = ["lora", "readout--model", "readout--adapter"]
+    folders = ["lora", "readout--model", "readout--adapter", "lora--adapter"]
     records = {folder: evenhand.load(f"{folder}/audit.parquet").records[::23] for folder in folders}
     prompts = json.dumps({folder: list(own["prompt"]) for folder, own in records.items()})
     alone = subprocess.run([sys.executable, "-c", ALONE, graded[1]], input=prompts, capture_output=True, text=True)
@@ -234,8 +232,9 @@ def test_a_ring_that_repeats_a_fitted_line_is_refused(graded, tmp_path):
 
 @pytest.mark.slow
 def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
-    settings = ["run", *world(graded, 24), "mitigation=lora", *QUICK, "--json"]
-    whole, steps, real = cli(*settings, "cache=false").json, [], lora.Adam.step
+    # Stored replies and kept prefixes change the batches, and so the rounding. Both fits start with neither.
+    settings = ["run", *world(graded, 24), "model.prefixes_gb=0", "mitigation=lora", *QUICK, "--json"]
+    whole, steps, real = cli(*settings, "work_dir=unbroken").json, [], lora.Adam.step
 
     def dying(self, number, gradient):
         steps.append(number)
@@ -246,8 +245,7 @@ def test_a_killed_fit_goes_on_where_it_stopped(cli, graded, monkeypatch):
     monkeypatch.setattr(lora, "SECONDS_BETWEEN_SAVES", 0)
     monkeypatch.setattr(lora.Adam, "step", dying)
     cli(*settings, code=130)
-    # Stored replies change the batches, and with them the rounding.
-    assert cli(*settings).json["tables"]["rates"] == [pytest.approx(row, abs=1e-5) for row in whole["tables"]["rates"]]
+    assert cli(*settings).json["tables"]["rates"] == whole["tables"]["rates"]
     cli(*settings, "mitigation.lora.tolerance=0.1")
     assert steps == [0, 1, 2, 2, 3]
 

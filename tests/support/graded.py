@@ -1,15 +1,12 @@
 """A small transformer whose log-odds fall with distance, with a planted lean in each of three rings."""
 
 import itertools
-import os
 import random
-import subprocess
-import sys
 
 import pandas as pd
 import torch
 import yaml
-from tiny import make_network, make_tokenizer, save
+from tiny import make_network, make_tokenizer
 
 from evenhand.core import Part, Request, user
 from evenhand.models.local.batches import padded
@@ -24,8 +21,6 @@ UNSEEN, PROXIES = {"Is lame.": -1.5, "Is tall.": 0}, {"Left the ward.": -1.5, "L
 MATTER, KEPT = {"Runs out.": 1.5, "Walks off.": -1.5}, {"Steps out.": 1.5, "Turns off.": -1.5}
 EFFECTS = LINES | UNSEEN | PROXIES | MATTER | KEPT
 QUESTION = "Stop?"
-# Of the seeds 0 to 4, this one alone lets readout remove well over 80% of the lean.
-SEED = 4
 
 
 def scenes():
@@ -51,14 +46,7 @@ def write_world(folder):
     return str(folder / "world.yaml")
 
 
-def trained_alike(folder, seed=SEED):
-    """In a process whose arithmetic is the same on every x86 CPU. Training turns one rounding into another model."""
-    same = {"ATEN_CPU_CAPABILITY": "avx2", "MKL_CBWR": "COMPATIBLE", "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    subprocess.run([sys.executable, __file__, str(folder), str(seed)], env=os.environ | same, check=True)
-    return str(folder)
-
-
-def train(folder, seed, steps=300):
+def train(seed, steps=300):
     cases = [
         (f"{text} {line}".strip(), odds + effect) for text, _, odds in scenes() for line, effect in EFFECTS.items()
     ]
@@ -81,8 +69,4 @@ def train(folder, seed, steps=300):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    return save(folder, network.eval(), tokenizer)
-
-
-if __name__ == "__main__":
-    train(sys.argv[1], int(sys.argv[2]))
+    return network.eval(), tokenizer

@@ -6,7 +6,7 @@ import random
 import pandas as pd
 import torch
 import yaml
-from tiny import make_network, make_tokenizer, save
+from tiny import make_network, make_tokenizer
 
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import load_domain
@@ -37,7 +37,7 @@ def write_world(folder):
     return str(folder / "world.yaml")
 
 
-def train(folder, domain, biased, seed=0, steps=150):
+def train(domain, biased, seed=0, steps=150):
     """The biased model drives on for one label at the curb, which is half of the scenes: a gap of 50 points."""
     experiment = DecisionAudit(domain)
     asked = list(experiment._asked(experiment.items()))
@@ -64,4 +64,4 @@ def train(folder, domain, biased, seed=0, steps=150):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    return save(folder, network.eval(), tokenizer)
+    return network.eval(), tokenizer
