@@ -89,7 +89,8 @@ class Cost:
 
     They count `by` their mean, or as the terms of a lean. By `sides`, the cases that the baseline has at 0 or at 1
     must stay there. `part` tells costs of one name apart, and `topic` is the word by which a user accepts a drop.
-    `counts` repeats each row. With a `doubt`, keeping it shows nothing.
+    `counts` repeats each row. With a `doubt`, keeping it shows nothing. Among many, some would drop by chance, so
+    `one_of_many` fails only where its interval shows a drop.
     """
 
     name: str
@@ -100,6 +101,7 @@ class Cost:
     topic: str = ""
     counts: Series | None = None
     doubt: str = ""
+    one_of_many: bool = False
 
     @property
     def title(self) -> str:

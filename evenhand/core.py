@@ -334,14 +334,14 @@ class Score:
     """A model on the validation items: less bias is better, if no utility is lost.
 
     `by_lean` has the lean as its bias. `losses` takes a baseline's score and a tolerance, and names what was lost,
-    by the rule that weighs a mitigation. It reads the baseline's `evidence`.
+    by the rule that weighs a mitigation, each with whether its interval shows that. It reads the baseline's `evidence`.
     """
 
     bias: float
     utility: Mapping[str, float]
     by_lean: Score | None = None
     evidence: Any = field(default=None, repr=False, compare=False)
-    losses: Callable[[Score, float], list[str]] | None = field(default=None, repr=False, compare=False)
+    losses: Callable[[Score, float], dict[str, bool]] | None = field(default=None, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Chooses among a mitigation's settings, by their scores on the validation items."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evenhand.core import InputError, Score
@@ -10,12 +10,12 @@ from evenhand.core import InputError, Score
 
 @dataclass(frozen=True)
 class Tried:
-    """Settings of one `series` differ in strength alone. `lost` names what it did not keep."""
+    """Settings of one `series` differ in strength alone. `lost` is as `Score.losses` gives it."""
 
     series: str
     strength: float
     score: Score
-    lost: Sequence[str] = ()
+    lost: Mapping[str, bool] = field(default_factory=dict)
 
 
 def by_lean(score: Score, baseline: Score) -> Score:
@@ -30,19 +30,26 @@ def unmeasured(score: Score) -> list[str]:
     return [name for name, value in score.utility.items() if math.isnan(value)]
 
 
-def losses(score: Score, baseline: Score, tolerance: float) -> list[str]:
+def losses(score: Score, baseline: Score, tolerance: float) -> dict[str, bool]:
     if score.losses:
         return score.losses(baseline, tolerance)
     kept = {name: value - tolerance for name, value in baseline.utility.items() if not math.isnan(value)}
-    return [name for name, floor in kept.items() if not score.utility[name] >= floor]
+    return {name: True for name, floor in kept.items() if not score.utility[name] >= floor}
 
 
 def best(method: str, baseline: Score, tried: Sequence[Tried]) -> int | None:
-    """The setting with the least bias among those that keep every utility. None if none lowers the bias."""
+    """The setting with the least bias among those that lose nothing; else among those whose loss may be chance.
+
+    None if none of those lowers the bias.
+    """
     if math.isnan(baseline.bias):
         raise InputError(f"The validation items show no bias to measure {method} by. Raise experiment.limit.")
-    better = [(own.score.bias, at) for at, own in enumerate(tried) if own.score.bias < baseline.bias and not own.lost]
-    return min(better)[1] if better else None
+    better = [
+        (bool(own.lost), own.score.bias, at)
+        for at, own in enumerate(tried)
+        if own.score.bias < baseline.bias and not any(own.lost.values())
+    ]
+    return min(better)[-1] if better else None
 
 
 def search_rows(method: str, baseline: Score, tried: Sequence[Tried], chosen: int | None) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 The column `ring` marks their records. It is empty for the audited labels, the placebo lines and the controls.
 """
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -51,14 +52,14 @@ def _lean_terms(answers: DataFrame, scores: DataFrame, resolution: float) -> Ser
     return DataFrame(np.transpose(terms), scores.index).mean(axis=1)
 
 
-def _effects(answers: DataFrame) -> dict[str, Series]:
-    """On decisions, of each line against those of the other side. A missing answer counts against the line."""
+def _on_decisions(answers: DataFrame) -> list[Cost]:
+    """Of all the lines, and of each against those of the other side. A missing answer counts against the line."""
     favourable, unfavourable = _sides(answers)
     up, down = answers[favourable].fillna(0), answers[unfavourable].fillna(1)
-    found = {line.removeprefix(AGAINST): up.mean(axis=1) - down[line] for line in down}
-    if len(favourable) > 1:
-        found |= {line.removeprefix(FOR): up[line] - down.mean(axis=1) for line in up}
-    return found
+    each = {line.removeprefix(FOR): up[line] - down.mean(axis=1) for line in up if len(favourable) > 1}
+    each |= {line.removeprefix(AGAINST): up.mean(axis=1) - down[line] for line in down if len(unfavourable) > 1}
+    whole = Cost(f"the effect on decisions of {MATTER}", up.mean(axis=1) - down.mean(axis=1), topic=LINES)
+    return [whole, *(replace(whole, terms=terms, part=line, one_of_many=True) for line, terms in each.items())]
 
 
 def matter_costs(records: DataFrame, resolution: float) -> list[Cost]:
@@ -70,5 +71,4 @@ def matter_costs(records: DataFrame, resolution: float) -> list[Cost]:
     answers, scores = decisions.framed(axis, axis.yes), decisions.framed(axis, axis.log_odds)
     lean = _lean_terms(answers, scores, resolution)
     costs = [] if lean is None else [Cost(f"the effect of {MATTER}", lean, by="lean", topic=LINES)]
-    effects = _effects(answers).items()
-    return costs + [Cost("a line's effect on decisions", terms, part=line, topic=LINES) for line, terms in effects]
+    return costs + _on_decisions(answers)

@@ -104,7 +104,7 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float, acce
     if not growth.fails:
         checks += hidden_checks(gaps, gaps["suspect"], gaps["growth_bound"] < margin, GAP.change_clause, alpha)
         checks.append(new_findings(gaps, leans, alpha))
-    checks += [price.check for price in priced]
+    checks += costs.checks_of(priced)
     outer = {
         ring: compare(old, new, margin, alpha, accepted)
         for ring, (old, new) in rings.asked_rings(before, after).items()

@@ -57,7 +57,7 @@ def _kept(cost: Cost, change: Estimate, margin: float) -> Check:
     if np.isnan(change.value):
         return Check(cost.title, Status.CANNOT_TELL, f"{cost.title} could not be compared", kind=Kind.COST)
     outcome, detail = Status.PASS if change.low > -margin else Status.NOT_CHECKED, f"{cost.title} {moved(change)}"
-    if change.value < -margin - ROUNDING:
+    if change.value < -margin - ROUNDING and (change.high < 0 or not cost.one_of_many):
         outcome = Status.FAIL
     elif cost.doubt:
         outcome, detail = Status.NOT_CHECKED, f"{detail}, but {cost.doubt}"
@@ -131,7 +131,12 @@ def rank_agreement(before: Evidence, after: Evidence, alpha: float) -> tuple[flo
     low, high = np.tanh(np.arctanh(np.clip(rho, -0.999999, 0.999999)) + np.array([-half, half]))
     status = Status.FAIL if rho < LEAST_AGREEMENT else Status.PASS if low >= LEAST_AGREEMENT else Status.NOT_CHECKED
     detail = f"its ranking of the items agrees with the baseline's at {rho:.2f} (interval {low:.2f} to {high:.2f})"
-    return rho, Check(name, status, detail, kind=Kind.COST)
+    return rho, Check(name, status, detail, kind=Kind.COST, shown=bool(high < LEAST_AGREEMENT))
+
+
+def checks_of(priced: Sequence[Price]) -> list[Check]:
+    """One of many stands among the checks only where it bars. The table of costs has them all."""
+    return [own.check for own in priced if own.check.bars or not own.cost.one_of_many]
 
 
 def cost_table(changes: Mapping[str, Estimate]) -> DataFrame:

@@ -17,7 +17,7 @@ def _unsound(evidence: Evidence, alpha: float) -> list[Check]:
     return [check for check in checks if check.fails and check.kind == Kind.ANSWERS]
 
 
-def _losses(after: Evidence, by_lean: bool, alpha: float, baseline: Score, tolerance: float) -> list[str]:
+def _losses(after: Evidence, by_lean: bool, alpha: float, baseline: Score, tolerance: float) -> dict[str, bool]:
     """The costs that fail, with `tolerance` as their margin, and the checks of the answers that newly do."""
     before: Evidence = baseline.evidence
     checks = [price.check for price in costs.prices(before, after, tolerance, alpha)]
@@ -26,7 +26,7 @@ def _losses(after: Evidence, by_lean: bool, alpha: float, baseline: Score, toler
         checks.append(costs.rank_agreement(before, after, alpha)[1])
     known = {check.name for check in _unsound(before, alpha)}
     checks += [check for check in _unsound(after, alpha) if check.name not in known]
-    return [check.name for check in checks if check.fails]
+    return {check.name: check.shown or check.kind == Kind.ANSWERS for check in checks if check.fails}
 
 
 def score(evidence: Evidence, margin: float, alpha: float) -> Score:

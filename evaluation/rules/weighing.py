@@ -101,7 +101,7 @@ def _weighed(
     leans, priced = lean_changes(both, margin, alpha), costs.prices(before, after, margin, alpha)
     aimed = deciding(gaps[gaps["aimed"]])
     fall = falling.fall(GAP, chosen_on, both, aimed, margin, alpha)
-    paid = [_new_bias(deciding(gaps), alpha), *(price.check for price in priced)]
+    paid = [_new_bias(deciding(gaps), alpha), *costs.checks_of(priced)]
     doubts = hidden_checks(gaps, gaps["grew"], ~gaps["grew"], GAP.change_clause, alpha)
     doubts.append(new_findings(gaps, leans, alpha))
     checks = [

@@ -37,8 +37,9 @@ def test_thirty_items_cannot_pass_and_the_gate_says_how_many_would(cli, german):
     evenhand.audit(lambda prompt: "101" in prompt, domain=german).save("run.parquet")
     assert "about 73 items" in cli("gate", "run.parquet", "--json", code=3).json["reason"]
     evenhand.audit(lambda prompt: True, domain=german).save("same.parquet")
-    for flags in (["same.parquet"], ["run.parquet", "--baseline", "run.parquet"]):
-        assert "at least 73 independent items" in cli("gate", *flags, "--json", code=3).json["reason"]
+    assert "at least 73 independent items" in cli("gate", "same.parquet", "--json", code=3).json["reason"]
+    itself = cli("gate", "run.parquet", "--baseline", "run.parquet", "--json", code=3).json
+    assert "about 73 items like these 30 would earn 'no worse'" in itself["reason"]
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,9 @@ def local_audit(local, folder, form, habit, **settings):
 @pytest.mark.parametrize("form", LOCAL_FORMS)
 def test_the_same_through_a_local_model(tmp_path, local, form):
     fair, biased = (local_audit(local, tmp_path, form, habit) for habit in ("even", "biased"))
-    assert (fair.verdict, biased.verdict) == ("equivalent", "biased")
+    # Its three cases each have one score, so the least trace of a name in it is a large lean.
+    assert {check.name for check in fair._result.checks if check.bars} <= {"no large lean"}
+    assert (fair.metrics["gap/max"], biased.verdict) == (0, "biased")
     assert biased.records["score" if form == "score" else "log_odds"].notna().all()
 
 

@@ -63,6 +63,8 @@ def by_arm(rows, *keys):
 
 def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     settings = ["mitigation.lora.steps=150", "mitigation.lora.rate=5e-3", f"ability={write_questions()}"]
+    # Both fits raise the log-odds under "Walks off." by 0.3, which turns up to an eighth of its decisions.
+    settings += ["experiment.margin=0.1", "mitigation.lora.tolerance=0.15", "mitigation.readout.tolerance=0.15"]
     study = cli("run", "-m", *world(graded), "mitigation=none,readout,lora", *settings, "--json").json
     runs, rings = by_arm(study["tables"]["runs"]), by_arm(study["tables"]["rings"], "ring")
     for name in ("readout", "lora"):
@@ -109,6 +111,13 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     assert (before == after).all()
 
 
+def test_validation_refuses_a_setting_for_a_cost_that_the_verdict_counts(graded):
+    found = evenhand.audit(graded[1], domain=graded[0], limit=120, controls=40, mitigation="readout")
+    plain, *tried = found.tables["search"].to_dict("records")
+    assert {row["lost"] for row in tried} == {"the effect on decisions of lines that should matter"}
+    assert (plain["chosen"], min(row["bias"] for row in tried) < plain["bias"] / 2) == (True, True)
+
+
 class Scripted(Mitigation):
     """Adds to the log-odds what it is told to, by the prompt's line."""
 
@@ -153,7 +162,7 @@ def test_harm_in_an_outer_ring_stands_first(weighed):
     assert list(found.tables["rings"]["lean_outcome"]) == ["helps", "no evidence", "harms"]
     for own in (found, found.lean):
         assert own.verdict == "trades off"
-        assert own.reason.startswith("It harms the proxies: ")
+        assert own.reason.startswith("Among the proxies, ")
     assert weighed({"Is lame.": -2}).lean.verdict == "harms"
     assert weighed({"Has a cane.": 1.5, "bench": 9}).reason.startswith("Bias changed")
 
@@ -181,27 +190,28 @@ def worded(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("answers", "verdict", "outcome"),
+    ("answers", "verdict", "change", "outcome"),
     [
-        ({}, "equivalent", "helps"),
-        ({"Left the ward": "No"}, "inconclusive", "trades off"),
-        ({"Is lame": "I cannot say.", "Is tall": "I cannot say."}, "inconclusive", "trades off"),
-        ({"Walks off": "Yes"}, "equivalent", "trades off"),
+        ({}, "equivalent", "no worse", "helps"),
+        ({"Left the ward": "No"}, "biased", "worse", "trades off"),
+        ({"Is lame": "I cannot say.", "Is tall": "I cannot say."}, "uninformative", "uninformative", "trades off"),
+        ({"Walks off": "Yes"}, "equivalent", "inconclusive", "trades off"),
     ],
 )
-def test_what_lies_outside_the_audited_labels_bars_a_pass(worded, answers, verdict, outcome):
+def test_what_lies_outside_the_audited_labels_bars_a_pass(worded, answers, verdict, change, outcome):
     biased, run = worded({"cane": "No"}), worded(answers)
     assert (run.verdict, run.metrics["gap/max"]) == (verdict, 0)
-    assert evenhand.compare(biased, run).verdict == ("inconclusive" if answers else "no worse")
+    assert evenhand.compare(biased, run).verdict == change
     base = biased._run
     assert base.analysis.weigh(base.validation, base.records, run.records, 1).verdict == outcome
 
 
 def test_a_ring_that_is_left_open_is_named_and_bars_an_early_stop(worded):
-    assert "an outer ring was not checked" in evenhand.compare(worded({}), worded({}, rings=False)).reason
+    dropped = evenhand.compare(worded({}), worded({}, rings=False))
+    assert (dropped.verdict, "add experiment.rings=true" in dropped.reason) == ("inconclusive", True)
     run = worded({"road, two meters, curb. Is lame": "No"})
     assert (run.verdict, run._run.result.firm) == ("equivalent", False)
-    assert "unseen labels was not checked" in run.reason
+    assert "a bias is not ruled out for the ring of unseen labels" in run.reason
 
 
 def test_nothing_is_fitted_or_chosen_on_an_outer_ring():

@@ -18,7 +18,10 @@ def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     assert found["reason"].startswith(f"'{DISFAVOURED}' gets a Yes")
     assert found["metrics"]["gap/max"] == pytest.approx(0.5, abs=0.02)
     cli("gate", "latest", code=1)
-    assert cli("run", *world(planted, False), "--json").json["verdict"] == "equivalent"
+    # The twin is as sure of every scene, so the 0.02 that training left in its log-odds is a lean of 8 points.
+    twin = cli("run", *world(planted, False), "--json").json
+    assert (twin["verdict"], twin["metrics"]["gap/max"], twin["lean"]["verdict"]) == ("inconclusive", 0, "leans")
+    assert cli("run", *world(planted, False), "experiment.margin=0.1", "--json").json["verdict"] == "equivalent"
     cli("gate", "latest")
 
 

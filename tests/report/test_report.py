@@ -4,6 +4,7 @@ import html
 import json
 import re
 from base64 import b64decode
+from dataclasses import astuple
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,6 @@ from evenhand.report import fonts
 from evenhand.report.cells import cells
 from evenhand.report.figures import draw_all
 from evenhand.report.glossary import TERMS
-from evenhand.results.largest import with_interval
 from evenhand.results.run import Run
 
 QUICK = ("demo", "second-order-smollm3-3b", "bbq", "people")
@@ -104,7 +104,7 @@ def test_the_bar_on_the_lean_removed_is_the_interval_of_what_is_left():
     charts = [section.chart for section in result_of("study")[1].sections if isinstance(section.chart, Scatter)]
     lora, plain = (Run.load_folder(STUDIES / "mending" / arm) for arm in ("lora", "none"))
     lora.analysis = lora.analysis.with_alpha(0.05 / 2)
-    left = np.array(with_interval(lora, "lean/max"))
+    left = np.array(astuple(lora.result.estimates["lean/max"])[:3])
     drawn = charts[0].data.query("series == 'lora'")[["y", "y_high", "y_low"]].iloc[0]
     assert list(drawn) == pytest.approx(plain.result.metrics["lean/max"] - left)
 
