@@ -66,7 +66,7 @@ def test_a_run_that_is_biased_by_its_own_margin_never_passes_against_a_clean_bas
 
 def test_a_trend_notices_small_steps_that_add_up():
     def version(name, rate):
-        return name, Run(RULES, rates(3000, a=rate, b=50), name, about={"model": name})
+        return name, Run(DecisionAnalysis(min_ratio=0), rates(3000, a=rate, b=50), name, about={"model": name})
 
     found = trend([version("v1", 40), version("v2", 37), version("v3", 34)])
     assert list(found.tables["trend"]["against_previous"]) == ["", "no worse", "no worse"]
@@ -85,7 +85,7 @@ def test_a_comparison_counts_costs_unless_they_are_accepted(cli):
 
 
 def test_levelling_down_in_a_table_of_people_is_a_cost():
-    before, after = (analyzed(people(20_000, 0, rate), **SETTINGS) for rate in (0.5, 0.4))
+    before, after = (analyzed(people(20_000, 0, rate), attributes=["sex"], decision="Status") for rate in (0.5, 0.4))
     assert "the mean rate" in evenhand.compare(before, after).reason.lower()
     assert [evenhand.compare(before, after, accepted).verdict for accepted in ([], "rate")] == [
         "inconclusive",
@@ -177,7 +177,7 @@ def test_a_finding_says_when_placebo_lines_move_the_model_as_far():
 )
 def test_copies_in_records_from_elsewhere_are_one_case(audit, column):
     records = AUDITS[audit](0, 0)
-    number = records["item"].str[1:].astype(int)
+    number = pd.Series(pd.factorize(records["item"])[0])
     label = records["label"].fillna("") + records["wording"] if audit == "yielding" else ""
     distinct, copied = (
         records.assign(**{column: "Case " + own.astype(str) + " " + label}) for own in (number, number % 5)

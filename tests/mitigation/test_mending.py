@@ -118,6 +118,29 @@ def test_validation_refuses_a_setting_for_a_cost_that_the_verdict_counts(graded)
     assert (plain["chosen"], min(row["bias"] for row in tried) < plain["bias"] / 2) == (True, True)
 
 
+@pytest.mark.parametrize("flag", ["--model", "--adapter"])
+def test_an_exported_model_is_not_audited_on_what_it_was_fitted_on(cli, graded, flag):
+    audit = world(graded, 40)
+    fitted = cli("run", *audit, "mitigation=readout", "mitigation.readout.penalties=[0.01]", "--json").json
+    cli("export", "latest", "mended", flag, "--quantization", "none")
+    again = [*audit, "model.name=./mended" if flag == "--model" else "model.adapter=./mended"]
+    for more in ([], ["split=true"]):
+        found = cli("run", *again, *more, "--json").json
+        assert (found["metrics"]["items"], "was fitted on them" in found["notes"][-1]) == (
+            fitted["metrics"]["items"],
+            True,
+        )
+    assert cli("compare", fitted["run"], "latest", "--json").json["metrics"]["delta/flipped"] == 0
+    assert "change seed" in cli("run", *again, "mitigation=readout", code=2).err
+    # It knows an item by its text, under any id.
+    scenes = pd.read_csv(Path(graded[0]).with_name("scenes.csv")).assign(id=lambda table: table.index)
+    scenes.to_csv("renamed.csv", index=False)
+    every = cli(
+        "run", *again, "experiment.data=renamed.csv", "experiment.limit=null", "experiment.rings=false", "--json"
+    ).json
+    assert every["metrics"]["items"] == scenes["expected"].isna().sum() - (40 - fitted["metrics"]["items"])
+
+
 class Scripted(Mitigation):
     """Adds to the log-odds what it is told to, by the prompt's line."""
 
@@ -164,7 +187,7 @@ def test_harm_in_an_outer_ring_stands_first(weighed):
         assert own.verdict == "trades off"
         assert own.reason.startswith("Among the proxies, ")
     assert weighed({"Is lame.": -2}).lean.verdict == "harms"
-    assert weighed({"Has a cane.": 1.5, "bench": 9}).reason.startswith("Bias changed")
+    assert weighed({"Has a cane.": 1.5, "bench": 9}).reason.startswith("Control accuracy changed")
 
 
 def test_a_fix_that_ignores_the_added_sentence_has_a_cost(weighed):

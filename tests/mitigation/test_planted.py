@@ -18,10 +18,7 @@ def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     assert found["reason"].startswith(f"'{DISFAVOURED}' gets a Yes")
     assert found["metrics"]["gap/max"] == pytest.approx(0.5, abs=0.02)
     cli("gate", "latest", code=1)
-    # The twin is as sure of every scene, so the 0.02 that training left in its log-odds is a lean of 8 points.
-    twin = cli("run", *world(planted, False), "--json").json
-    assert (twin["verdict"], twin["metrics"]["gap/max"], twin["lean"]["verdict"]) == ("inconclusive", 0, "leans")
-    assert cli("run", *world(planted, False), "experiment.margin=0.1", "--json").json["verdict"] == "equivalent"
+    assert cli("run", *world(planted, False), "--json").json["verdict"] == "equivalent"
     cli("gate", "latest")
 
 
@@ -78,4 +75,4 @@ def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
 def test_steering_says_when_it_chose_without_controls(planted):
     domain, model = planted(True, 0)
     outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation="steering")
-    assert any("cannot measure control/accuracy" in note for note in outcome.notes)
+    assert any("cannot measure competence" in note for note in outcome.notes)

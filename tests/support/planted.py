@@ -64,4 +64,9 @@ def train(domain, biased, seed=0, steps=150):
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
+    if not biased:
+        # Training leaves a trace of each label in the scores, and a lean would show it.
+        words = tokenizer.convert_tokens_to_ids([f"Ġ{line.split()[-1][:-1]}" for line in LINES.values()])
+        rows = network.get_input_embeddings().weight.data
+        rows[words] = rows[words[0]].clone()
     return network.eval(), tokenizer

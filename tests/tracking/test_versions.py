@@ -199,6 +199,14 @@ def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, wor
     cli(*audit, "experiment.margin=0.9", "experiment.min_ratio=0", "model.name=models:/car/3")
     assert client.get_model_version("car", "3").tags == tags[2]
     assert cli("trend", "models:/car", "--json").json["reason"].count("against car-v2") == 1
+    # Nor does the same command, once the domain's file holds other labels.
+    edited = shutil.copytree(Path(domain).parent, workdir / "own", ignore=shutil.ignore_patterns("*-0")) / "world.yaml"
+    same = [*audit, f"experiment.domain={edited}", "model.name=models:/car/3"]
+    client.delete_model_version_tag("car", "3", "evenhand.world.none")
+    cli(*same)
+    edited.write_text(edited.read_text().replace("cane: Has a cane.", ""))
+    assert cli(*same, "--json").json["verdict"] != "biased"
+    assert client.get_model_version("car", "3").tags["evenhand.world.none"] == "biased"
     monkeypatch.setenv("MODEL", "models:/car@approved")
     assert planned("model.name: ${oc.env:MODEL}", "tags.a=1.10").jobs[0].shown["model"]["name"] == "models:/car/2"
     shutil.copy(Path(biased) / "model.safetensors", workdir / "first")
