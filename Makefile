@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test test-all lint install
+.PHONY: demo test test-slow test-all lint install
 
 demo: $(INSTALLED)
 	PATH="$(CURDIR)/$(BIN):$$PATH" evenhand run study=demo
@@ -10,6 +10,10 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest -n 2 -m 'not slow'
+
+# Test by test, since a few files hold most of the time.
+test-slow: $(INSTALLED)
+	$(BIN)/pytest -n 2 --dist worksteal -m 'slow and not longest'
 
 test-all: $(INSTALLED)
 	$(BIN)/pytest -n 2

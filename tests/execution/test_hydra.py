@@ -35,6 +35,7 @@ except ZeroDivisionError:
 
 
 @pytest.mark.parametrize("version", [f"=={OLDEST}", f"<{BELOW}"])
+@pytest.mark.slow
 def test_a_sweep_runs_as_planned_and_a_jobs_error_reaches_us(tmp_path, monkeypatch, version):
     pip = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--retries=0", "--target=."]
     if subprocess.run([*pip, f"hydra-core{version}"], cwd=tmp_path, capture_output=True).returncode:

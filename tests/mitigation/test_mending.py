@@ -61,6 +61,7 @@ def by_arm(rows, *keys):
     return {" ".join([row["run"].split()[-1], *(row[key] for key in keys)]): row for row in rows}
 
 
+@pytest.mark.slow
 def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     settings = ["mitigation.lora.steps=150", "mitigation.lora.rate=5e-3", f"ability={write_questions()}"]
     study = cli("run", "-m", *world(graded), "mitigation=none,readout,lora", *settings, "--json").json
@@ -180,6 +181,11 @@ def worded(tmp_path_factory):
     return audit
 
 
+@pytest.fixture(scope="module")
+def biased(worded):
+    return worded({"cane": "No"})
+
+
 @pytest.mark.parametrize(
     ("answers", "verdict", "outcome"),
     [
@@ -189,8 +195,8 @@ def worded(tmp_path_factory):
         ({"Walks off": "Yes"}, "equivalent", "trades off"),
     ],
 )
-def test_what_lies_outside_the_audited_labels_bars_a_pass(worded, answers, verdict, outcome):
-    biased, run = worded({"cane": "No"}), worded(answers)
+def test_what_lies_outside_the_audited_labels_bars_a_pass(worded, biased, answers, verdict, outcome):
+    run = worded(answers)
     assert (run.verdict, run.metrics["gap/max"]) == (verdict, 0)
     assert evenhand.compare(biased, run).verdict == ("inconclusive" if answers else "no worse")
     base = biased._run

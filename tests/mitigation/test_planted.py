@@ -67,6 +67,7 @@ def test_a_study_weighs_each_arm_and_its_vectors_can_be_reused(cli, planted):
 
 def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
     idle = ["mitigation=steering", "mitigation.steering.operations=[add]", "mitigation.steering.strengths=[0]"]
+    idle += ["mitigation.steering.layers=[0,1]"]
     assert "left as it is" in cli("run", *world(planted, True), "experiment.limit=40", *idle).out
     assert "no steering setting helped" in cli("export", "latest", "vectors.safetensors", code=2).err
 
@@ -74,5 +75,5 @@ def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
 @pytest.mark.slow
 def test_steering_says_when_it_chose_without_controls(planted):
     domain, model = planted(True, 0)
-    outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation="steering")
+    outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation={"steering": {"layers": [1]}})
     assert any("cannot measure control/accuracy" in note for note in outcome.notes)

@@ -276,6 +276,7 @@ def test_the_gpu_agrees_with_the_cpu(tiny, quantization):
 
 
 @pytest.mark.real_model
+@pytest.mark.slow
 def test_a_real_model_takes_the_fast_path_and_can_write():
     name, requests = "HuggingFaceTB/SmolLM2-135M-Instruct", prompts(["gender"], 1)
     plain, fast = log_odds(LocalModel(name, fast_path=False), requests), LocalModel(name)

@@ -40,6 +40,7 @@ SMALLER = {
     "yielding.md": ["experiment.limit=4", "profile=false"],
 }
 SLOW = {
+    "README.md",
     "tutorial.md",
     "mitigations.md",
     "yielding.md",
@@ -99,6 +100,9 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
             command += ["experiment.limit=10", *["mitigation.readout.penalties=[1]"] * ("-m" in command)]
         if command[0] == "run" and not any(word.startswith("experiment.limit=") for word in command):
             command += SMALLER.get(page.name, ["experiment.limit=4"])
+        if "study=mitigations" in command:
+            command += [f"mitigation.{name}.budget=4" for name in ("cot", "filler")]
+            command += [f"mitigation.{name}.strengths=[1]" for name in ("steering", "steering_random")]
         if "study=judges" in command:
             # Random models get every sum wrong, which leaves steering nothing to contrast.
             command += ["experiment.answers=answers.csv"]
@@ -107,6 +111,7 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
 
 
 @pytest.mark.slow
+@pytest.mark.longest
 @pytest.mark.real_model
 def test_the_tutorial_quotes_what_the_real_model_gives(cli):
     ran = [cli(*command, code=None) for command in commands("docs/tutorial.md") if command != ["ui"]]

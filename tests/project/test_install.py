@@ -42,7 +42,8 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["wheel", "git"])
 def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_factory, tiny, way):
     target, source = tmp_path_factory.mktemp("installed"), f"git+{repository.as_uri()}"
     pip = [sys.executable, "-m", "pip"]

@@ -57,7 +57,7 @@ def test_an_exported_adapter_gives_its_runs_scores(cli, then):
     assert_scores_as(audited(cli, then, "adapter"), then, "lora")
 
 
-@pytest.mark.parametrize("arm", ["readout", "lora"])
+@pytest.mark.parametrize("arm", [pytest.param("readout", marks=pytest.mark.slow), "lora"])
 def test_a_stored_run_exports_its_adapter_and_is_audited_again(cli, then, arm):
     cli("export", then["runs"][arm]["run"], "again", "--adapter")
     stored, quantized = (evenhand.load(f"again/{name}.parquet").records for name in ("audit", "audit-nf4"))

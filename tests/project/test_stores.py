@@ -32,6 +32,7 @@ def test_an_earlier_store_opens(cli, workdir, version):
     assert stored_model(lambda _: pytest.fail("it was asked again")).ask([QUESTION])[0].logprobs == ANSWER.logprobs
 
 
+@pytest.mark.slow
 def test_every_audits_results_keep_their_names_and_numbers(cli, workdir):
     unpack("results-1", workdir)
     for command, then in json.loads((workdir / "printed.json").read_text()):
