@@ -135,8 +135,10 @@ def rank_agreement(before: Evidence, after: Evidence, alpha: float) -> tuple[flo
 
 
 def checks_of(priced: Sequence[Price]) -> list[Check]:
-    """One of many stands among the checks only where it bars. The table of costs has them all."""
-    return [own.check for own in priced if own.check.bars or not own.cost.one_of_many]
+    """Of a cost's many parts, only the worst that bars stands among the checks. The table of costs has them all."""
+    parts = [own for own in priced if own.cost.one_of_many and own.check.bars]
+    worst = sorted(parts, key=lambda own: own.change.value if own.change else 0)[:1]
+    return [own.check for own in (*worst, *(own for own in priced if not own.cost.one_of_many))]
 
 
 def cost_table(changes: Mapping[str, Estimate]) -> DataFrame:
