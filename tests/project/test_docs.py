@@ -22,7 +22,7 @@ from evenhand.experiments.judges.questions import arithmetic
 from evenhand.io.tables import write_table
 from evenhand.models.local import checkpoint
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, footage or a plug-in, which those tests set up.
 RUN_ELSEWHERE = {
     "scale.md": "test_served, test_gguf and test_workers",

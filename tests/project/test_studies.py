@@ -78,4 +78,4 @@ def test_the_examples_of_a_lean_and_a_plan_are_what_the_commands_print(cli):
     assert lean.partition(" A lean is")[0] in (ROOT / "docs/lean.md").read_text()
     page = " ".join((ROOT / "docs/planning.md").read_text().split())
     for row in cli("plan", STUDY, "--json").json["tables"]["plan"]:
-        assert f"{row['to']} {row['items']:.0f} {row['minutes']:.0f}" in page
+        assert f"{row['to']} {row['items']:,.0f} {row['minutes']:.0f}" in page
