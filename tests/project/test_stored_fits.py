@@ -44,7 +44,9 @@ def audited(cli, then, adapter):
     return records(cli)
 
 
-def test_a_study_its_runs_and_an_exported_run_open_whole(cli, then):
+def test_a_study_its_runs_and_an_exported_run_open_whole(cli, then, monkeypatch):
+    # That release counted only equal scores as a tie.
+    monkeypatch.setattr("evenhand.evaluation.decisions.scale.RESOLUTION", 0.0)
     for printed in (then["study"], *then["runs"].values()):
         assert_whole(cli("show", printed["run"], "--json").json, printed)
     assert_whole(cli("show", "lora.parquet", "--json").json, then["runs"]["lora"])
