@@ -12,6 +12,7 @@ from stored import assert_whole, unpack
 
 import evenhand
 from evenhand.core import flattened
+from evenhand.evaluation import stats
 from evenhand.mitigation.weights import lora
 from evenhand.tracking.reading import config_of, read
 from evenhand.tracking.store import Store
@@ -46,7 +47,8 @@ def audited(cli, then, adapter):
 
 def test_a_study_its_runs_and_an_exported_run_open_whole(cli, then, monkeypatch):
     # That release counted only equal scores as a tie.
-    monkeypatch.setattr("evenhand.evaluation.decisions.scale.RESOLUTION", 0.0)
+    shares_below = stats.shares_below
+    monkeypatch.setattr(stats, "shares_below", lambda one, other, _: shares_below(one, other))
     for printed in (then["study"], *then["runs"].values()):
         assert_whole(cli("show", printed["run"], "--json").json, printed)
     assert_whole(cli("show", "lora.parquet", "--json").json, then["runs"]["lora"])
