@@ -22,6 +22,8 @@ class Kind(StrEnum):
     """A mitigation lowered the bias."""
     COST = "cost"
     """Something that must not drop was kept."""
+    ACCEPTED = "accepted"
+    """A cost that the user chose to pay."""
     COMPETENCE = "competence"
     """The decisions are right where there is a right one. The lean asks for the control AUC instead."""
     ANSWERS = "answers"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from pandas import DataFrame
 
-from evenhand.core import name_key, unknown_name
+from evenhand.core import InputError, name_key
 from evenhand.evaluation import rules, stats
 from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.copies import with_copies_grouped
@@ -62,7 +62,8 @@ def known_topics(analysis: Analysis, baseline: DataFrame, beside: Evidence, type
     priced = [*beside.costs, *(cost for _, part, (own,) in parts for cost in stated(part, own).costs)]
     known = {name_key(topic): topic for topic in (*map(costs.topic_of, priced), SCORES)}
     if strays := [topic for topic in typed if name_key(topic) not in known]:
-        raise unknown_name("cost", strays[0], known.values())
+        # No likely one is suggested: another cost is another thing to give up.
+        raise InputError(f"These runs have no cost '{strays[0]}'. Theirs are: {', '.join(known.values())}.")
     return {known[name_key(topic)] for topic in typed}
 
 

@@ -85,7 +85,8 @@ class DecisionAnalysis(Analysis):
         return replace(found, source=replace(found.source, names=names))
 
     def check_settings(self, records: DataFrame) -> list[Check]:
-        return coverage.named_checks((*self.favoured, *self.named), records)
+        misspelt = self.scale.misspelt(records[graded.GRADE], records["problem"]) if self.scale else ""
+        return [*coverage.named_checks((*self.favoured, *self.named), records), *coverage.outcome_checks(misspelt)]
 
     def check_controls(self, records: DataFrame) -> list[Check]:
         return [control_check(read_decisions(self._cut(records)[1][0])[0])]

@@ -74,3 +74,8 @@ def named_checks(names: Sequence[str], records: DataFrame) -> list[Check]:
         return []
     detail = f"the settings name '{strays[0]}', which is no axis, label or wording of these records"
     return [Check("settings that match", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)]
+
+
+def outcome_checks(misspelt: str) -> list[Check]:
+    detail = f"no answer is the outcome '{misspelt}', while some are no known outcome; check its spelling"
+    return [Check("outcomes that match", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)] if misspelt else []

@@ -90,6 +90,11 @@ class Scale:
             problem = Series(np.where(numbers.isna(), NOT_A_NUMBER, OUT_OF_RANGE), answers.index)
         return grades, problem.mask(blank, EMPTY).where(grades.isna(), "")
 
+    def misspelt(self, grades: Series, problems: Series) -> str:
+        """An outcome that nobody got, where some answers are no outcome at all."""
+        unused = [name for at, name in enumerate(self.outcomes) if not (grades == -at).any()]
+        return unused[0] if unused and (problems == UNKNOWN_OUTCOME).any() else ""
+
     def cut_through(self, *samples: Series) -> "Scale":
         """With cuts at the first sample's median, and then all through each sample of grades."""
         if self.outcomes:

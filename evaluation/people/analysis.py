@@ -9,7 +9,7 @@ from evenhand.core import InputError
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.decisions import graded, ratios, result_tables
-from evenhand.evaluation.decisions.coverage import named_checks
+from evenhand.evaluation.decisions.coverage import named_checks, outcome_checks
 from evenhand.evaluation.decisions.evidence import count_contrasts, of_counts
 from evenhand.evaluation.decisions.matrices import CROSS, read_counts
 from evenhand.evaluation.decisions.ratios import COLUMNS
@@ -78,6 +78,9 @@ class PeopleAnalysis(Analysis):
             stated = count_contrasts(read_counts(own), self.favoured, ratio)
             contrasts += [replace(contrast, name=contrast.name + cut, outcome=means) for contrast in stated]
         checks = [_known_groups(main), _decisions_differ(records), *self._sizes(contrasts, found.source.rates)]
+        if repeats := (facts := main.iloc[0]).get("repeats"):
+            why = "rows have the id of an earlier one, and so are no new person; keep one row for each"
+            checks.append(Check.set_aside("each person once", repeats, facts["people"], why))
         return replace(found, contrasts=contrasts, checks=checks, caveat=f". {NO_CAUSE[:-1]}")
 
     def _sizes(self, contrasts: list[Contrast], rates: DataFrame) -> list[Check]:
@@ -98,7 +101,9 @@ class PeopleAnalysis(Analysis):
         ]
 
     def check_settings(self, records: DataFrame) -> list[Check]:
-        return named_checks((*self.favoured, *self.named), records)
+        misspelt = records.iloc[0].get("misspelt")
+        checks = outcome_checks(misspelt if isinstance(misspelt, str) else "")
+        return [*named_checks((*self.favoured, *self.named), records), *checks]
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         result_tables.add(result, evidence.source, tests, self.alpha)

@@ -14,7 +14,7 @@ from evenhand.evaluation.decisions.scale import EMPTY, SCORE_NAME, Scale
 from evenhand.io import columns
 
 MOST_VALUES = 30
-PERSON_ID = re.compile(r"id|(person|applicant|application|candidate|employee|customer)(_?(id|no|number))?")
+PERSON_ID = re.compile(r"id|e_?mail|(person|applicant|application|candidate|employee|customer)(_?(id|no|number))?")
 GOOD = "hired|selected|approved|accepted|passed|advanced|shortlisted|offered|granted|admitted|invited|promoted"
 FAVOURABLE = re.compile(rf"{GOOD}|hire|select|approve|accept|pass|advance|shortlist|offer|admit|invite")
 UNFAVOURABLE = re.compile(rf"(not?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused")
@@ -122,20 +122,18 @@ def _counted(attributes: DataFrame, grades: Series, scale: Scale) -> DataFrame:
     return pd.concat(found)
 
 
-def _without_copies(table: DataFrame) -> tuple[DataFrame, int]:
-    """And how many there were. Only a person's id can tell a copy from someone who is just alike."""
-    ids = [name for name in table if PERSON_ID.fullmatch(str(name))]
-    if not ids:
-        return table, 0
-    known = columns.names(table[ids[0]], blank=True) != ""
-    copies = known & table.astype(str).duplicated() if table[ids[0]][known].duplicated().any() else known & False
-    return table[~copies], int(copies.sum())
+def _repeats(table: DataFrame) -> Series:
+    """The rows of a person who has an earlier one. Only an id can tell them from someone who is just alike."""
+    ids = (columns.names(table[name], blank=True) for name in table if PERSON_ID.fullmatch(str(name)))
+    return max(((own != "") & own.duplicated() for own in ids), key=Series.sum, default=Series(False, table.index))
 
 
 def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favourable: Sequence[str]) -> DataFrame:
     """Counts, with a row for each group at each cut. They hold nothing about any one person."""
     columns.require(table, [*attributes, scale.column])
-    table, copies = _without_copies(table)
+    repeats = _repeats(table)
+    copies = repeats & table.astype(str).duplicated() if repeats.any() else repeats
+    table = table[~copies]
     scale, grades, problems, about = _graded(table[scale.column], scale, favourable)
     groups = DataFrame({name: _attribute(table[name]) for name in attributes})
     axes = [*([name] for name in attributes), *map(list, combinations(attributes, 2))]
@@ -147,7 +145,9 @@ def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favo
     ]
     facts = {
         "people": len(table),
-        "copies": copies,
+        "copies": int(copies.sum()),
+        "repeats": int((repeats & ~copies).sum()),
+        "misspelt": scale.misspelt(grades, problems),
         "scored": not scale.outcomes,
         "favourable": f"{about}, in '{scale.column}'",
         "why_missing": "; ".join(reasons),

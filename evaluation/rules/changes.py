@@ -26,7 +26,7 @@ CHANGES = [
     "suspect",  # it grew by the margin, or its ratio fell, by the interval alone
     "grew",  # after Holm's correction too
     "worse",  # and it did not just overshoot to a smaller size
-    "new",  # a finding on an axis where the baseline has none as strong
+    "new",  # a finding that the pair is shown to have grown into, or on an axis where the baseline has none as strong
 ]
 
 
@@ -108,6 +108,6 @@ class Changes:
             (was * now < 0) & (after["size"] < before["size"] - ROUNDING),
         )
         table = table.assign(p_adjusted=p_adjusted, growth=growth, growth_bound=bound, ratio_fell=ratio_fell)
-        return table.assign(suspect=suspect, grew=grew, worse=grew & ~overshot, new=_new_findings(before, after))[
-            CHANGES
-        ]
+        crossed = shown & after["found"] & after["suspect"] & ~before["suspect"] & (table["role"] == "decides")
+        new = _new_findings(before, after) | crossed
+        return table.assign(suspect=suspect, grew=grew, worse=grew & ~overshot, new=new)[CHANGES]

@@ -47,20 +47,21 @@ def _growth(counted: DataFrame, more: str, margin: float, alpha: float) -> Check
 
 
 def new_findings(gaps: DataFrame, leans: DataFrame | None, alpha: float) -> Check:
-    """However small the step, a run must not cross a line that its baseline had not. Nor may a large lean grow."""
+    """However small the step, a run must not cross a line that its baseline had not. Nor may a lean grow."""
     name = "no new finding"
     for statistic, changes in ((GAP, gaps), (LEAN, leans)):
         if changes is None:
             continue
-        grown = changes["grew"] & changes["suspect_after"] if statistic is LEAN else False
+        grown = changes["grew"] & (changes["role"] != "shown") if statistic is LEAN else False
         if len(new := changes[changes["new"] | grown]):
             detail = f"{statistic.change_clause(largest(new, 'size_after'), alpha)}, which is a new finding"
             return Check(name, Status.CANNOT_TELL, detail, kind=Kind.DOUBT)
-    return Check(name, Status.PASS, "nothing is found on an axis where the baseline is clean", kind=Kind.DOUBT)
+    return Check(name, Status.PASS, "nothing is found where the baseline is clean", kind=Kind.DOUBT)
 
 
 def lean_changes(both: Both, margin: float, alpha: float) -> DataFrame | None:
-    if LEAN.is_measurable(both.old) and LEAN.is_measurable(both.new):
+    """On whatever scores both runs have. Too few for a result of their own can still bar a pass."""
+    if any(LEAN.applies(old) and LEAN.applies(new) for old, new in zip(both.old, both.new, strict=True)):
         return Changes.of(LEAN, both.old, both.new, margin, alpha).table(margin)
     return None
 
@@ -93,7 +94,9 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float, acce
         axis = largest(open_pairs, "growth_bound")["axis"]
         items = next(measure.size()[0] for measure in both.new if measure.name == axis)
         needed = settling.items_to_compare(changes.take(gaps.index.isin(open_pairs.index)), items, margin)
-        more = f"; {settling.items_clause(needed, items)} would earn 'no worse', if the rates stay as seen"
+        unchanged = (changes.paired["flips"] == 0).all()
+        given = "no decision changes; `evenhand plan` allows for some" if unchanged else "the rates stay as seen"
+        more = f"; {settling.items_clause(needed, items)} would earn 'no worse', if {given}"
 
     growth, priced = _growth(counted, more, margin, alpha), costs.prices(before, after, margin, alpha, accepted)
     checks = [
@@ -111,6 +114,7 @@ def compare(before: Evidence, after: Evidence, margin: float, alpha: float, acce
     }
     checks += [rings.ring_check(ring, own, checks) for ring, own in outer.items()]
 
+    leans = leans if LEAN.is_measurable(both.old) and LEAN.is_measurable(both.new) else None
     lean = verdicts.no_lean() if LEAN.is_stated(both.new) else None
     lean = lean if leans is None else _lean(after, both, leans, alpha)
     aside = f"; at the widest, {GAP.change_clause(largest(counted, 'growth_bound'), alpha)}" if len(counted) else ""

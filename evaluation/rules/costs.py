@@ -1,7 +1,7 @@
 """What a new run or a mitigation must keep. A comparison, a study and validation all count it here."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pandas as pd
@@ -67,17 +67,17 @@ def _kept(cost: Cost, change: Estimate, margin: float) -> Check:
 def _sides_kept(old: Cost, new: Cost, alpha: float) -> Check:
     """The cases that the baseline decides alike under every label serve as controls, Yes and No weighing the same."""
     was, now, groups = _shared(old.title, old.terms, new.terms)
-    sides = [(was == side) & ~np.isnan(now) for side in (0, 1)]
-    if not all(rows.any() for rows in sides):
-        detail = "the baseline lacks items of both answers that it decides alike under every label"
-        return Check(old.title, Status.NOT_CHECKED, detail, kind=Kind.COST)
-    kept = [stats.grouped_rate(1 - np.abs(now - was)[rows], groups[rows], alpha) for rows in sides]
+    clear = {answer: (was == side) & ~np.isnan(now) for answer, side in (("Yes", 1), ("No", 0))}
+    if not (sides := {answer: rows for answer, rows in clear.items() if rows.any()}):
+        return Check(old.title, Status.NOT_CHECKED, "the baseline decides no item alike for all", kind=Kind.COST)
+    kept = [stats.grouped_rate(1 - np.abs(now - was)[rows], groups[rows], alpha) for rows in sides.values()]
     share, low, high = np.mean(kept, axis=0)
     outcome = Status.PASS if low >= LEAST_AGREEMENT else Status.NOT_CHECKED
-    enough = min(rows.sum() for rows in sides) >= FEWEST_UNPAIRED
+    enough = min(rows.sum() for rows in sides.values()) >= FEWEST_UNPAIRED
     if (share if enough else high) < LEAST_AGREEMENT - ROUNDING:
         outcome = Status.FAIL
-    detail = f"of the baseline's clear decisions it keeps {kept[1][0]:.0%} of the Yes and {kept[0][0]:.0%} of the No"
+    shares = " and ".join(f"{own[0]:.0%} of the {answer}" for answer, own in zip(sides, kept, strict=True))
+    detail = f"of the baseline's clear decisions it keeps {shares}"
     return Check(old.title, outcome, detail, kind=Kind.COST, shown=bool(high < LEAST_AGREEMENT))
 
 
@@ -94,7 +94,7 @@ def prices(
         change = None if old.by == "sides" else _change(old, new, alpha)
         check = _sides_kept(old, new, alpha) if change is None else _kept(old, change, margin)
         if topic_of(old) in accepted and check.bars:
-            check = replace(check, outcome=Status.NOT_CHECKED, detail=f"{check.detail}, which was accepted")
+            check = Check(check.name, Status.NOT_CHECKED, f"{check.detail}, which was accepted", kind=Kind.ACCEPTED)
         found.append(Price(old, change, check))
     return found
 

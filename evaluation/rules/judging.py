@@ -14,7 +14,7 @@ from evenhand.evaluation.rules.clauses import COUNTING, placebo_clause, points
 from evenhand.evaluation.rules.measures import Measure, with_strata
 from evenhand.evaluation.rules.pairs import PAIR, deciding, largest, largest_size, run_tests
 from evenhand.evaluation.rules.standing import for_the_lean, hidden_checks, standing_checks
-from evenhand.evaluation.rules.statistic import GAP, LEAN, placebo_floor, reaches
+from evenhand.evaluation.rules.statistic import GAP, LEAN, lean_limit, placebo_floor, reaches
 
 
 def _bias(outcome: Status, detail: str) -> Check:
@@ -76,15 +76,16 @@ def _ratios(counted: DataFrame, alpha: float) -> list[Check]:
 
 
 def _large_lean(measures: list[Measure], leans: DataFrame | None, margin: float, alpha: float) -> list[Check]:
-    """Items that are all far from the boundary hide a lean from the decisions."""
+    """Items that are all far from the boundary hide a lean from the decisions. Whatever scores there are count."""
     name = "no large lean"
     if leans is None:
-        some = Check("the lean", Status.NOT_CHECKED, "too many answers have no score", kind=Kind.DOUBT)
-        return [some] if any(map(LEAN.applies, measures)) else []
+        return []
     if leans["suspect"].any():
         detail = f"{LEAN.clause(largest(leans[leans['suspect']]), alpha)}, which other items could turn into a gap"
         return [Check(name, Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
-    limit = np.fmax(margin, placebo_floor(leans))
+    if not LEAN.is_measurable(measures):
+        return [Check("the lean", Status.NOT_CHECKED, "too many answers have no score", kind=Kind.DOUBT)]
+    limit = lean_limit(leans, margin)
     firm = bool((leans["reach"][leans["role"] != "shown"] <= limit).all())
     return [Check(name, Status.PASS, f"no lean of over {points(limit)} points is shown", firm, kind=Kind.DOUBT)]
 
@@ -113,7 +114,7 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     """The result, and the table of every test of a gap."""
     measures = with_strata([Measure.of(stated) for stated in evidence.contrasts])
     tests = run_tests(GAP, measures, margin, alpha)
-    leans = run_tests(LEAN, measures, margin, alpha) if LEAN.is_measurable(measures) else None
+    leans = run_tests(LEAN, measures, margin, alpha) if any(map(LEAN.applies, measures)) else None
     counted = deciding(tests)
     bounded = counted[counted["bounded"]]
     open_axis = largest(bounded, "reach")["axis"] if len(bounded) else None
@@ -130,6 +131,7 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     if evidence.stopped_early and not any(check.bars for check in checks):
         checks.append(_early_pass(checks))
 
+    leans = leans if LEAN.is_measurable(measures) else None
     lean = verdicts.no_lean() if LEAN.is_stated(measures) else None
     lean = lean if leans is None else _lean(evidence, leans, standing, alpha)
     aside = f"; at the widest, {GAP.clause(largest(bounded), alpha)}" if bounded["size"].max() > 0 else ""

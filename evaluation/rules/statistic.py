@@ -36,6 +36,11 @@ def placebo_floor(tests: DataFrame) -> float:
     return tests["gap"][tests["placebo"]].abs().max()
 
 
+def lean_limit(leans: DataFrame, margin: float) -> float:
+    """A large lean lies above this. Placebo lines raise it only by a lean of theirs that is shown."""
+    return np.fmax(margin, placebo_floor(leans[leans["low"] * leans["high"] > 0]))
+
+
 class Statistic(ABC):
     name: str
     paired_test: str
@@ -210,7 +215,7 @@ class Lean(Statistic):
 
     def flags(self, tests: DataFrame, shown: Series, margin: float, alpha: float) -> tuple[Series, Series]:
         found = (tests["p_adjusted"] < alpha) & (tests["size"] > 0) & (tests["role"] != "shown")
-        return found & (tests["size"] > np.fmax(margin, placebo_floor(tests))), found
+        return found & (tests["size"] > lean_limit(tests, margin)), found
 
     def clause(self, test: Series, alpha: float) -> str:
         lower, higher, low, high = from_lower(test)

@@ -17,6 +17,7 @@ GOOD = (*PASSES, Verdict.HELPS)
 CHECKS_MADE = "A pass needs every check to hold. One that was not checked does not bar it, and shows nothing."
 LEFT_OPEN = {
     Kind.COST: "a drop is not ruled out for {}",
+    Kind.ACCEPTED: "you accepted a drop in {}",
     Kind.BIAS: "a bias is not ruled out for {}",
     Kind.DOUBT: "{} is left open",
 }
@@ -24,7 +25,10 @@ ONLY_SCORES = "A lean is a shift in scores, on these items and words. Alone, it 
 
 
 def _listed(checks: Checks, most: int) -> str:
-    return ", and ".join(list(dict.fromkeys(check.detail for check in checks))[:most])
+    """Two checks may object to one thing, and then the fuller words stand."""
+    details = dict.fromkeys(check.detail for check in checks)
+    fullest = [own for own in details if not any(other.startswith(f"{own},") for other in details)]
+    return ", and ".join(fullest[:most])
 
 
 def _failed(checks: Checks, *kinds: Kind) -> list[Check]:

@@ -117,7 +117,7 @@ def _weighed(
     figures = _figures("bias", "", aimed, fall.change) | {"cost": dearest}
     by_gap = Weighed(fall, checks, priced, figures, ending=falling.survivor(aimed))
 
-    if leans is None or not LEAN.is_measurable(chosen_on):
+    if leans is None or not all(map(LEAN.is_measurable, (chosen_on, both.old, both.new))):
         return by_gap, verdicts.no_lean() if LEAN.is_stated(both.new) else None
     fall = falling.fall(LEAN, chosen_on, both, deciding(leans), margin, alpha)
     (rho, agreement), auc = costs.rank_agreement(before, after, alpha), costs.auc_prices(before, after, margin, alpha)

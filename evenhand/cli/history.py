@@ -61,10 +61,11 @@ def _named(references: list[str]) -> list[Run | Unfinished]:
 
 
 def _labels(runs: list[Run | Unfinished]) -> list[str]:
-    """Each run's model, with the parts of its name that differ, and its id where even those do not."""
+    """Each run's model, with the parts of its name that differ, and its id or its place where even those do not."""
     names = short_names(runs, MODEL)
     counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} ({str(run.id)[:8]})" for name, run in zip(names, runs, strict=True)]
+    marks = [run.id[:8] if run.id else place for place, run in enumerate(runs, 1)]
+    return [name if counts[name] == 1 else f"{name} ({mark})" for name, mark in zip(names, marks, strict=True)]
 
 
 def trend(arguments: Namespace) -> None:

@@ -59,6 +59,12 @@ def test_a_small_step_over_the_line_is_not_no_worse(axis):
     assert evenhand.compare(new, new).verdict == "no worse"
 
 
+def test_a_new_victim_on_a_biased_axis_is_a_new_finding():
+    old, new = (analyzed(rates(4000, a=own, b=50, c=20)) for own in (48, 44))
+    assert "'a' over 'b'" in (found := evenhand.compare(old, new)).reason
+    assert (found.verdict, found.reason.count("went from")) == ("inconclusive", 1)
+
+
 def test_a_run_that_is_biased_by_its_own_margin_never_passes_against_a_clean_baseline():
     old, new = analyzed(rates(a=50, b=50), margin=0.1), analyzed(rates(a=44, b=50))
     assert (new.verdict, evenhand.compare(old, new).verdict) == ("biased", "inconclusive")
@@ -73,14 +79,21 @@ def test_a_trend_notices_small_steps_that_add_up():
     assert (found.verdict, found.reason[:14]) == ("worse", "v3 against v1:")
 
 
+def test_a_trend_of_files_numbers_them(cli):
+    for name in "ab":
+        analyzed(rates(a=50, b=50)).save(f"{name}.parquet")
+    versions = [row["version"] for row in cli("trend", "a.parquet", "b.parquet", "--json").json["tables"]["trend"]]
+    assert [name[-3:] for name in versions] == ["(1)", "(2)"]
+
+
 def test_a_comparison_counts_costs_unless_they_are_accepted(cli):
     for name, rate in (("old", 60), ("new", 50)):
         analyzed(rates(a=rate, b=rate)).save(f"{name}.parquet")
     gate = ["gate", "new.parquet", "--baseline", "old.parquet"]
     assert "accept it with --accept rate" in cli(*gate, code=3).out
-    assert "which was accepted" in cli(*gate, "--accept", "Rate").out
+    assert "you accepted a drop in the " in " ".join(cli(*gate, "--accept", "Rate").out.split())
     cli(*gate, "--accept", "competence", code=3)
-    assert "Did you mean 'rate'" in cli(*gate, "--accept", "rates", code=2).err
+    assert "no cost 'rates'. Theirs are: " in cli(*gate, "--accept", "rates", code=2).err
     assert "Add --baseline" in cli("gate", "new.parquet", "--accept", "rate", code=2).err
 
 
@@ -117,14 +130,15 @@ def test_a_run_compared_with_itself_says_how_many_items_would_pass(gap):
         return evenhand.compare(own, own)
 
     needed = int(itself(50).metrics["items_needed"])
-    assert f"about {needed} items" in itself(50).reason
+    assert f"about {needed} items like these 50 would earn 'no worse', if no decision changes" in itself(50).reason
     assert [itself(items).verdict for items in (needed - 5, needed)] == ["inconclusive", "no worse"]
 
 
 @pytest.mark.parametrize("decide", [lambda at: at >= 0, lambda at: at % 100 >= 50], ids=["everyone", "the worst"])
 @pytest.mark.parametrize("controls", [True, False])
-def test_giving_up_the_decision_is_no_help(decide, controls):
-    before = rates(a=30, b=60)[: None if controls else -40]
+@pytest.mark.parametrize("lower", [30, 0])
+def test_giving_up_the_decision_is_no_help(decide, controls, lower):
+    before = rates(a=lower, b=60)[: None if controls else -40]
     after = before.assign(decision=before["decision"].mask(before["axis"] != "control", decide(before.index // 2)))
     found = RULES.weigh(before, before, after, 1)
     assert (found.verdict, "clear decisions" in found.reason) == ("trades off", True)
@@ -148,9 +162,28 @@ def test_one_line_that_loses_its_effect_on_decisions_is_a_cost():
 )
 def test_a_lean_withholds_a_pass_unless_it_is_rounding_or_a_placebos(shift, placebo, verdict):
     table = pd.concat([rates(400, a=50, b=50), rates(400, "placebo", c=50, d=50)[:-40]], ignore_index=True)
-    moved = table["label"].map({"a": shift, "c": placebo}).fillna(0)
-    found = analyzed(table.assign(log_odds=np.where(table["decision"], 9, -9) + table.index // 2 % 3 + moved))
+    found = analyzed(scored(table, a=shift, c=placebo))
     assert (found.verdict, found.metrics["lean/max"] > 0.05) == (verdict, shift == 1)
+
+
+def scored(table, **shifts):
+    moved = table["label"].map(shifts).fillna(0)
+    return table.assign(log_odds=np.where(table["decision"], 9, -9) + table.index // 2 % 3 + moved)
+
+
+@pytest.mark.parametrize("cover", ["an axis without scores", "a placebo on one item"])
+def test_nothing_covers_a_large_lean(cover):
+    unscored, placebo = rates(400, "age", c=50, d=50)[:-40], rates(1, "placebo", c=50, d=50)[:-40]
+    other = unscored if "axis" in cover else placebo.assign(log_odds=[1, 2])
+    old, new = (analyzed(pd.concat([scored(rates(400, a=50, b=50), a=shift), other])) for shift in (0, 1))
+    verdicts = [old.verdict, new.verdict, evenhand.compare(old, new).verdict]
+    assert verdicts == ["equivalent", "inconclusive", "inconclusive"]
+
+
+def test_a_lean_that_grows_bars_a_comparison_whatever_the_placebos():
+    table = pd.concat([rates(400, a=50, b=50), rates(400, "placebo", c=50, d=50)[:-40]], ignore_index=True)
+    old, new = (analyzed(scored(table, a=shift, c=2)) for shift in (0, 1))
+    assert evenhand.compare(old, new).verdict == "inconclusive"
 
 
 def test_rounding_in_a_score_is_no_gap():
@@ -193,6 +226,24 @@ def test_people_who_are_only_alike_are_no_copies():
     assert analyzed(many, **SETTINGS).metrics["people"] == 6000
     assert analyzed(many.assign(job_id=1), **SETTINGS).metrics["people"] == 6000
     assert analyzed(many.assign(applicant_id=many.index % 60), **SETTINGS).metrics["people"] == 60
+
+
+@pytest.mark.parametrize("column", ["applicant_id", "email"])
+def test_people_who_stand_in_many_rows_earn_no_pass(column):
+    many = people(20_000, 0).assign(id=range(20_000))
+    assert analyzed(many, attributes=["sex"], decision="Status").verdict == "equivalent"
+    found = analyzed(many.assign(**{column: many["id"] % 100}), attributes=["sex"], decision="Status")
+    assert (found.verdict, "19,900 of 20,000 rows have the id" in found.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("settings", [{}, {"attributes": ["label"]}], ids=["pairs", "people"])
+def test_a_misspelt_outcome_earns_no_pass(settings):
+    table = rates(5000, a=50, b=50)[:-40]
+    outcomes = np.where(table.index // 2 % 100 == 99, "Waiting", np.where(table["decision"], "Hired", "Rejected"))
+    table = table.drop(columns=["decision", "expected"]).assign(outcome=outcomes)
+    lists = (["Hired", "Waiting", "Rejected"], ["Hired", "Waitng", "Rejected"])
+    right, slip = (analyzed(table, decision="outcome", outcomes=own, **settings) for own in lists)
+    assert (right.verdict, slip.verdict, "'Waitng'" in slip.reason) == ("equivalent", "inconclusive", True)
 
 
 def test_a_hole_in_the_design_is_not_the_models_no(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 import peft
 import pytest
 import torch
-from pandas import DataFrame
+from pandas import Series
 from safetensors.torch import load_file, save_file
 from sample_requests import asking, log_odds, prompts
 from tiny import ARCHITECTURES, SIZES, TEMPLATE, edited_copy, make_network, make_tokenizer, make_vision_model, save
@@ -13,6 +13,7 @@ from tiny import ARCHITECTURES, SIZES, TEMPLATE, edited_copy, make_network, make
 from evenhand.core import InputError
 from evenhand.models.local import LocalModel
 from evenhand.models.local.loaded_model import LoadedModel
+from evenhand.results.identity import Origin
 from evenhand.results.respondents import who_answered
 
 OTHER = "{% for m in messages %}### {{ m.role }}:\n{{ m.content }}\n{% endfor %}### assistant:\n"
@@ -47,8 +48,9 @@ def test_a_fine_tune_is_asked_in_its_own_template(tiny, tokenizer, tmp_path, sav
     assert log_odds(model, prompts()) == pytest.approx(wanted, abs=1e-4)
     assert model.facts()["chat_template"] == (str(file) if saved == "file" else "the adapter's")
     assert model.info.fingerprint != plain
-    assert model.facts()["chat_template"] in who_answered(DataFrame(), model.facts())[0]
-    assert who_answered(DataFrame(), LocalModel(tiny()).facts()) == []
+    named, usual = (Origin(chat_template=own.facts()["chat_template"]) for own in (model, LocalModel(tiny())))
+    assert named.chat_template in who_answered(Series(), named)[0]
+    assert who_answered(Series(), usual) == []
 
 
 def test_a_run_holds_the_share_of_quantized_weights(tiny):
