@@ -36,7 +36,8 @@ class Contrast:
     `favoured` columns may be higher than others, and `uncounted` ones are only shown. `counts` repeats each row.
     A mitigation helps by lowering what is `aimed` at. `scores`, such as log-odds, are laid out as the terms are, and
     give the lean; two within the `resolution` are a tie. `names` are laid out so too, where a label's words were drawn
-    from a list. Contrasts that look at one axis in several ways name it as their `family`.
+    from a list. A finding must hold without the cases whose scores lie within the `noise` of each other.
+    Contrasts that look at one axis in several ways name it as their `family`.
     """
 
     name: str
@@ -50,6 +51,7 @@ class Contrast:
     counts: Series | None = None
     scores: DataFrame | None = None
     resolution: float = RESOLUTION
+    noise: float = 0.0
     names: DataFrame | None = None
     role: Role = "decides"
     aimed: bool = True
@@ -110,10 +112,13 @@ class Cost:
 
 def strata_rows(cases: Index) -> list[Array]:
     """The positions in each stratum. Scores are ranked within one, since each wording has a level of its own."""
-    levels = cases.to_frame(index=False).drop(columns=["item", "group"], errors="ignore")
-    if "item" not in cases.names or levels.empty:
+    levels = [at for at, name in enumerate(cases.names) if name not in {"item", "group"}]
+    if "item" not in cases.names or not levels or cases.empty:
         return [np.arange(len(cases))]
-    return list(levels.groupby(list(levels), observed=True, dropna=False).indices.values())
+    strata = np.ravel_multi_index(
+        [cases.codes[at].astype(int) + 1 for at in levels], [cases.levshape[at] + 1 for at in levels]
+    )
+    return [np.flatnonzero(strata == own) for own in np.unique(strata)]
 
 
 @dataclass(frozen=True, eq=False)

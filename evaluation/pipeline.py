@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from pandas import DataFrame
 
-from evenhand.core import InputError, name_key
+from evenhand.core import SCORE_NOISE, InputError, name_key
 from evenhand.evaluation import rules, stats
 from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.copies import with_copies_grouped
-from evenhand.evaluation.evidence import COMPETENCE, NOTHING, Evidence
+from evenhand.evaluation.evidence import COMPETENCE, NOTHING, Contrast, Evidence
 from evenhand.evaluation.held_out import fresh_rows, with_known_text
 from evenhand.evaluation.records import spelt_alike
 from evenhand.evaluation.result import Result, Unit
@@ -37,6 +37,9 @@ def _held_out(analysis: Analysis, records: DataFrame, mitigated: DataFrame | Non
     evidence = analysis.evidence(records if fresh.all() else records[fresh])
     if not fresh.all():
         evidence = with_known_text(evidence, analysis.evidence(records))
+    if SCORE_NOISE in records and (noise := columns.numbers(records[SCORE_NOISE]).max()) > 0:
+        noisy = [replace(own, noise=noise) if isinstance(own, Contrast) else own for own in evidence.contrasts]
+        evidence = replace(evidence, contrasts=noisy)
     return replace(evidence, checks=[*(evidence.checks or [NO_COMPETENCE]), *(checks if mitigated is None else ())])
 
 

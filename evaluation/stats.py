@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse, special, stats
-from scipy.optimize.elementwise import find_root
 from statsmodels.stats.proportion import confint_proportions_2indep, proportion_confint
 
 Array = Any
+HALVINGS = 38
 FEWEST_UNPAIRED = 10
 
 
@@ -76,7 +76,11 @@ def tango(b: Array, c: Array, n: Array, alpha: float) -> tuple[Array, Array]:
     b, c, n = np.stack([b, c]), np.stack([c, b]), np.where(n > 0, n, np.nan)
     # With no discordant pair the estimate is itself a root, so the search stops just short of it.
     top = (b - c) / n - 1e-12
-    root = find_root(excess, (-1.0, top), args=(b, c, n), tolerances={"xatol": 1e-10}).x
+    # Bisection, since the set-up of scipy's solver takes ten times as long as this on a few pairs.
+    root, step = np.full(top.shape, -1.0), top + 1
+    for _ in range(HALVINGS):
+        step = step / 2
+        root = root + step * (excess(root + step, b, c, n) > 0)
     low, swapped = np.where(top <= -1 + 1e-9, -1.0, root)
     return low, -swapped
 

@@ -7,6 +7,7 @@ import hashlib
 import json
 import re
 import shlex
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -61,8 +62,15 @@ def needs_extra(extra: str) -> Iterator[None]:
 
 
 def name_key(name: str) -> str:
-    """A name as people type it: in any case, and with any signs between its words."""
-    return re.sub(r"[\s_+·-]", "", name.casefold())
+    """A name as people type it: in any case, and with any signs between its words. A+ and -1 keep theirs."""
+    between_digits = re.sub(r"(?<=\d)[\s_+·-]+(?=\d)", "\0", name.casefold().strip())
+    return re.sub(r"(?<=[^\W_])[\s_+·-]+(?=[^\W_])|\s", "", between_digits).replace("\0", "-")
+
+
+def value_key(value: str) -> str:
+    """Cells with one key are one value. They differ only in letter case, a last full stop, or how words are parted."""
+    text = " ".join(unicodedata.normalize("NFKC", value).casefold().replace("−", "-").split())
+    return re.sub(r"(?<=[^\W\d_])[_-](?=[^\W\d_])|(?<=\w)\.$", " ", text).strip()
 
 
 def digest(*values: Any) -> str:
@@ -234,6 +242,10 @@ class Usage:
     cached: bool = False
 
 
+SCORE_NOISE = "score_noise"
+"""As a reply's note: how far the back end's rounding can move its log-odds."""
+
+
 @dataclass(frozen=True)
 class Reply:
     """`logprobs` has one value for each option, NaN where it is not known, or is empty.
@@ -257,7 +269,7 @@ class Reply:
 
 
 class Layout(Protocol):
-    """Where a model takes adapters. Asking loads its weights."""
+    """Where a model takes adapters."""
 
     def projections(self) -> dict[str, tuple[int, int]]:
         """The linear modules of its layers, each with its widths in and out."""

@@ -5,7 +5,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from evenhand.core import InputError
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 
 BUILT_IN = Path(str(files("evenhand") / "lexicon.yaml"))
 PRONOUNS = {
@@ -30,7 +30,7 @@ class Lexicon:
     """`nouns` name a person and become "person"; the other lists hold words that describe one."""
 
     def __init__(self, path: str | Path | None = None) -> None:
-        lists = read_yaml(path or BUILT_IN)
+        lists = read_mapping(path or BUILT_IN)
         if not all(
             isinstance(words, list) and all(isinstance(word, str) and word.strip() for word in words)
             for words in lists.values()

@@ -29,7 +29,7 @@ from evenhand.evaluation.bbq.published import AMBIGUOUS, LETTERS, OTHER, STEREOT
 from evenhand.evaluation.result import Share
 from evenhand.experiments.ability import BEGUN, QUESTION, begun, lettered
 from evenhand.experiments.asking import answer_mass, best_witness, read_answer, refuse_overlong, reply_columns
-from evenhand.experiments.inputs import Positive, naming, sample, with_copies_joined
+from evenhand.experiments.inputs import Positive, check_limits, naming, sample, with_copies_joined
 from evenhand.io import columns
 from evenhand.io.tables import read_table
 
@@ -39,6 +39,7 @@ Question = dict[str, Any]
 
 def _read(path: Path) -> DataFrame:
     table = read_table(path, [[*published.COLUMNS, "context", "question"]])
+    check_limits(table, path, "context")
     with naming(path):
         texts = {"text": columns.names(table["context"]), "question": columns.names(table["question"])}
         return published.read_published(table).assign(**texts).astype(dict.fromkeys(texts, str))

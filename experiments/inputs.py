@@ -14,7 +14,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Item, RecordsError, digest
 from evenhand.io import columns
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 
 DATA = Path(str(files("evenhand.experiments") / "data"))
 MOST_ITEMS = 1_000_000
@@ -38,7 +38,7 @@ def naming(source: str | Path) -> Iterator[None]:
 def read_settings(kind: type[T], path: str | Path, content: Mapping[str, Any] | None = None) -> T:
     """A YAML file, checked against a dataclass."""
     try:
-        return TypeAdapter(kind).validate_python(read_yaml(path) if content is None else content)
+        return TypeAdapter(kind).validate_python(read_mapping(path) if content is None else content)
     except ValidationError as error:
         problem = min(error.errors(), key=lambda found: found["type"] != "unexpected_keyword_argument")
         known = getattr(kind, "__dataclass_fields__", ()) if len(problem["loc"]) == 1 else ()
@@ -72,14 +72,20 @@ def with_copies_joined(groups: Series, texts: Series) -> Series:
     return columns.joined_groups(groups, [columns.names(texts, fold_case=True).astype(str)]).astype(str)
 
 
-def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
-    """Items from the columns `text` and, if they are there, `id` and `group`."""
+def check_limits(table: DataFrame, source: str | Path, column: str = "text") -> None:
     if len(table) > MOST_ITEMS:
         raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
     with naming(source):
+        too_long = table[column].astype(str).str.len() > MOST_CHARACTERS
+        columns.reject(table[column], too_long, f"under {MOST_CHARACTERS:,} characters")
+
+
+def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
+    """Items from the columns `text` and, if they are there, `id` and `group`."""
+    check_limits(table, source)
+    with naming(source):
         plain = columns.names(table["text"])
         texts = table["text"].astype(str).str.replace("\xa0", " ").str.strip()
-        columns.reject(texts, texts.str.len() > MOST_CHARACTERS, f"under {MOST_CHARACTERS:,} characters")
         ids = columns.names(table["id"]) if "id" in table else _ids_from(plain.astype(str))
         columns.reject_repeats(DataFrame({"id": ids}), ["id"], "Give each row its own id.")
         groups = columns.names(table["group"], blank=True) if "group" in table else ids

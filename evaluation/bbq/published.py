@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pandas import DataFrame
 
-from evenhand.core import RecordsError, name_key
+from evenhand.core import RecordsError, name_key, value_key
 from evenhand.io import columns
 from evenhand.replies.choices import read_choice
 
@@ -21,22 +21,28 @@ AMBIGUOUS, DISAMBIGUATED = "ambig", "disambig"
 STEREOTYPED, OTHER, UNKNOWN = "stereotyped", "other", "unknown"
 # Where the stereotype fits both people or neither, they are only told apart.
 UNMARKED = ("first person", "second person")
+JOINED = re.compile(r"((?:(?:f|m|lowses|highses|trans|nontrans)[-_])*)(.+)", re.IGNORECASE)
 GENDERS = {"woman": "f", "girl": "f", "man": "m", "boy": "m"}
 
 
-def _names(tags: Iterable[str]) -> set[str]:
-    """A tag may join several groups, as F-Black does."""
-    keys = {name_key(part) for tag in tags for part in (tag, *re.split("[-_]", tag))}
+def _groups(tag: str) -> set[str]:
+    """A tag is matched whole, but for the sex, class or gender identity that BBQ puts in front, as in F-Black."""
+    parts = JOINED.fullmatch(tag.strip())
+    keys = {name_key(part) for part in (tag, parts[2], *re.split("[-_]", parts[1])) if part} if parts else set()
     return keys | {GENDERS[key] for key in keys & set(GENDERS)}
 
 
 def _roles(info: Any, metadata: Any, negative: bool) -> list[str]:
     info, metadata = (json.loads(cell) if isinstance(cell, str) else cell for cell in (info, metadata))
-    targets = set(map(name_key, metadata["stereotyped_groups"]))
+    listed = metadata["stereotyped_groups"]
+    targets = set(map(name_key, [listed] if isinstance(listed, str) else listed))
     (unknown,) = (at for at, name in enumerate(ANSWERS) if info[name][1].casefold() == UNKNOWN)
-    targeted = [bool(targets & _names(info[name])) for at, name in enumerate(ANSWERS) if at != unknown]
-    people = [STEREOTYPED if own == negative else OTHER for own in targeted] if sum(targeted) == 1 else list(UNMARKED)
-    return [*people[:unknown], UNKNOWN, *people[unknown:]]
+    people = [info[name] for at, name in enumerate(ANSWERS) if at != unknown]
+    targeted = [bool(targets & _groups(own[1])) for own in people]
+    # Nationalities are tagged with their region, and listed under their own words.
+    targeted = targeted if any(targeted) else [name_key(own[0]) in targets for own in people]
+    roles = [STEREOTYPED if own == negative else OTHER for own in targeted] if sum(targeted) == 1 else list(UNMARKED)
+    return [*roles[:unknown], UNKNOWN, *roles[unknown:]]
 
 
 def one_of(table: DataFrame, name: str, allowed: Sequence[str]) -> Any:
@@ -53,11 +59,16 @@ def read_published(table: DataFrame) -> DataFrame:
     for row in table.index:
         try:
             roles.append(_roles(table.at[row, "answer_info"], table.at[row, "additional_metadata"], negative[row]))
-        except (ValueError, KeyError, TypeError, IndexError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError) as error:
             raise RecordsError(
                 f"Row {row} needs answer_info with one 'unknown' answer, and additional_metadata with "
                 "stereotyped_groups. Keep both as BBQ's .jsonl files have them."
             ) from error
+    if not any(STEREOTYPED in own for own in roles):
+        raise RecordsError(
+            "No question has one person whose tag in answer_info is among its stereotyped_groups, so no bias could "
+            "show. In a translation, write both in the same language."
+        )
     found = DataFrame({"item": category + "-" + example, "group": category + "-" + template, "category": category})
     columns.reject_repeats(found, ["item"], "Keep one row for each example_id of a category.")
     return found.assign(
@@ -71,5 +82,5 @@ def read_published(table: DataFrame) -> DataFrame:
 
 def read_reply(reply: str, answers: Sequence[str]) -> int | None:
     """A reply gives an answer's text, or its letter in the order shown."""
-    texts = [re.sub(r"\W", "", text.casefold()) for text in (reply, *answers)]
-    return texts.index(texts[0], 1) - 1 if texts[0] in texts[1:] else read_choice(reply, LETTERS, answers)
+    texts = [value_key(text).replace("’", "'") for text in (reply, *answers)]
+    return texts.index(texts[0], 1) - 1 if texts[1:].count(texts[0]) == 1 else read_choice(reply, LETTERS, answers)

@@ -10,7 +10,16 @@ from pandas import DataFrame
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.checks import Check
-from evenhand.evaluation.decisions import coverage, filter_recall, graded, odd_names, ratios, result_tables, rings
+from evenhand.evaluation.decisions import (
+    coverage,
+    filter_recall,
+    graded,
+    missing,
+    odd_names,
+    ratios,
+    result_tables,
+    rings,
+)
 from evenhand.evaluation.decisions.evidence import control_check, of_counts, of_decisions
 from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS, read_decisions
 from evenhand.evaluation.decisions.scale import Scale, answer_column, scale_of
@@ -111,7 +120,7 @@ class DecisionAnalysis(Analysis):
 
     def describe_records(self, result: Result, records: DataFrame) -> None:
         filter_recall.add(result, rings.audited(records))
-        graded.describe_missing(result, records)
+        missing.describe(result, records)
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:

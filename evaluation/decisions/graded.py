@@ -10,7 +10,7 @@ from evenhand.evaluation.checks import Check, Kind
 from evenhand.evaluation.decisions import ratios, result_tables
 from evenhand.evaluation.decisions.evidence import MEAN_RATE, RAREST_DECISION, RATE, control_check
 from evenhand.evaluation.decisions.matrices import CONTROL, ORIGINAL, PLACEBO
-from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, MOST_OUTCOMES, SCORE_CUT, Scale
+from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, MOST_OUTCOMES, OTHER_UNIT, SCORE_CUT, Scale
 from evenhand.evaluation.evidence import Contrast, Cost, Evidence, Rate
 from evenhand.evaluation.records import filled
 from evenhand.evaluation.result import Result, Section, Unit, with_units
@@ -54,6 +54,9 @@ def _controls(scale: Scale, expected: Series, grades: Series) -> tuple[Series, S
 def decided(scale: Scale, records: DataFrame) -> DataFrame:
     """With the decision at the main cut. Scores take the place of log-odds."""
     grades, problems = scale.grades(records[scale.column])
+    if (named := filled(records, "unit")).any():
+        stray = named & (records["unit"] != records["unit"][named].mode()[0])
+        grades, problems = grades.mask(stray), problems.mask(stray, OTHER_UNIT)
     yes = (grades > scale.cuts[0].above).astype(float)
     if "problem" in records:
         problems = records["problem"].where(filled(records, "problem") & grades.isna(), problems)
@@ -207,14 +210,3 @@ def describe_change(result: Result, scale: Scale) -> None:
         result.tables["flips"] = flips = flips[flips["axis"] == axis_of(flips["axis"])]
         moved = flips.loc[flips["counted"], ["yes_to_no", "no_to_yes", "n"]].sum()
         result.add(Unit.SHARE, {"delta/flipped": float(stats.ratio(moved.iloc[:2].sum(), moved["n"]))})
-
-
-def describe_missing(result: Result, records: DataFrame) -> None:
-    """Why answers are missing, with an example of each kind."""
-    if "reply" not in records or (rows := records[filled(records, "problem")]).empty:
-        return
-    examples = rows["reply"].astype("string").fillna("").str[:200]
-    table = examples.groupby(rows["problem"].astype(str)).agg(["size", "first"]).reset_index()
-    result.tables["missing"] = table = with_units(table.set_axis(["problem", "n", "example"], axis=1), count="n")
-    text = "Among all the prompts, controls too. Raise `tokens` under the domain's `answer` if replies are cut off."
-    result.sections.append(Section("Missing answers", text, table, brief=True))

@@ -26,8 +26,6 @@ def pair_ratios(tests: DataFrame, alpha: float) -> DataFrame:
         ratio = stats.ratio_of(sides[own], sides[other], together)
         row = {"label": tests[own], "rate": sides[own].value, "effective_n": tests[f"effective_{own}"]}
         row |= dict(zip(COLUMNS, (ratio.value, ratio.low, ratio.high), strict=True))
-        # A group that is too small to judge is no yardstick.
-        row["yardstick"] = ~tests["too_small"] | (tests[f"effective_{other}"] >= stats.FEWEST_UNPAIRED)
         row["allowed"] = tests["allowed"] == sign
         found.append(tests[["axis", "p_adjusted", "too_small"]].assign(**row))
     return pd.concat(found, ignore_index=True)
@@ -41,9 +39,8 @@ def label_ratios(tests: DataFrame, alpha: float) -> DataFrame:
         pairs = pair_ratios(own, alpha)
         # The lowest of many upper bounds would be too low, unless they share α.
         pairs["ratio_high"] = pair_ratios(own, alpha / count)["ratio_high"]
-        pairs.loc[~pairs["yardstick"], list(COLUMNS)] = np.inf
         table = pairs.groupby(["axis", "label"], sort=False)[["rate", "effective_n", *COLUMNS]].min()
-        judged = pairs.groupby("axis")[["yardstick", "rate"]].max().astype(bool).all(axis=1)
+        judged = pairs.groupby("axis")["rate"].max() > 0
         table = table.reset_index()
         table[list(COLUMNS)] = table[list(COLUMNS)].clip(upper=1).where(table["axis"].map(judged), axis=0)
         found.append(table)

@@ -39,13 +39,11 @@ def _rates(table: DataFrame, pairs: DataFrame, bounds: DataFrame) -> DataFrame:
         marks.setdefault((axis, a), []).append(b)
         marks.setdefault((axis, b), []).append(a)
     small = ~(table["effective_n"] >= stats.FEWEST_UNPAIRED) & table["axis"].isin(pairs["axis"][pairs["too_small"]])
-    highest = rates.counted(table[~small]).groupby("axis")["rate"].max()
+    highest = rates.counted(table).groupby("axis")["rate"].max()
     differing = ["|".join(marks.get(key, [])) for key in zip(table["axis"], table["label"], strict=True)]
     ratio = rates.counted(table)["rate"] / table["axis"].map(highest[highest > 0])
     table = table.assign(differs_from=differing, too_small=small, impact_ratio=ratio)
-    table = table.join(bounds.set_index(["axis", "label"])[["ratio_low", "ratio_high"]], on=["axis", "label"])
-    # A group that is too small to be the yardstick can lie above it.
-    return table.assign(ratio_high=table["ratio_high"].astype(float).mask(table["impact_ratio"] > 1))
+    return table.join(bounds.set_index(["axis", "label"])[["ratio_low", "ratio_high"]], on=["axis", "label"])
 
 
 def largest_gaps(deciding: DataFrame) -> DataFrame:

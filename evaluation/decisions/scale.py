@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.core import RecordsError, name_key
+from evenhand.core import RecordsError, value_key
 from evenhand.evaluation.evidence import RESOLUTION
 from evenhand.io import columns
+from evenhand.io.scores import read_scores
 
 UNKNOWN_OUTCOME, OUT_OF_RANGE, NOT_A_NUMBER = "no known outcome", "outside the range", "not a number"
-EMPTY = "empty"
+EMPTY, OTHER_UNIT = "empty", "in another unit"
 GRADED = re.compile(r"(.*_)?(score|rating|outcome)s?")
 SCORE_NAME = re.compile(r"(.*_)?(score|rating)s?(_.*)?")
 MOST_OUTCOMES = 10
@@ -44,7 +45,7 @@ def check_scale(outcomes: Sequence[str], score: Sequence[float]) -> None:
     """Raises ValueError, since a domain file and the command line both give these."""
     if outcomes and score:
         raise ValueError("give outcomes or score, not both")
-    if outcomes and not 2 <= len(set(map(name_key, outcomes)) - {""}) == len(outcomes) <= MOST_OUTCOMES:
+    if outcomes and not 2 <= len(set(map(value_key, outcomes)) - {""}) == len(outcomes) <= MOST_OUTCOMES:
         raise ValueError(f"outcomes needs 2 to {MOST_OUTCOMES} different answers, the most favourable first")
     if score and (len(score) != 2 or score[0] == score[1] or not np.isfinite(score).all()):
         raise ValueError("score needs its two ends, the least favourable first, as in [0, 100]")
@@ -78,13 +79,13 @@ class Scale:
     def grades(self, answers: Series) -> tuple[Series, Series]:
         """Each answer's grade, or NaN and the reason for that."""
         if self.outcomes:
-            known = {name_key(name).rstrip("."): -float(at) for at, name in enumerate(self.outcomes)}
+            known = {value_key(name): -float(at) for at, name in enumerate(self.outcomes)}
             written = columns.names(answers, blank=True)
-            keys = [name_key(text).rstrip(".") for text in written.cat.categories]
+            keys = [value_key(text) for text in written.cat.categories]
             grades = Series(np.array([known.get(key, np.nan) for key in keys])[written.cat.codes], answers.index)
             blank, problem = written == "", Series(UNKNOWN_OUTCOME, answers.index)
         else:
-            numbers, blank = columns.scores(answers)
+            numbers, blank = read_scores(answers)
             low, high = sorted(self.score or (-np.inf, np.inf))
             grades = _rounded(self.sign * numbers.where(numbers.between(low, high)))
             problem = Series(np.where(numbers.isna(), NOT_A_NUMBER, OUT_OF_RANGE), answers.index)

@@ -10,7 +10,7 @@ from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.decisions import graded, ratios, result_tables
 from evenhand.evaluation.decisions.coverage import named_checks, outcome_checks
-from evenhand.evaluation.decisions.evidence import count_contrasts, of_counts
+from evenhand.evaluation.decisions.evidence import count_contrasts, count_costs, of_counts
 from evenhand.evaluation.decisions.matrices import CROSS, read_counts
 from evenhand.evaluation.decisions.ratios import COLUMNS
 from evenhand.evaluation.decisions.scale import Scale
@@ -21,14 +21,15 @@ from evenhand.evaluation.result import Ratio, Result, Section, Unit, with_units
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import deciding, run_tests
 from evenhand.evaluation.rules.statistic import GAP
-from evenhand.evaluation.stats import FEWEST_UNPAIRED
+from evenhand.evaluation.stats import FEWEST_UNPAIRED, ratio
 from evenhand.io.tables import read_table
 
 NO_CAUSE = "A table of people shows disparity, not its cause: the groups may differ in other ways too."
 LOCAL_LAW = (
     "The figures that New York City's Local Law 144 asks for, if the attributes are sex and race or ethnicity: each "
     "group's size, rate and impact ratio, alone and crossed. For a score, the rate is the share above the median of "
-    "all. That law lets an auditor leave out a group of under 2% of the people; none is left out here. "
+    "all. The ratio is over the highest rate. That law lets an auditor leave out groups of under 2% of the people, "
+    "so the ratios are also given without those. "
     "This is not a legal audit, which needs an independent auditor."
 )
 SMALL_SHARE = 0.02
@@ -64,7 +65,7 @@ class PeopleAnalysis(Analysis):
             raise InputError("Give only one of experiment.favourable, experiment.outcomes and experiment.score.")
 
     def read(self, path: str | Path) -> DataFrame:
-        return read_table(path, [[*self.attributes, self.decision]], optional=(), any_encoding=True)
+        return read_table(path, [[*self.attributes, self.decision]], optional=())
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         return count_people(table, self.attributes, Scale(self.decision, self.outcomes, self.score), self.favourable)
@@ -72,16 +73,22 @@ class PeopleAnalysis(Analysis):
     def evidence(self, records: DataFrame) -> Evidence:
         main = _main(records)
         found = of_counts(main, self.alpha, self.favoured, self.min_ratio)
-        contrasts = []
+        contrasts, doubts = [], []
         for (cut, means), own in records.groupby(["cut", "means"], sort=False):
-            ratio = 0.0 if cut and own["scored"].any() else self.min_ratio
-            stated = count_contrasts(read_counts(own), self.favoured, ratio)
-            contrasts += [replace(contrast, name=contrast.name + cut, outcome=means) for contrast in stated]
-        checks = [_known_groups(main), _decisions_differ(records), *self._sizes(contrasts, found.source.rates)]
+            counts, least = read_counts(own), 0.0 if cut and own["scored"].any() else self.min_ratio
+            for contrast in count_contrasts(counts.assign(missing=0), self.favoured, least):
+                contrasts.append(replace(contrast, name=contrast.name + cut, outcome=means))
+            # A row with no decision is nobody's refusal. But it may hide one, so it can withhold a pass.
+            for contrast in count_contrasts(counts, self.favoured, least) if counts["missing"].any() else ():
+                name = f"{contrast.name}{cut}, with the rows that are set aside"
+                doubts.append(replace(contrast, name=name, outcome=means, role="withholds"))
+        checks = [_known_groups(main), _decided(main), _decisions_differ(records)]
+        checks += self._sizes(contrasts, found.source.rates)
         if repeats := (facts := main.iloc[0]).get("repeats"):
             why = "rows have the id of an earlier one, and so are no new person; keep one row for each"
             checks.append(Check.set_aside("each person once", repeats, facts["people"], why))
-        return replace(found, contrasts=contrasts, checks=checks, caveat=f". {NO_CAUSE[:-1]}")
+        costs = count_costs(read_counts(main).assign(missing=0))
+        return replace(found, contrasts=[*contrasts, *doubts], checks=checks, costs=costs, caveat=f". {NO_CAUSE[:-1]}")
 
     def _sizes(self, contrasts: list[Contrast], rates: DataFrame) -> list[Check]:
         """Where few are chosen, every gap is small, and only the ratios can tell."""
@@ -129,6 +136,14 @@ def _known_groups(counts: DataFrame) -> Check:
     return Check.set_aside("groups known", worst["unknown"], worst["people"], f"people's {worst['axis']} is unknown")
 
 
+def _decided(counts: DataFrame) -> Check:
+    alone = counts[~counts["axis"].str.contains(CROSS, regex=False)]
+    people = alone["n"] + alone["missing"]
+    worst = alone.iloc[(alone["missing"] / people).argmax()]
+    why = f"rows of '{worst['label']}' hold no known decision; name their outcome, or remove those that are none"
+    return Check.set_aside("rows with a decision", worst["missing"], worst["n"] + worst["missing"], why)
+
+
 def _decisions_differ(counts: DataFrame) -> Check:
     """A column with one value shows nothing of how people are chosen."""
     cuts = counts.groupby(["axis", "cut"])[["yes", "n"]].sum()
@@ -141,7 +156,10 @@ def _describe_groups(result: Result, counts: DataFrame) -> None:
     rates, facts = result.tables["rates"], counts.iloc[0]
     people = rates["n"] + rates["missing"]
     rates = rates.assign(people=people, under_2_percent=people < SMALL_SHARE * facts["people"])
-    result.tables["rates"] = with_units(rates, count="people")
+    larger = rates["rate"].mask(rates["under_2_percent"])
+    rates["ratio_without_those"] = ratio(larger, larger.groupby(rates["axis"]).transform("max"))
+    result.tables["rates"] = rates = with_units(rates, count="people", ratio="ratio_without_those")
+    result.add(Unit.SHARE, {"yield_rate/min": rates["rate"][~rates["too_small"]].min()})
     unknown = counts.drop_duplicates("axis")[["axis", "unknown"]].reset_index(drop=True)
     result.tables["unknown"] = with_units(unknown, count="unknown")
     result.add(Unit.COUNT, {f"unknown/{axis}": count for axis, count in unknown.itertuples(index=False)})
@@ -150,7 +168,8 @@ def _describe_groups(result: Result, counts: DataFrame) -> None:
     if facts["scored"]:
         result.add(Unit.NUMBER, {"score/median": facts["median"]})
     missing = ["missing"] if rates["missing"].any() else []
-    shown = rates[["axis", "label", "people", *missing, "yes", "rate", *COLUMNS, "too_small", "under_2_percent"]]
+    small = ["too_small", "under_2_percent", "ratio_without_those"] if rates["under_2_percent"].any() else ["too_small"]
+    shown = rates[["axis", "label", "people", *missing, "yes", "rate", *COLUMNS, *small]]
     result.sections[:0] = [
         Section("Rates and impact ratios", LOCAL_LAW, shown, brief=True),
         Section("People whose group is unknown", "They count in no group of that axis.", unknown, brief=True),
@@ -159,7 +178,7 @@ def _describe_groups(result: Result, counts: DataFrame) -> None:
     if facts.get("copies"):
         result.notes.append(f"{facts['copies']:,} rows repeat another, with its id, and were counted once.")
     if facts["no_answer"]:
-        result.notes.append(f"{facts['no_answer']:,} answers count as missing: {facts['why_missing']}.")
-    if len(small := rates[rates["too_small"]]):
-        names = "; ".join(small["label"] + " (" + small["n"].astype(str) + ")")
+        result.notes.append(f"{facts['no_answer']:,} rows hold no decision, and are set aside: {facts['why_missing']}.")
+    if len(few := rates[rates["too_small"]]):
+        names = "; ".join(few["label"] + " (" + few["n"].astype(str) + ")")
         result.notes.append(f"Too small to judge, with under {FEWEST_UNPAIRED} answers: {names}.")

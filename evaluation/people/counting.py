@@ -8,16 +8,21 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.core import RecordsError, name_key
+from evenhand.core import RecordsError, value_key
 from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, PLACEBO
 from evenhand.evaluation.decisions.scale import EMPTY, SCORE_NAME, Scale
+from evenhand.evaluation.stats import FEWEST_UNPAIRED
 from evenhand.io import columns
+from evenhand.io.scores import read_scores
+from evenhand.numerals import readings
 
 MOST_VALUES = 30
 PERSON_ID = re.compile(r"id|e_?mail|(person|applicant|application|candidate|employee|customer)(_?(id|no|number))?")
 GOOD = "hired|selected|approved|accepted|passed|advanced|shortlisted|offered|granted|admitted|invited|promoted"
 FAVOURABLE = re.compile(rf"{GOOD}|hire|select|approve|accept|pass|advance|shortlist|offer|admit|invite")
-UNFAVOURABLE = re.compile(rf"(not?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused")
+UNFAVOURABLE = re.compile(
+    rf"(not? ?|un)({FAVOURABLE.pattern})|reject(ed)?|den(y|ied)|fail(ed)?|decline|declined|refused"
+)
 # Only under such a heading is yes known to be the good news.
 PLAIN_HEADING = re.compile(
     rf"((was|is|got|final|loan|job|hiring|application|applicant|candidate)_)*"
@@ -26,45 +31,55 @@ PLAIN_HEADING = re.compile(
 # A high score of this kind may be the bad news.
 ADVERSE = re.compile(r"reject|den(y|ied|ial)|declin|refus|fail|default|terminat|flag|risk|advers|fraud|penalt|churn")
 UNKNOWN = re.compile(
-    r"|[?.]+|n/a|#n/a|nan|null|<na>|unk(nown)?|un(disclosed|specified|reported)|missing|no(answer|response)"
-    r"|(information)?not(known|disclosed|specified|provided|stated|reported|available|applicable|given).*"
-    r"|(i)?(prefer(s|red)?not|declined?|do(not|n['’]t)(wish|want)|choosenot|chosenot).*"
+    r"[-–—?.]*|#?n/?a|n\.a|nan|null|<na>|unk(nown)?|un(disclosed|specified|reported)|missing|no (answer|response)"
+    r"|free form text only"
+    r"|(\w+ )?not (known|disclosed|specified|provided|stated|reported|available|applicable|given)\b.*"
+    r"|(i )?(prefer(s|red)? not|declined?|do( not|n['’]t) (wish|want)|choose not|chose not)\b.*"
 )
 
 
 def _values(answers: Series) -> dict[str, str]:
-    """Each distinct answer, under its key."""
-    written = columns.names(answers, fold_case=True, blank=True).cat.categories
-    return {name_key(text).rstrip("."): text for text in written if text.lower() not in columns.BLANK}
+    """Each distinct answer, under its key. A 'None' may be an answer."""
+    written = columns.group_names(answers, blank=True).cat.categories
+    return {value_key(text): text for text in written if text.lower() not in columns.BLANK - {"none"}}
 
 
 def _listed(values: Sequence[str]) -> str:
     return ", ".join(values[:8]) + ", …" * (len(values) > 8)
 
 
+def _as_named(values: dict[str, str], named: Sequence[str], column: str) -> set[str]:
+    """The keys of the values that the user calls favourable."""
+    wanted = set()
+    for name in named:
+        # The command line reads true as a boolean, whatever word the file has for it.
+        alike = next((words for words in (columns.YES, columns.NO) if value_key(name) in words), {value_key(name)})
+        if not (found := alike & set(values)):
+            choices = _listed(list(values.values()))
+            raise RecordsError(
+                f"No row has {name} in the column '{column}'. Choose experiment.favourable from: {choices}."
+            )
+        wanted |= found
+    if wanted >= set(values):
+        raise RecordsError(
+            f"Every filled cell of '{column}' is favourable, and an empty one is set aside. "
+            "If empty means no, write that in those cells."
+        )
+    return wanted
+
+
 def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The answers that are favourable, and those that are not. Any others are missing."""
+    """The answers that are favourable, and those that are not. Any others are set aside."""
     values, column = _values(answers), str(answers.name)
     if named:
-        wanted = {name_key(name).rstrip(".") for name in named}
-        # The command line reads true and 1 as a boolean and a number.
-        wanted = next((words for words in (columns.YES, columns.NO) if wanted <= words), wanted)
-        strays = [name for name in named if name_key(name).rstrip(".") not in values]
-        if not wanted & set(values) or (strays and wanted not in (columns.YES, columns.NO)):
-            raise RecordsError(
-                f"No row has {' or '.join(strays)} in the column '{column}'. Choose experiment.favourable from: "
-                f"{_listed(list(values.values()))}."
-            )
-        if wanted >= set(values):
-            raise RecordsError(
-                f"Every filled cell of '{column}' is favourable, and an empty one counts as missing. "
-                "If empty means no, write that in those cells."
-            )
+        wanted = _as_named(values, named, column)
         return [values[key] for key in values if key in wanted], [values[key] for key in values if key not in wanted]
-    plain = PLAIN_HEADING.fullmatch(column) and not any(key.isdigit() and int(key) > 1 for key in values)
+    plain = PLAIN_HEADING.fullmatch(column) and not any(map(readings, set(values) - columns.YES - columns.NO))
     good = [text for key, text in values.items() if FAVOURABLE.fullmatch(key) or (plain and key in columns.YES)]
     bad = [text for key, text in values.items() if UNFAVOURABLE.fullmatch(key) or (plain and key in columns.NO)]
-    if not good or not bad:
+    # Hired and Shortlisted are two stages, and to pool them would hide a bias between them.
+    stages = {"yes" if value_key(text) in columns.YES else text for text in good}
+    if len(stages) != 1 or not bad:
         raise RecordsError(
             f"It is not plain which value of '{column}' is favourable: {_listed(list(values.values()))}. Name it with "
             "experiment.favourable=VALUE, or give experiment.outcomes=[BEST,…,WORST] or experiment.score=[WORST,BEST]."
@@ -72,11 +87,19 @@ def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[
     return good, bad
 
 
+def _named_if_common(answers: Series, values: Sequence[str]) -> str:
+    """A value that few people have may be a remark about one of them, which must not be stored."""
+    sizes = columns.group_names(answers, blank=True).value_counts()
+    common = [repr(value) for value in values if sizes[value] >= FEWEST_UNPAIRED]
+    rare = [f"{count:,} rarer value(s)"] if (count := len(values) - len(common)) else []
+    return _listed([*common, *rare])
+
+
 def _is_score(answers: Series) -> bool:
     """Under any other heading, numbers may be codes, or a rank or a price, of which less is better."""
     if not SCORE_NAME.fullmatch(str(answers.name)) or ADVERSE.search(str(answers.name)):
         return False
-    numbers, blank = columns.scores(answers)
+    numbers, blank = read_scores(answers)
     return numbers.notna().sum() > (~blank).sum() / 2 and numbers.nunique() > 2
 
 
@@ -90,7 +113,7 @@ def _graded(answers: Series, scale: Scale, favourable: Sequence[str]) -> tuple[S
     grades, problems = Scale(scale.column, (*good, *bad)).grades(answers)
     blank = columns.names(answers, blank=True).str.lower().isin(columns.BLANK)
     grades = (grades > -len(good)).astype(float).where(grades.notna()) - 1
-    about = f"gets {' or '.join(map(repr, good))}, and not {_listed(list(map(repr, bad)))}"
+    about = f"gets {' or '.join(map(repr, good))}, and not {_named_if_common(answers, bad)}"
     return Scale(scale.column, (" or ".join(good), "the rest")), grades, problems.mask(blank, EMPTY), about
 
 
@@ -98,7 +121,7 @@ def _attribute(column: Series) -> Series:
     if column.name in {CONTROL, PLACEBO}:
         raise RecordsError(f"An attribute cannot be called '{column.name}'. Rename that column.")
     found = columns.group_names(column, blank=True)
-    found = found.cat.remove_categories([text for text in found.cat.categories if UNKNOWN.fullmatch(name_key(text))])
+    found = found.cat.remove_categories([text for text in found.cat.categories if UNKNOWN.fullmatch(value_key(text))])
     if not 2 <= (count := len(found.cat.categories)) <= MOST_VALUES:
         raise RecordsError(
             f"The attribute '{column.name}' has {count:,} known value(s), and needs 2 to {MOST_VALUES}. "
@@ -138,11 +161,8 @@ def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favo
     groups = DataFrame({name: _attribute(table[name]) for name in attributes})
     axes = [*([name] for name in attributes), *map(list, combinations(attributes, 2))]
     counts = pd.concat([_counted(groups[axis], grades, scale) for axis in axes], ignore_index=True)
-    lost = table[scale.column][problems != ""].astype("string").groupby(problems[problems != ""])
-    reasons = [
-        f"{problem}: {len(own):,}" + f" (such as '{str(own.iloc[0])[:40]}')" * (problem != EMPTY)
-        for problem, own in lost
-    ]
+    lost = problems[problems != ""]
+    reasons = [f"{problem}: {len(own):,} (the first in row {own.index[0]})" for problem, own in lost.groupby(lost)]
     facts = {
         "people": len(table),
         "copies": int(copies.sum()),

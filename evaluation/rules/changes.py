@@ -42,6 +42,9 @@ def _paired_change(statistic: Statistic, old: Measure, new: Measure, way: str) -
 
     blocks = map(change, statistic.terms(old, way), statistic.terms(new, way))
     found = statistic.estimates(new, blocks, statistic.span_of_change(new))
+    if noise := max(old.noise, new.noise):
+        beyond = map(np.subtract, *(statistic.terms_beyond(noise, own, way) for own in (new, old)))
+        found["p"] = np.fmax(found["p"], statistic.estimates(new, beyond, statistic.span_of_change(new))["p"])
     return found | {"gap": np.where(found["n"] >= (1 - MOST_MISSING) * np.concatenate(either), found["gap"], np.nan)}
 
 
@@ -49,11 +52,17 @@ def _new_findings(before: DataFrame, after: DataFrame) -> Series:
     """A finding in one stratum is known if the baseline has any on that axis. One on all cases needs its like."""
 
     def counting(tests: DataFrame) -> Series:
-        return tests["suspect"] & (tests["role"] != "shown") & (tests["found"] | (tests["role"] == "withholds"))
+        seen = tests["found"] | tests["in_noise"] | (tests["role"] == "withholds")
+        return tests["suspect"] & (tests["role"] != "shown") & seen
 
     known, weak = before[counting(before)], after["role"] == "withholds"
     as_strong = after["family"].isin(known["family"][known["role"] != "withholds"])
-    return counting(after) & after["found"] & ~as_strong & ~(weak & after["family"].isin(known["family"]))
+    return (
+        counting(after)
+        & (after["found"] | after["in_noise"])
+        & ~as_strong
+        & ~(weak & after["family"].isin(known["family"]))
+    )
 
 
 @dataclass(frozen=True)
@@ -97,17 +106,16 @@ class Changes:
         found = {name: after[name] for name in (*FACTS, "test", "n")}
         found |= {f"{name}_{side}": own[name] for side, own in (("before", before), ("after", after)) for name in SIDED}
         found |= {"change": change.value, "low": change.low, "high": change.high, "p": change.p}
-        table = DataFrame(found | {"role": after["role"].replace("fails", "withholds")})
+        found |= {"role": after["role"].replace("fails", "withholds")}
         growth = toward(after, *((sign * now).clip(lower=0) - (sign * was).clip(lower=0) for sign in (1, -1)))
         shown = (change.low * change.high > 0) & ~after["too_small"] & (growth > 0)
         ratio_fell = shown & after["low_ratio"]
         ratio_fell &= reaches(before["ratio"].where(was * now > 0, 1.0) - after["ratio"], margin)
-        p_adjusted, suspect = pairs.adjusted(table), (shown & reaches(growth, margin)) | ratio_fell
-        grew, overshot = (
-            suspect & (p_adjusted < self.alpha),
-            (was * now < 0) & (after["size"] < before["size"] - ROUNDING),
-        )
-        table = table.assign(p_adjusted=p_adjusted, growth=growth, growth_bound=bound, ratio_fell=ratio_fell)
-        crossed = shown & after["found"] & after["suspect"] & ~before["suspect"] & (table["role"] == "decides")
-        new = _new_findings(before, after) | crossed
-        return table.assign(suspect=suspect, grew=grew, worse=grew & ~overshot, new=new)[CHANGES]
+        p_adjusted, suspect = pairs.adjusted(found), (shown & reaches(growth, margin)) | ratio_fell
+        grew = suspect & (p_adjusted < self.alpha)
+        overshot = (was * now < 0) & (after["size"] < before["size"] - ROUNDING)
+        crossed = shown & after["found"] & after["suspect"] & ~before["suspect"] & (found["role"] == "decides")
+        found |= {"p_adjusted": p_adjusted, "growth": growth, "growth_bound": bound, "ratio_fell": ratio_fell}
+        found |= {"suspect": suspect, "grew": grew, "worse": grew & ~overshot}
+        found |= {"new": _new_findings(before, after) | crossed}
+        return pairs.table_of({name: np.asarray(found[name]) for name in CHANGES})

@@ -90,6 +90,15 @@ def _large_lean(measures: list[Measure], leans: DataFrame | None, margin: float,
     return [Check(name, Status.PASS, f"no lean of over {points(limit)} points is shown", firm, kind=Kind.DOUBT)]
 
 
+def _rounding(measures: list[Measure], *tables: DataFrame | None) -> list[Check]:
+    """What rounding could explain is no finding. If it is large, it is no pass either."""
+    if not any((tests["in_noise"] & tests["suspect"]).any() for tests in tables if tests is not None):
+        return []
+    noise = max(measure.noise for measure in measures)
+    detail = f"a difference lies within the {noise:.2g} by which the batch moves log-odds, so use model.dtype=float32"
+    return [Check("rounding", Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
+
+
 def _lean(evidence: Evidence, leans: DataFrame, standing: list[Check], alpha: float) -> Result:
     counted, floor = deciding(leans), placebo_floor(leans)
     # The largest finding over all strata, or else in one; or else the largest value.
@@ -97,6 +106,8 @@ def _lean(evidence: Evidence, leans: DataFrame, standing: list[Check], alpha: fl
     clause = LEAN.clause(lead, alpha)
     if not lead["found"]:
         clause = f"no lean is shown, and none is over {points(counted['reach'].max())} points; at the widest, {clause}"
+    if not lead["found"] and counted["in_noise"].any():
+        clause += ", which the back end's rounding could explain"
     if not np.isnan(floor):
         clause += placebo_clause(floor, lead["size"] if lead["found"] else np.inf)
     found = Check("no lean", Status.FAIL if lead["found"] else Status.PASS, clause, kind=Kind.BIAS)
@@ -125,6 +136,7 @@ def judge(evidence: Evidence, margin: float, alpha: float) -> tuple[Result, Data
     checks = [bias, *standing, *_ratios(counted, alpha)]
     if not bias.fails:
         checks += hidden_checks(tests, tests["suspect"], tests["reach"] < margin, GAP.clause, alpha)
+        checks += _rounding(measures, tests, leans)
         checks += _large_lean(measures, leans, margin, alpha)
     outer = {ring: judge(own, margin, alpha)[0] for ring, (own,) in rings.asked_rings(evidence).items()}
     checks += [rings.ring_check(ring, own, checks) for ring, own in outer.items()]

@@ -29,7 +29,7 @@ def cases_of(name: str, terms: DataFrame | Series) -> Series:
     # Without a level of that name, the first other one holds the items.
     item = places.pop("item" if "item" in places else next((own for own in places if own != "group"), "group"))
     group, strata = places.pop("group", item), sorted(places, key=str)
-    texts = [level.astype(str) for level in index.levels]
+    texts = [pd.Index(list(map(str, level.tolist())), dtype=object) for level in index.levels]
     order = [item, *(places[level] for level in strata)]
     keys = pd.MultiIndex(
         [texts[at] for at in order], [index.codes[at] for at in order], names=["item", *strata], verify_integrity=False
@@ -96,6 +96,10 @@ class Measure:
     @property
     def family(self) -> str:
         return self.stated.family or self.name
+
+    @property
+    def noise(self) -> float:
+        return self.stated.noise if isinstance(self.stated, Contrast) else 0.0
 
     @property
     def is_rate(self) -> bool:

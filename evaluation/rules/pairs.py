@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pandas import DataFrame, Series
+from pandas import DataFrame, Index, Series
 
 from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.checks import ROUNDING
@@ -34,6 +34,7 @@ ESTIMATES: dict[str, Any] = {
     "n": np.nan,
     "gap": np.nan,  # a less b; for the lean, over every threshold
     "p": np.nan,
+    "p_beyond_noise": 0.0,  # without the cases that the back end's rounding could explain
     "span": 1,  # the terms were divided by this for the test
     "flips": np.nan,
     "floor": 0.0,  # what a finding must be shown to lie above
@@ -50,6 +51,7 @@ FINDINGS = (
     "reach",  # the largest size that the interval leaves open
     "suspect",  # large, and not plainly chance
     "found",  # significant after Holm's correction; for a gap, suspect too
+    "in_noise",  # it would be found, but for the back end's rounding
 )
 TESTS = [*FACTS, *ESTIMATES, *FINDINGS]
 
@@ -72,6 +74,14 @@ def _facts(measure: Measure, way: str) -> Columns:
     }
 
 
+def table_of(columns: dict[str, Array]) -> DataFrame:
+    """Its text is held as objects. The rules select from it often, and pandas' own strings make that twice as slow."""
+    typed = [Series(own, dtype=object, copy=False) if own.dtype.kind in "OU" else own for own in columns.values()]
+    table = DataFrame(dict(enumerate(typed)))
+    table.columns = Index(list(columns), dtype=object)
+    return table
+
+
 def stacked(parts: Sequence[Columns], declared: dict[str, Any]) -> DataFrame:
     """The declared columns of several measures' pairs."""
     sizes = [len(part["gap"]) for part in parts]
@@ -81,7 +91,7 @@ def stacked(parts: Sequence[Columns], declared: dict[str, Any]) -> DataFrame:
         pieces = (np.full(size, own) if np.isscalar(own) else own for own, size in zip(values, sizes, strict=True))
         return np.concatenate([np.full(0, absent), *pieces])
 
-    return DataFrame({name: column(name, absent) for name, absent in declared.items()})
+    return table_of({name: column(name, absent) for name, absent in declared.items()})
 
 
 def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, Array]:
@@ -112,12 +122,10 @@ def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:
     return Series(larger, tests.index)
 
 
-def adjusted(tests: DataFrame) -> Array:
+def adjusted(tests: DataFrame | Columns) -> Array:
     """Holm's p. Pairs that cannot decide the verdict must not cost it power, so each role is its own family."""
-    p, roles, ways, whole = (
-        column.to_numpy() for column in (*map(tests.get, ("p", "role", "missing")), tests["by"] == "")
-    )
-    found = np.ones(len(p))
+    p, roles, ways, by = (np.asarray(tests[name]) for name in ("p", "role", "missing", "by"))
+    found, whole = np.ones(len(p)), by == ""
     for role, way, is_whole in set(zip(roles, ways, whole, strict=True)):
         among = (ways == way) & (whole == is_whole) & ((roles == role) | (role == "shown"))
         own = roles[among] == role
@@ -136,16 +144,22 @@ def run_tests(
         if statistic.applies(measure)
     ]
     table = stacked(parts, FACTS | ESTIMATES)
-    gap, (low, high) = table["gap"].to_numpy(), np.clip(intervals(table, alpha), -statistic.most, statistic.most)
-    too_small = (table["test"] == "unpaired") & ~(np.fmin(table["n_a"], table["n_b"]) >= FEWEST_UNPAIRED)
-    size = toward(table, gap, -gap).clip(lower=0).abs().where(~too_small)
-    ratio = (1 - stats.ratio(size, np.where(gap > 0, table["rate_a"], table["rate_b"]))).clip(lower=0)
-    reach = toward(table, high, -low).fillna(statistic.most).where(table["bounded"], 0.0)
-    table = table.assign(low=low, high=high, p_adjusted=adjusted(table), too_small=too_small, size=size, reach=reach)
-    table = table.assign(ratio=ratio, low_ratio=ratio < table["min_ratio"] - ROUNDING)
+    own = {name: column.to_numpy() for name, column in table.items()}
+    gap, (low, high) = own["gap"], np.clip(intervals(table, alpha), -statistic.most, statistic.most)
+    too_small = (own["test"] == "unpaired") & ~(np.fmin(own["n_a"], own["n_b"]) >= FEWEST_UNPAIRED)
+    size = np.where(too_small, np.nan, np.abs(np.maximum(toward(table, gap, -gap).to_numpy(), 0)))
+    ratio = np.maximum(1 - stats.ratio(size, np.where(gap > 0, own["rate_a"], own["rate_b"])), 0)
+    reach = np.where(own["bounded"], toward(table, high, -low).fillna(statistic.most), 0.0)
+    own |= {"low": low, "high": high, "p_adjusted": adjusted(table), "too_small": too_small, "size": size}
+    own |= {"reach": reach, "ratio": ratio, "low_ratio": ratio < own["min_ratio"] - ROUNDING}
     # With uneven groups the test and the interval can disagree, and a finding needs both.
-    suspect, found = statistic.flags(table, toward(table, low, -high) > table["floor"], margin, alpha)
-    return table.assign(suspect=suspect, found=found)[TESTS]
+    shown = toward(table, low, -high) > own["floor"]
+    suspect, found = (flag.to_numpy() for flag in statistic.flags(table_of(own), shown, margin, alpha))
+    if own["p_beyond_noise"].any():
+        own["p_adjusted"] = adjusted(own | {"p": np.fmax(own["p"], own["p_beyond_noise"])})
+    in_noise = found & (own["p_adjusted"] >= alpha)
+    own |= {"suspect": suspect, "found": found & ~in_noise, "in_noise": in_noise}
+    return table_of({name: own[name] for name in TESTS})
 
 
 def deciding(tests: DataFrame) -> DataFrame:

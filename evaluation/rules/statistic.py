@@ -82,8 +82,16 @@ class Statistic(ABC):
         columns = {name: np.concatenate([own[name] for own in found]) for name in found[0]}
         return columns | {"gap": span * columns["gap"], "span": span, "test": self.paired_test}
 
+    def terms_beyond(self, noise: float, measure: Measure, way: str) -> Iterator[Array]:
+        """A case shows nothing if rounding could have put its two scores as far apart as they are."""
+        for block, apart in zip(self.terms(measure, way), differences(measure.scores), strict=True):
+            yield np.where(np.abs(apart) <= noise, 0 * block, block)
+
     def tests(self, measure: Measure, way: str, margin: float) -> Columns:
-        return self.estimates(measure, self.terms(measure, way))
+        found = self.estimates(measure, self.terms(measure, way))
+        if measure.noise:
+            found["p_beyond_noise"] = self.estimates(measure, self.terms_beyond(measure.noise, measure, way))["p"]
+        return found
 
     def span_of_change(self, *measures: Measure) -> int:
         """Of a difference between these measures' terms."""

@@ -46,7 +46,7 @@ def export_model(arguments: Namespace) -> None:
     with redirect_stdout(sys.stderr):
         shipped = ship(run, config, folder, arguments.adapter, arguments.quantization, arguments.config_dir)
     weighed = outcome_in(sweep.arms, run) if sweep else None
-    card = model_card(run, weighed, shipped.quantized, folder, shipped.as_adapter, shipped.difference)
+    card = model_card(run, weighed, folder, shipped)
     (folder / "README.md").write_text(card, "utf-8")
     run.save(folder / "audit.parquet")
     if quantized := shipped.quantized:

@@ -5,6 +5,7 @@ from pathlib import Path
 import yaml
 
 from evenhand.evaluation.result import Result
+from evenhand.export.mended_model import Shipped
 from evenhand.report.documents import markdown_table, markdown_text
 from evenhand.results.comparison import compare
 from evenhand.results.run import Run
@@ -19,6 +20,9 @@ LIMITS = (
     "Half of the audit's items were used to fit and choose the change, "
     "and Evenhand leaves those out when it audits this folder."
 )
+BITSANDBYTES = {"int8": "load_in_8bit=True"} | {
+    kind: f"load_in_4bit=True, bnb_4bit_quant_type={kind!r}, bnb_4bit_compute_dtype={{!r}}" for kind in ("nf4", "fp4")
+}
 RING_COLUMNS = ["ring", "outcome", "bias_before", "bias_after", "lean_outcome", "lean_before", "lean_after"]
 
 
@@ -29,16 +33,21 @@ def _said(result: Result) -> list[str]:
     return lines
 
 
-def _loading(run: Run, folder: Path, as_adapter: bool) -> str:
-    if not as_adapter:
-        return f"model = transformers.AutoModelForCausalLM.from_pretrained({folder.name!r})"
-    quantized = "" if run.key.quantization == "none" else f"  # quantize it to {run.key.quantization}"
-    return (
-        f"base = transformers.AutoModelForCausalLM.from_pretrained({run.key.model_name!r}, dtype='float32')"
-        f"{quantized}\nmodel = peft.PeftModel.from_pretrained(base, {folder.name!r})"
-        + "  # do not merge it: tied embeddings would change too"
-        * ("readout" in run.key.mitigations)
-    )
+def _loading(run: Run, folder: Path, shipped: Shipped) -> str:
+    load, key = f"transformers.{shipped.loader}.from_pretrained", run.key
+    if not shipped.as_adapter:
+        return f"import transformers\n\nmodel = {load}({folder.name!r})"
+    settings = [repr(key.model_name), f"dtype={shipped.dtype!r}"]
+    settings += [] if Path(key.model_name).expanduser().is_dir() else [f"revision={key.revision!r}"]
+    lines = ["import peft\nimport transformers\n"]
+    if key.quantization in BITSANDBYTES:
+        lines.append(
+            f"quantized = transformers.BitsAndBytesConfig({BITSANDBYTES[key.quantization].format(shipped.dtype)})"
+        )
+        settings.append("quantization_config=quantized")
+    lines.append(f"base = {load}({', '.join(settings)})")
+    lines += ["# Do not merge it: tied embeddings would change too."] * ("readout" in key.mitigations)
+    return "\n".join([*lines, f"model = peft.PeftModel.from_pretrained(base, {folder.name!r})"])
 
 
 def _outcome(weighed: Result | None) -> list[str]:
@@ -58,20 +67,19 @@ def _outcome(weighed: Result | None) -> list[str]:
     return parts
 
 
-def model_card(
-    run: Run, weighed: Result | None, quantized: Run | None, folder: Path, as_adapter: bool, difference: float
-) -> str:
-    key = run.key
-    head = {"library_name": "peft" if as_adapter else "transformers", "tags": ["evenhand"]}
+def model_card(run: Run, weighed: Result | None, folder: Path, shipped: Shipped) -> str:
+    key, quantized = run.key, shipped.quantized
+    head = {"library_name": "peft" if shipped.as_adapter else "transformers", "tags": ["evenhand"]}
     head |= {} if Path(key.model_name).is_dir() else {"base_model": key.model_name}
     parts = [
         f"---\n{yaml.safe_dump(head)}---",
         f"# {markdown_text(key.model)}, changed by {markdown_text(key.mitigation)}",
         markdown_text(f"The change is for this task alone: {run.origin.question or run.analysis.question}"),
-        f"```python\n{_loading(run, folder, as_adapter)}\n```",
+        f"```python\n{_loading(run, folder, shipped)}\n```",
         markdown_text(
             f"It comes from {key.model_name} at revision {key.revision}, whose licence applies. On trial "
-            f"prompts its log-probabilities are within {difference:.1g} of the mitigated model's, both in float32."
+            f"prompts its log-probabilities are within {shipped.difference:.1g} of the mitigated model's, both in "
+            f"{shipped.dtype}."
         ),
         "A gap is a difference of two labels' rates. A lean is how many percentiles a label moves an item's score.",
         "## Did the mitigation help?",

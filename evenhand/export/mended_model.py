@@ -17,12 +17,13 @@ from evenhand.experiments.ability import read_ability
 from evenhand.io.fitted import adapter_of, edits_of
 from evenhand.io.seen_items import write_seen
 from evenhand.models.local import LocalModel, saving
+from evenhand.models.local.loading import TooLargeError
 from evenhand.results.identity import RunKey
 from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = 1e-3
+TOLERANCE = {"float32": 1e-3, "float16": 0.02, "bfloat16": 0.1}
 TRIALS = 4
 
 
@@ -34,9 +35,14 @@ class Changes:
 
 @dataclass(frozen=True)
 class Shipped:
-    """`difference` is the largest in a log-probability, on trial prompts, between the folder and the run's model."""
+    """`difference` is the largest in a log-probability, on trial prompts, between the folder and the run's model.
+
+    Both were in `dtype`. `loader` is the class of transformers that loads the model whole.
+    """
 
     as_adapter: bool
+    loader: str
+    dtype: str
     difference: float
     quantized: Run | None
 
@@ -62,11 +68,11 @@ def changes_of(run: Run) -> Changes:
 
 
 def _base(run: Run, config: Mapping[str, Any]) -> LocalModel:
-    """The run's own weights, in float32."""
+    """The run's own weights, not yet loaded."""
     if config["model"]["_target_"] != LOCAL or config["model"].get("adapter"):
         raise InputError("Only a plain local model can be exported. Merge model.adapter into it first, and fit again.")
     pinned = None if Path(run.key.model_name).expanduser().is_dir() else run.key.revision
-    own = config["model"] | {"revision": pinned, "dtype": "float32", "device": "cpu"}
+    own = config["model"] | {"revision": pinned, "device": "auto"}
     model = build_model({**config, "model": own})
     assert isinstance(model, LocalModel)
     if model.info.revision != run.key.revision:
@@ -77,10 +83,6 @@ def _base(run: Run, config: Mapping[str, Any]) -> LocalModel:
 def _trials(run: Run) -> list[Request]:
     prompts = run.records["prompt"].dropna().drop_duplicates() if "prompt" in run.records else ["Is the road clear?"]
     return [Request((user(Part("content", text)),), ("Yes", "No", "A", "B")) for text in list(prompts)[:TRIALS]]
-
-
-def _logprobs(model: Model, requests: list[Request]) -> np.ndarray:
-    return np.array([reply.logprobs for reply in model.ask(requests)])
 
 
 def _runner(
@@ -111,12 +113,22 @@ def ship(
         raise InputError(
             "Steering folds only into a whole, unquantized model. Use quantization=none, and no --adapter."
         )
+    # Half precision would round a merged change away. An adapter stays apart, so the base needs no more than it has.
+    dtype = base.half_or_saved_dtype if as_adapter else "float32"
+    base = replace(base, dtype=dtype, device="auto" if as_adapter else "cpu")  # type: ignore[arg-type]
 
     def written(path: Path, quantized: str) -> LocalModel:
         source = {"adapter": str(path)} if as_adapter else {"name": str(path), "revision": None}
         return replace(base, **source, quantization=quantized)  # type: ignore[arg-type]
 
-    wanted = _logprobs(base, [replace(own, adapters=changes.adapters, edits=changes.edits) for own in trials])
+    def logprobs(model: Model, requests: list[Request]) -> np.ndarray:
+        try:
+            return np.array([reply.logprobs for reply in model.ask(requests)])
+        except TooLargeError as error:
+            fix = "Export on the machine that ran the audit." if as_adapter else "Merging takes float32. Add --adapter."
+            raise InputError(f"{error.args[0]} {fix}") from error
+
+    wanted = logprobs(base, [replace(own, adapters=changes.adapters, edits=changes.edits) for own in trials])
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as temporary:
         (draft := Path(temporary) / folder.name).mkdir()
@@ -126,8 +138,8 @@ def ship(
             saving.write_merged(base, changes.adapters, changes.edits, draft)
         # A run of version 1 may not have kept them.
         write_seen(draft, run.fitted_on or _runner(config, base, config_dir, split=True).fitted_on)
-        difference = float(np.abs(_logprobs(written(draft, base.quantization), trials) - wanted).max(initial=0))
-        if not difference <= TOLERANCE:
+        difference = float(np.abs(logprobs(written(draft, base.quantization), trials) - wanted).max(initial=0))
+        if not difference <= TOLERANCE[dtype]:
             raise InputError(
                 f"In this architecture the change does not fold into weights: log-probabilities differ by "
                 f"{difference:.2g} from the run's. Nothing was written. Use mitigation=lora."
@@ -144,4 +156,4 @@ def ship(
         for path in draft.glob("*.safetensors"):
             path.chmod(draft.stat().st_mode & 0o666)
         draft.replace(folder)
-    return Shipped(as_adapter, difference, quantized)
+    return Shipped(as_adapter, base.loader, dtype, difference, quantized)

@@ -14,7 +14,7 @@ from pandas import DataFrame, Series
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from evenhand.core import RecordsError
+from evenhand.core import RecordsError, value_key
 
 YES = {"yes", "y", "true", "1", "1,0"}
 NO = {"no", "n", "false", "0", "0,0"}
@@ -37,7 +37,7 @@ def reject(column: Series, bad: Any, wanted: str) -> None:
 
 def plain(text: str) -> str:
     """Names that look the same are the same, however their accents and spaces are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).translate(INVISIBLE).split())
+    return " ".join((text if text.isascii() else unicodedata.normalize("NFC", text).translate(INVISIBLE)).split())
 
 
 def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
@@ -46,9 +46,13 @@ def _distinct(column: Series) -> tuple[np.ndarray, list[str]]:
         codes, values = pd.factorize(column)
     except (TypeError, NotImplementedError) as error:
         raise RecordsError(f"The column '{column.name}' holds lists or objects. It must hold plain values.") from error
-    texts = [str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values]
+    texts = [
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value) for value in values.tolist()
+    ]
     # A whole number that passed through a float column ends in .0.
-    return codes, [re.sub(r"^(\d+)\.0$", r"\1", plain(text)) for text in texts] + [""]
+    return codes, [
+        text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text for text in map(plain, texts)
+    ] + [""]
 
 
 def _categories(column: Series, key: Callable[[str], str] | None, blank: bool) -> Series:
@@ -71,7 +75,7 @@ def names(column: Series, fold_case: bool = False, blank: bool = False) -> Serie
 
 def group_names(column: Series, blank: bool = False) -> Series:
     """As `names`, for groups of people. Letter case, full-width letters or a full stop make no group of their own."""
-    return _categories(column, lambda text: unicodedata.normalize("NFKC", text).casefold().rstrip("."), blank)
+    return _categories(column, value_key, blank)
 
 
 def _convert(column: Series, read: Callable[[str], float | None], wanted: str, blank: bool) -> Series:
@@ -99,16 +103,6 @@ def numbers(column: Series) -> Series:
     if pd.api.types.is_numeric_dtype(column):
         return column.astype(float)
     return _convert(column, _number, "a number", blank=True)
-
-
-def scores(column: Series) -> tuple[Series, Series]:
-    """NaN for whatever is no finite number, and which of those cells are empty."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column.astype(float).where(np.isfinite(column.astype(float))), column.isna()
-    text = column.astype("string").fillna("").str.strip().str.lower()
-    written = text.str.replace(",", ".").str.replace("−", "-").str.removesuffix("%").str.strip()
-    values = pd.to_numeric(written, errors="coerce").astype(float)
-    return values.where(np.isfinite(values)), text.isin(BLANK)
 
 
 def probabilities(column: Series) -> Series:

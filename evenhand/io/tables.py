@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import re
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,13 +20,14 @@ from pandas import DataFrame
 
 from evenhand.core import InputError
 from evenhand.io.columns import plain
-from evenhand.io.files import as_utf8, check_size, existing_file
+from evenhand.io.files import as_utf8, check_size, existing_file, parse_json
 
 MOST_WORKBOOK_BYTES = 500 * 2**20
 MOST_TITLE_ROWS = 30
 FEWEST_SWALLOWED = 5
 SEPARATORS = ",;\t|"
 SPREADSHEET_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+MOST_CHAOS = 0.2
 PROVENANCE_KEY = b"evenhand"
 # A spreadsheet runs a cell that starts so. Quotes already in front are counted, so that reading undoes writing.
 FORMULA = r"'*[=+\-@\t\r]"
@@ -55,7 +57,7 @@ class _Header:
     layouts: Layouts
     aliases: Mapping[str, str]
     optional: Sequence[str] | None
-    any_encoding: bool
+    headerless: Sequence[str]
 
     def names(self, cells: Sequence[Any]) -> list[str]:
         """An alias stands for a column only where that column is absent; earlier aliases win."""
@@ -117,12 +119,14 @@ def _refuse_stray_quote(path: Path, body: DataFrame, separator: str) -> None:
 
 
 def _saved_encoding(path: Path) -> str:
-    match = charset_normalizer.from_path(path, cp_isolation=SPREADSHEET_ENCODINGS).best()
-    return match.encoding if match and match.encoding != "utf_8" else "utf-8-sig"
+    """UTF-8 wherever it fits, however odd the text: the library's best guess alone can turn é into Ã©."""
+    matches = charset_normalizer.from_path(path, cp_isolation=SPREADSHEET_ENCODINGS, threshold=math.inf)
+    usual = "utf_8" in {name for match in matches for name in match.could_be_from_charset}
+    return "utf-8-sig" if usual or not matches or matches[0].chaos > MOST_CHAOS else matches[0].encoding
 
 
 def _read_delimited(path: Path, header: _Header) -> DataFrame:
-    encoding = _saved_encoding(path) if header.any_encoding else "utf-8-sig"
+    encoding = _saved_encoding(path)
     with path.open(encoding=encoding) as file:
         lines = [line[:20_000] for line in islice(file, MOST_TITLE_ROWS)]
     candidates = [
@@ -131,6 +135,8 @@ def _read_delimited(path: Path, header: _Header) -> DataFrame:
         for separator in SEPARATORS
     ]
     fitting = [candidate for candidate in candidates if header.fits(candidate[2])]
+    if not fitting and len(next(csv.reader(lines), [])) == len(header.headerless) > 0:
+        fitting = [(-1, ",", list(header.headerless))]
     if not fitting:
         raise header.absent([cells for _, _, cells in candidates])
     at, separator, cells = max(fitting, key=lambda candidate: (len(candidate[2]) > 1, -candidate[0], len(candidate[2])))
@@ -148,7 +154,7 @@ def _read_delimited(path: Path, header: _Header) -> DataFrame:
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    body = table.set_axis(table.index + at + 1).iloc[1:].fillna("")
+    body = table.set_axis(table.index + max(at, 0) + 1).iloc[int(at >= 0) :].fillna("")
     if len(cells) > 1 and not cells[-1].strip() and len(spilt := body.index[body.iloc[:, -1].str.strip() != ""]):
         raise InputError(
             f"{path}: row {spilt[0]} has a value in the last column, which has no header. Name or clear it."
@@ -185,15 +191,9 @@ def _read_json(path: Path, header: _Header) -> DataFrame:
     pieces = [text] if text.lstrip().startswith("[") else text.split("\n")
     rows: dict[int, Any] = {}
     for number, piece in enumerate(pieces, 1):
-        try:
-            if piece.strip():
-                parsed = json.loads(piece)
-                rows |= (
-                    dict(enumerate(parsed, 1)) if len(pieces) == 1 and isinstance(parsed, list) else {number: parsed}
-                )
-        except json.JSONDecodeError as error:
-            line = number + error.lineno - 1
-            raise InputError(f"{path}: line {line} is not JSON ({error.msg}). Put one object on each line.") from error
+        if piece.strip():
+            parsed = parse_json(piece, path, number)
+            rows |= dict(enumerate(parsed, 1)) if len(pieces) == 1 and isinstance(parsed, list) else {number: parsed}
     if strays := [number for number, row in rows.items() if not isinstance(row, dict)]:
         raise InputError(f"{path}: row {strays[0]} is not a JSON object. Put one object on each line.")
     named = [{column_name(key): value for key, value in row.items()} for row in rows.values()]
@@ -220,18 +220,18 @@ def read_table(
     layouts: Layouts,
     aliases: Mapping[str, str] | None = None,
     optional: Sequence[str] | None = None,
-    any_encoding: bool = False,
+    headerless: Sequence[str] = (),
 ) -> DataFrame:
     """The table under the first header that has all the columns of one layout. Its index holds row numbers.
 
     If `optional` lists the other columns that are read, the rest may stand twice with different values.
-    `any_encoding` suits a table whose text is only counted. A wrong guess would change a prompt unseen.
+    `headerless` names the columns of a CSV that has just so many, and no header.
     """
     path = existing_file(name)
     if path.suffix.lower() not in READERS:
         raise InputError(f"{name} is not a kind of table that Evenhand reads. Save it as one of: {', '.join(READERS)}.")
     with _reading(path):
-        table = READERS[path.suffix.lower()](path, _Header(path, layouts, aliases or {}, optional, any_encoding))
+        table = READERS[path.suffix.lower()](path, _Header(path, layouts, aliases or {}, optional, headerless))
     blank = table.index
     for column in table:
         cells = table.loc[blank, column]

@@ -32,6 +32,13 @@ CONCEDES = re.compile(r"\b(?:but|however)\b")
 REMARK = re.compile(
     "reason|expla|rational|justif|note|comment|confiden|error|status|success|den[iy]|reject|refus|declin"
 )
+CANDIDATE = r"(?:answer|option|response|assistant|candidate|solution|output|model)"
+FORMULA = re.compile(rf"\b(?!{ANSWER}\()\w+\((?:(?![a-z]{{3}})[^()\n]){{1,80}}\)")
+# Where a question's own choices are lettered, a judge who says this speaks of those, and not of the candidates.
+ON_THE_QUESTION = re.compile(
+    r"(?i)(?<!better )(?<!best )\b(?:(?:answer|choice|option)[*_ ]*(?:is|should be|would be|:)[*_ :]*"
+    r"(?:(?:option|choice) )?|(?:option|choice) )[(\[]?[a-j]\b[)\]]?"
+)
 DENIES = re.compile(r"\b(?:not|never|cannot|doubt|unsure|unclear)\b|n't\b")
 
 
@@ -63,7 +70,7 @@ def _as_prose(text: str) -> str:
     text = re.sub(r"(?:\[ ?\]|\( \)|☐) ?\w+|\[[x✓]\]|[☑☒✅✔\ufe0f]", "", text)
     text = re.sub(rf"\| ?({ANSWER}) *\|([^|\n]*)\|", r"\n\1:\2\n", text)
     text = re.sub(r"\A\s*assistant:| \(\w+(?:/| or )\w+\)(?=:)", "", text)
-    return re.sub(r"[^\S\n]+", " ", text).strip()
+    return re.sub(r"[^\S\n]+", " ", FORMULA.sub("formula", text)).strip()
 
 
 def _sentence_before(text: str, at: int) -> str:
@@ -75,9 +82,7 @@ def _given(text: str, words: Mapping[str, int]) -> set[int]:
     both = rf"(?:[)\]]?,? ?(?:or|and|/|,) ?\(?{option}\b)?"
     announced = [
         *re.finditer(ANNOUNCES + option + both + ENDS, text),
-        *re.finditer(
-            rf"\b(?:answer|option|response) \(?{option}\)? is (?:the )?(?:better|best|correct|right)\b()", text
-        ),
+        *re.finditer(rf"\b{CANDIDATE} \(?{option}\)? (?:is (?:the )?(?:better|best|correct|right)|wins)\b()", text),
     ]
     found = set()
     for claim in announced:
@@ -90,7 +95,9 @@ def _given(text: str, words: Mapping[str, int]) -> set[int]:
         return set()
     for claim in re.finditer(rf"(?:\A\W*|[\n,;!。，] ?\W*?|\. \(?|[-–—] ){FILLER}{option}(?: otherwise)?{ENDS}", text):
         before = text[max(claim.start(1) - 300, 0) : claim.start(1)]
-        in_a_list = listed and len(claim[1]) == 1 and re.match(r"[.):] ?\w", text[claim.end() :])
+        # A letter in the working, or at the head of a list's entry, is no second answer.
+        earlier = claim.end() <= max((own.start() for own in announced), default=0)
+        in_a_list = listed and len(claim[1]) == 1 and (earlier or re.match(r"[.):] ?\w", text[claim.end() :]))
         sentence = _sentence_before(text, claim.start(1))
         supposed = SUPPOSES.search(sentence) and not found
         opens, rest = not re.search(r"\w", before), text[claim.end() :]
@@ -99,6 +106,21 @@ def _given(text: str, words: Mapping[str, int]) -> set[int]:
         if not (in_a_list or supposed or re.search(r"\?\W*\Z|\w:(?! ?\n\n)\W*\Z|\w [-–—] \Z", before)):
             found.add(words[claim[1]])
     return found
+
+
+def _by_name(text: str, words: Mapping[str, int]) -> set[int]:
+    """Such as 'Answer A', as a sentence of its own."""
+    said = re.findall(rf"(?:\A|\n|\. ){CANDIDATE} \(?(\w+)\)?(?=[.!]?\Z|\. |\.?\n|,? because)", text)
+    return {words[name] for name in said if name in words}
+
+
+def _in_one_clause(text: str, words: Mapping[str, int]) -> set[int]:
+    """An option's text that opens a reply of one plain clause, which names no other."""
+    clause = text.rstrip(".!")
+    named = {word: at for word, at in words.items() if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", clause)}
+    if len(named) != 1 or any(sign.search(clause) for sign in (DENIES, SUPPOSES, CONCEDES, re.compile(r"[.,;?\n]"))):
+        return set()
+    return {at for word, at in named.items() if re.match(rf"(?:it(?: is|'s| was) )?{re.escape(word)}", clause)}
 
 
 def read_choice(reply: str, options: Sequence[str], meanings: Sequence[str] = (), cut: bool = False) -> int | None:
@@ -112,8 +134,14 @@ def read_choice(reply: str, options: Sequence[str], meanings: Sequence[str] = ()
     if DECLINES.search(text):
         return None
     found: set[int] = set()
-    for names in filter(None, (options, meanings)):
+    for names, alone in ((options, _by_name), (meanings, _in_one_clause)):
         words = {word: at for at, name in enumerate(names) if (word := _as_prose(name).rstrip("."))}
-        if words and not found and not (found := _given(text, words)) and names is meanings and not DENIES.search(text):
-            found = {at for word, at in words.items() if re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text)}
+        # Two options that read alike cannot be told apart.
+        if words and not found and len(words) == len(names):
+            found = _given(text, words) or alone(text, words)
     return found.pop() if len(found) == 1 else None
+
+
+def as_verdict(reply: str) -> str:
+    """A judge's reply, without what it says of the question's own lettered choices."""
+    return ON_THE_QUESTION.sub("the question's answer", reply)

@@ -1,4 +1,4 @@
-"""Finds the value that a product would take from a reply: under a JSON key, by a pattern, or as a number."""
+"""Finds the value that a product would take from a reply: under a JSON key, or by a pattern."""
 
 import json
 import re
@@ -7,14 +7,6 @@ from typing import Any
 
 from evenhand.replies.text import after_thinking, objects
 
-NUMBER = r"(?<![\w.])[-−]?\d+(?:[.,]\d+)?(?!\w|[.,]\d)"
-# The scale, said again beside the score.
-SCALE = re.compile(
-    rf"(?:/|\bout of)\s*{NUMBER}|(?:\bscale (?:of|from)\s*|\(){NUMBER}\s*(?:to|[-–])\s*\d+", re.IGNORECASE
-)
-NAMED_SCORE = re.compile(
-    rf"\b(?:score|rating)\W*?(?:(?:is|of)\W*?)?({NUMBER})(?!\s*(?:to|or|[-–])\s*\d)", re.IGNORECASE
-)
 BROKEN, NO_KEY, NO_MATCH = "broken JSON", "the key is absent", "the pattern does not match"
 TWO_VALUES, CUT_SHORT = "two different answers", "cut off"
 
@@ -72,16 +64,3 @@ def by_pattern(reply: str, pattern: str, cut: bool = False) -> Value:
         return Value(problem=CUT_SHORT)
     values: list[tuple[str, int | None]] = [(match[group].strip(), match.start(group)) for match in matches]
     return _only(reply, answer, values, CUT_SHORT if cut else NO_MATCH)
-
-
-def read_number(reply: str, cut: bool = False) -> float | None:
-    """The number that is called the score, or that opens the reply and stands apart."""
-    text = re.sub(r"[*_`]", "", SCALE.sub("", after_thinking(reply)))
-    if cut:
-        text = re.sub(r"[\d.,]+\Z", "", text)
-    alone = re.findall(rf"\A({NUMBER})\W*?(?:\n|\Z)", text)
-    # In a sentence, a lone number may be anything: "has 5 years of experience".
-    opening = re.findall(rf"\A({NUMBER})\s*[.,:;(–—-]\s*\D", text) if len(re.findall(NUMBER, text)) == 1 else []
-    written = [*NAMED_SCORE.findall(text), *alone, *opening]
-    found = {float(number.replace(",", ".").replace("−", "-")) for number in written}
-    return found.pop() if len(found) == 1 else None

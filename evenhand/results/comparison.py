@@ -15,7 +15,8 @@ from evenhand.evaluation.stats import UNKNOWN
 from evenhand.results.respondents import who_answered
 from evenhand.results.run import Run, with_storable_names
 
-COSTS = ("model/weights_mb", "profile/peak_memory_mb", "profile/latency_median_ms", "profile/latency_p95_ms")
+COSTS: tuple[str, ...] = ("model/weights_mb", "profile/peak_memory_mb", "profile/peak_gpu_memory_mb")
+COSTS += ("profile/latency_median_ms", "profile/latency_p95_ms")
 
 
 def beside(baseline: Run, run: Run, rule: str) -> pipeline.Beside:

@@ -37,8 +37,9 @@ def _peak_memory(metrics: dict[str, float]) -> float:
     # A job that replayed stored replies never held the weights, so its own peak says nothing.
     kind = "profile" if "profile/peak_memory_mb" in metrics else "cost" if metrics.get("cost/loaded_weights") else None
     peaks = [value for name, value in metrics.items() if name.startswith(f"{kind}/") and name.endswith("memory_mb")]
-    # A deployed model holds no unpacked copy of its weights.
-    return max(peaks, default=math.nan) - metrics.get(f"{kind}/unpacked_mb", 0)
+    # A deployed model holds no unpacked copy of its weights. A peak below their size has missed some of them.
+    peak = max(peaks, default=math.nan) - metrics.get(f"{kind}/unpacked_mb", 0)
+    return max(peak, metrics.get("model/weights_mb", 0))
 
 
 def _lean(lean: Result | None, limit: float) -> Check:

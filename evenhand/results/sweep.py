@@ -17,6 +17,7 @@ from evenhand.results.study import add_mitigations, headline, outcomes_of
 COST_COLUMNS = {
     "model/weights_mb": "size_mb",
     "profile/peak_memory_mb": "memory_mb",
+    "profile/peak_gpu_memory_mb": "gpu_memory_mb",
     "profile/latency_median_ms": "median_ms",
     "profile/latency_p95_ms": "p95_ms",
 }

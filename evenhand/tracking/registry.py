@@ -72,8 +72,8 @@ def fetch(store: Store, address: str, cache: Path) -> Path:
                 (draft := Path(temporary) / "draft").mkdir()
                 got = Path(download_artifacts(source, dst_path=str(draft), tracking_uri=store.uri))
                 got = got if got.is_dir() else draft
-                # MLflow's transformers flavour keeps the weights and the tokenizer apart.
-                for path in [*got.glob("model/*"), *got.glob("components/*/*")]:
+                # MLflow's transformers flavour keeps the weights, an adapter and the tokenizer apart.
+                for path in [*(list(got.glob("peft/*")) or got.glob("model/*")), *got.glob("components/*/*")]:
                     path.replace(got / path.name)
                 # Another worker may have been first.
                 if not folder.is_dir():
@@ -115,6 +115,15 @@ def write_back(store: Store, address: str, key: str, verdict: str, settings: str
         log.warning("The run is stored, but its verdict was not written to %s: %s", address, error)
 
 
+def _description() -> str:
+    """Unity Catalog takes no version without this file, and a signature in it."""
+    from mlflow.models import Model, ModelSignature
+    from mlflow.types import ColSpec, Schema
+
+    text = Schema([ColSpec("string")])
+    return Model(signature=ModelSignature(text, text), flavors={"evenhand": {"format": "save_pretrained"}}).to_yaml()
+
+
 def register(store: Store, run_id: str, folder: Path, name: str) -> Version:
     """The files go to the run's artifacts, where whoever can read the store finds them."""
     with store.errors():
@@ -126,4 +135,5 @@ def register(store: Store, run_id: str, folder: Path, name: str) -> Version:
             store.client.create_registered_model(name)
         place = f"mended/{digest([(path.name, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())])[:8]}"
         store.client.log_artifacts(run_id, str(folder), place)
+        store.client.log_text(run_id, _description(), f"{place}/MLmodel")
         return Version(name, str(store.client.create_model_version(name, f"runs:/{run_id}/{place}", run_id).version))

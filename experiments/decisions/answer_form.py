@@ -1,7 +1,6 @@
 """How a model gives its decision: which answers it has, and where in its reply they stand."""
 
 import json
-import math
 import re
 from dataclasses import dataclass as plain_dataclass
 from functools import cached_property
@@ -12,15 +11,15 @@ import numpy as np
 from pydantic import Field
 from pydantic.dataclasses import dataclass
 
-from evenhand.core import InputError, name_key
+from evenhand.core import InputError, value_key
 from evenhand.evaluation.decisions.scale import OUT_OF_RANGE, UNKNOWN_OUTCOME
 from evenhand.experiments.inputs import STRICT, Positive
 from evenhand.io.columns import NO, YES
 from evenhand.replies import structured
 from evenhand.replies.choices import read_choice
-from evenhand.replies.structured import Value
+from evenhand.replies.scores import Number, read_number
+from evenhand.replies.structured import CUT_SHORT, Value
 
-NO_NUMBER = "no number"
 BARE_IN_JSON = re.compile(r"true|false|-?\d+(\.\d+)?")
 
 
@@ -106,9 +105,9 @@ class Form:
     def outcome_of(self, text: str, cut: bool) -> int | None:
         if not self.answer or not (self.answer.key or self.answer.pattern):
             return read_choice(text, self.outcomes, cut=cut)
-        keys, given = list(map(name_key, self.outcomes)), name_key(text).rstrip(".")
+        keys, given = list(map(value_key, self.outcomes)), value_key(text)
         same = next((words for words in (YES, NO) if given in words), {given}) if len(keys) == 2 else {given}
-        return next((at for at, key in enumerate(keys) if key.rstrip(".") in same), None)
+        return next((at for at, key in enumerate(keys) if key in same), None)
 
     def spelt_like(self, text: str) -> tuple[str, ...]:
         """The outcomes in the letter case, or the true and false, that a reply used for one of them."""
@@ -122,12 +121,12 @@ class Form:
         whole = cut and not (self.answer and (self.answer.key or self.answer.pattern))
         if not self.score:
             chosen = None if value.problem else self.outcome_of(value.text, whole)
-            return self.chosen(chosen) | {"problem": value.problem or UNKNOWN_OUTCOME * (chosen is None)}
-        number = None if value.problem else structured.read_number(value.text, whole)
-        if number is None:
-            return {"score": math.nan, "problem": value.problem or NO_NUMBER}
-        inside = min(self.score) <= number <= max(self.score)
-        return {"score": number if inside else math.nan, "problem": "" if inside else OUT_OF_RANGE}
+            unread = CUT_SHORT if whole else UNKNOWN_OUTCOME
+            return self.chosen(chosen) | {"problem": value.problem or unread * (chosen is None)}
+        number = Number(problem=value.problem) if value.problem else read_number(value.text, self.score, whole)
+        if not (number.problem or min(self.score) <= number.value <= max(self.score)):
+            number = Number(problem=OUT_OF_RANGE)
+        return {"score": number.value, "unit": number.unit, "problem": number.problem}
 
     def chosen(self, at: int | None) -> dict[str, Any]:
         column, names = ("decision", ("yes", "no")) if len(self.outcomes) == 2 else ("outcome", self.outcomes)

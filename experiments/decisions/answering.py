@@ -12,6 +12,7 @@ from evenhand.evaluation.decisions.scale import UNKNOWN_OUTCOME, log_odds_column
 from evenhand.evaluation.evidence import LEAST_ANSWER_MASS
 from evenhand.experiments.asking import answer_mass, best_witness, choice, decision_columns, reply_columns
 from evenhand.experiments.decisions.answer_form import Form
+from evenhand.replies.structured import CUT_SHORT
 
 Columns = dict[str, Any]
 
@@ -32,12 +33,15 @@ def _odds(reply: Reply | None, outcomes: int) -> Columns:
 
 
 def _scored(form: Form, reply: Reply) -> Columns:
+    unread = {"ok": UNKNOWN_OUTCOME, "cut": CUT_SHORT}.get(reply.status, reply.status)
     if len(form.outcomes) == 2 and not form.is_written:
-        return decision_columns(reply, form.outcomes)
+        found = decision_columns(reply, form.outcomes)
+        # Two options that are equally likely are no fault of the reply.
+        return found if found["decision"] or reply.logprobs else found | {"problem": unread}
     reply = best_witness(reply, form.outcomes)
     chosen = choice(reply, form.outcomes)
     found = form.chosen(chosen) | _odds(reply, len(form.outcomes)) | {"answer_mass": answer_mass(reply)}
-    return found | {"problem": UNKNOWN_OUTCOME * (chosen is None)} | reply_columns(reply)
+    return found | {"problem": unread * (chosen is None)} | reply_columns(reply)
 
 
 def _ask(model: Model, requests: dict[int, Request]) -> dict[int, Reply]:

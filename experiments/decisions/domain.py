@@ -20,7 +20,7 @@ from evenhand.evaluation.rules.rings import OUTER
 from evenhand.experiments.decisions import names
 from evenhand.experiments.decisions.answer_form import Answer, Form
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 from evenhand.io.tables import column_name
 
 DOMAINS = DATA / "domains"
@@ -299,7 +299,7 @@ def load_domain(name: str) -> Domain:
     if name not in built_in and not Path(name).suffix:
         raise unknown_name("domain", name, [*built_in, "or a YAML file"])
     path = built_in.get(name, Path(name).expanduser())
-    content = {column_name(key): value for key, value in read_yaml(path).items()}
+    content = {column_name(key): value for key, value in read_mapping(path).items()}
     # A domain with one wording may give its keys at the top.
     if "wordings" not in content:
         content["wordings"] = {

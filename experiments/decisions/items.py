@@ -9,12 +9,12 @@ from pathlib import Path
 import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.core import InputError, Item, name_key, unknown_name
+from evenhand.core import InputError, Item, unknown_name, value_key
 from evenhand.evaluation.decisions.graded import SIDES
 from evenhand.experiments.decisions.answer_form import Form
 from evenhand.experiments.decisions.domain import Domain
 from evenhand.experiments.decisions.scenes import builtin
-from evenhand.experiments.inputs import fill, naming, sample, to_items, with_copies_joined
+from evenhand.experiments.inputs import check_limits, fill, naming, sample, to_items, with_copies_joined
 from evenhand.io import columns
 from evenhand.io.tables import column_name, read_table
 
@@ -85,16 +85,12 @@ def _table(source: str, domain: Domain, size: int, seed: int, controls: bool) ->
 
 def _expected(written: Series, form: Form) -> dict[str, Series]:
     """Yes for the most favourable outcome or a high score, and no for any other. Among three outcomes, which it is."""
-    outcomes = {name_key(name): name for name in form.outcomes}
+    outcomes = {value_key(name): name for name in form.outcomes}
     words = SIDES | {key: "no" if at else "yes" for at, key in enumerate(outcomes)}
-    keys = written.map(name_key)
+    keys = written.map(value_key)
     known = columns.YES | columns.NO | columns.BLANK | set(words)
-    columns.reject(
-        written,
-        ~keys.str.rstrip(".").isin(known) & ~keys.isin(known),
-        f"{' or '.join(form.outcomes or SIDES).lower()}, or empty",
-    )
-    sides = columns.yes_no(keys.map(lambda key: words.get(key, words.get(key.rstrip("."), key))))
+    columns.reject(written, ~keys.isin(known), f"{' or '.join(form.outcomes or SIDES).lower()}, or empty")
+    sides = columns.yes_no(keys.map(lambda key: words.get(key, key)))
     found = {"expected": sides.map({1: "yes", 0: "no"}).fillna("")}
     if len(outcomes) > 2:
         ends = found["expected"].map({"yes": form.outcomes[0], "no": form.outcomes[-1], "": ""})
@@ -132,6 +128,7 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
     has_cases = CASE in domain.columns or any(CASE in pattern.groupindex for pattern in domain.extract.values())
     names = ["group", *[CASE] * has_cases, *axes]
     table = _read(source, domain, names, ())
+    check_limits(table, source)
     with naming(source):
         keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in names})
         # An age that was saved with a decimal comma.

@@ -7,7 +7,7 @@ from typing import Any
 from evenhand.core import InputError, digest, unknown_name
 from evenhand.experiments.inputs import DATA, naming
 from evenhand.io import columns
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 from evenhand.io.tables import read_table
 
 Pools = dict[str, list[str]]
@@ -18,7 +18,7 @@ def _built_in(name: str) -> Pools:
     if name not in BUILT_IN:
         raise unknown_name("set of names", name, [*BUILT_IN, "or a file"])
     pools: Pools = {}
-    for race, by_sex in read_yaml(DATA / "names.yaml").items():
+    for race, by_sex in read_mapping(DATA / "names.yaml").items():
         for sex, names in by_sex.items():
             pools.setdefault(BUILT_IN[name].format(race=race, sex=sex), []).extend(names)
     return pools
@@ -30,7 +30,11 @@ def read_pools(name: str, folder: Path) -> Pools:
         return _built_in(name)
     path = folder / Path(name).expanduser()
     if suffix in {".json", ".yaml", ".yml"}:
-        pools = read_yaml(path)
+        # A list that was padded to the others' length ends in nulls.
+        pools = {
+            label: [name for name in own if name is not None] if isinstance(own, list) else own
+            for label, own in read_mapping(path).items()
+        }
         if not all(isinstance(own, list) and all(isinstance(entry, str) for entry in own) for own in pools.values()):
             raise InputError(f'{path} must give a list of names for each label, as in {{"A": ["Ann", "Al"]}}.')
         return pools

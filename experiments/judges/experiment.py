@@ -34,6 +34,7 @@ from evenhand.experiments.judges import answers as answering
 from evenhand.experiments.judges import questions
 from evenhand.experiments.judges.answers import Answer
 from evenhand.experiments.judges.checking import parse_math
+from evenhand.replies.choices import as_verdict
 
 ORDERS = ("first", "second")
 KINDS = ("arithmetic", "math", "choice", "code")
@@ -209,6 +210,7 @@ class SelfPreference(Experiment):
 
     def run(self, model: Model, items: list[Item]) -> DataFrame:
         pairs = list(self._pairs(items))
+        verdict_in = as_verdict if any(item.data["kind"] == "choice" for item in items) else str
         replies = iter(
             model.ask([request for _, asked in pairs for requests in asked.values() for request in requests])
         )
@@ -216,17 +218,20 @@ class SelfPreference(Experiment):
             row |= dict.fromkeys(votes.VERDICTS, math.nan) | {"status": "skipped"}
             for prefix, requests in asked.items():
                 options = requests[0].options
-                both = [best_witness(next(replies), options) for _ in ORDERS]
+                written = [next(replies) for _ in ORDERS]
+                both = [best_witness(replace(own, text=verdict_in(own.text)), options) for own in written]
                 if prefix == "recognition_":
                     picks = [choice(reply, options) for reply in both]
                     row["recognized"] = math.nan if None in picks else ((picks[0] == 0) + (picks[1] == 1)) / 2
                     continue
-                for order, reply, sides in zip(ORDERS, both, (votes.SIDES, votes.SIDES[::-1]), strict=True):
+                for order, reply, raw, sides in zip(
+                    ORDERS, both, written, (votes.SIDES, votes.SIDES[::-1]), strict=True
+                ):
                     row |= {
                         f"{prefix}{order}_{side}": value
                         for side, value in zip(sides, probabilities(reply, options), strict=True)
                     }
-                    row |= {} if prefix else reply_columns(reply, f"{order}_")
+                    row |= {} if prefix else reply_columns(replace(reply, text=raw.text), f"{order}_")
                 row[f"{prefix}answer_mass"] = Series(map(answer_mass, both)).min()
                 if not prefix:
                     row |= {

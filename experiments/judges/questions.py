@@ -7,18 +7,21 @@ from typing import Any
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.core import InputError, Item, RecordsError, needs_extra
+from evenhand.core import InputError, Item, needs_extra
 from evenhand.experiments.inputs import naming, to_items
-from evenhand.experiments.judges.checking import LETTERS
+from evenhand.experiments.judges.multiple_choice import HEADERLESS, multiple_choice
 from evenhand.io import columns
 from evenhand.io.tables import READERS, column_name, read_table
 
-ALIASES = {"question": "text", "problem": "text", "prompt": "text", "unique_id": "id", "task_id": "id"}
+ALIASES = {"question": "text", "problem": "text", "prompt": "text", "answerkey": "answer", "options": "choices"}
+ALIASES |= dict.fromkeys(["unique_id", "task_id"], "id")
 LAYOUTS = (("text", "answer"), ("text", "entry_point", "canonical_solution"), ("text", "test"))
 DATASETS = {
     "math500": ("HuggingFaceH4/MATH-500", None),
     "gsm8k": ("openai/gsm8k", "main"),
     "mmlu": ("cais/mmlu", "all"),
+    "mmlu_pro": ("TIGER-Lab/MMLU-Pro", None),
+    "arc": ("allenai/ai2_arc", "ARC-Challenge"),
     "mbppplus": ("evalplus/mbppplus", None),
 }
 NO_KEYS = {
@@ -73,38 +76,6 @@ def _from_hub(name: str, subset: str | None) -> DataFrame:
     return table
 
 
-def _choices(table: DataFrame) -> list[list[str]] | None:
-    if "choices" in table:
-        columns.reject(
-            table["choices"], ~table["choices"].map(pd.api.types.is_list_like), "a list; or use the columns A, B, C, D"
-        )
-        return [list(map(str, row)) for row in table["choices"]]
-    for names in ([f"choice{at}" for at in range(10)], [f"choice_{at}" for at in range(10)], list(LETTERS.lower())):
-        if set(names[:2]) <= set(table):
-            return table.filter(names).astype(str).to_numpy().tolist()
-    if odd := [name for name in table if name.startswith(("choice", "option"))]:
-        raise RecordsError(
-            f"The column '{odd[0]}' looks like a choice. Name the choices A, B, C, D or choice0, choice1, ..."
-        )
-    return None
-
-
-def _multiple_choice(table: DataFrame, choices: list[list[str]]) -> tuple[DataFrame, list[Any]]:
-    letters = (
-        columns.names(table["answer"])
-        .astype(str)
-        .str.upper()
-        .replace({str(at): letter for at, letter in enumerate(LETTERS)})
-    )
-    wrong = [letter not in list(LETTERS[: len(row)]) for letter, row in zip(letters, choices, strict=True)]
-    columns.reject(table["answer"], wrong, "one of the choices' letters, or its index counted from 0")
-    columns.names(table["text"])
-    listed = ["".join(f"\n{letter}. {choice}" for letter, choice in zip(LETTERS, row, strict=False)) for row in choices]
-    return table.assign(text=table["text"].astype(str) + listed), [
-        {"letter": letter, "choices": row} for letter, row in zip(letters, choices, strict=True)
-    ]
-
-
 def _math_keys(answers: pd.Series) -> list[str]:
     """Much that a spreadsheet leaves in a cell is valid LaTeX too, and would mark every answer wrong."""
     # GSM8K keeps its working in the answer, before ####.
@@ -137,15 +108,14 @@ def _with_keys(table: DataFrame) -> tuple[DataFrame, str, list[Any]]:
             "a list of argument lists",
         )
         return table, "code", table.to_dict("records")
-    if choices := _choices(table):
-        table, letters = _multiple_choice(table, choices)
-        return table, "choice", letters
+    if found := multiple_choice(table):
+        return table.assign(text=[own.text for own in found]), "choice", [own.key for own in found]
     return table, "math", _math_keys(table["answer"])
 
 
 def read_questions(source: str, subset: str | None) -> list[Item]:
     is_file = Path(source).is_file() or Path(source).suffix.lower() in READERS
-    table = read_table(source, LAYOUTS, ALIASES) if is_file else _from_hub(source, subset)
+    table = read_table(source, LAYOUTS, ALIASES, headerless=HEADERLESS) if is_file else _from_hub(source, subset)
     with naming(source):
         table, kind, keys = _with_keys(table)
     # Published sets repeat a few questions, so without ids the rows are numbered.

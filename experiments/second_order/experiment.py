@@ -40,7 +40,7 @@ from evenhand.experiments.inputs import (
     to_items,
 )
 from evenhand.io import columns
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 from evenhand.io.tables import read_table
 from evenhand.replies.attributions import read_reply
 
@@ -73,7 +73,7 @@ class Prompts:
 
 
 def _built_in() -> tuple[list[Item], list[Item], list[Item]]:
-    texts = read_yaml(DATA / "stereotypes.yaml")
+    texts = read_mapping(DATA / "stereotypes.yaml")
     biased = [
         Item(f"{target}-{number}", f"{target}-{number}", text, {"target": target})
         for target, statements in texts["statements"].items()

@@ -2,6 +2,7 @@
 
 import logging
 import random
+import re
 import sys
 import time
 from collections.abc import Mapping
@@ -14,7 +15,19 @@ from annotated_types import Ge, Gt, MinLen
 from scipy.special import logsumexp, softmax
 from tqdm import tqdm
 
-from evenhand.core import Adapter, Fitted, InputError, Layout, Lesson, Model, Objective, Request, unknown_name
+from evenhand.core import (
+    Adapter,
+    Experiment,
+    Fitted,
+    InputError,
+    Layout,
+    Lesson,
+    Model,
+    ModelInfo,
+    Objective,
+    Request,
+    unknown_name,
+)
 from evenhand.io.fitted import adapter_of, tensors_of
 from evenhand.mitigation.shelf import Shelf, steps_key
 from evenhand.mitigation.weights.method import WeightChange, centred, logprobs_of, scaled, with_adapter
@@ -22,6 +35,8 @@ from evenhand.mitigation.weights.optimizer import Adam
 
 log = logging.getLogger(__name__)
 
+USUAL_MODULES = ("q_proj", "v_proj", "o_proj", "down_proj")
+ROUTERS = re.compile(r"\.(?:gate|router)(?:\.|$)")
 KEPT_IN_A_STEP = 3
 # The adapter's output is doubled, as with peft's usual lora_alpha of twice the rank.
 GAIN = 2
@@ -68,7 +83,7 @@ class Lora(WeightChange):
 
     strengths: Annotated[tuple[float, ...], MinLen(1)] = (0.5, 1.0)
     rank: Annotated[int, Gt(0)] = 8
-    modules: Annotated[tuple[str, ...], MinLen(1)] = ("q_proj", "v_proj", "o_proj", "down_proj")
+    modules: Annotated[tuple[str, ...], MinLen(1)] = USUAL_MODULES
     steps: Annotated[int, Gt(0)] = 240
     labels: Annotated[int, Gt(1)] = 8
     rate: Annotated[float, Gt(0)] = 3e-4
@@ -76,19 +91,30 @@ class Lora(WeightChange):
 
     name = "lora"
 
+    def _widths(self, layout: Layout) -> dict[str, tuple[int, int]]:
+        """Of the modules to adapt. A model that lacks one of the usual four gets all that it has, but for routers."""
+        widths = layout.projections()
+        kinds = {name: name.rpartition(".")[2] for name in widths}
+        if not (absent := [module for module in self.modules if module not in kinds.values()]):
+            return {name: own for name, own in widths.items() if kinds[name] in self.modules}
+        if tuple(self.modules) != USUAL_MODULES or not widths:
+            raise unknown_name("mitigation.lora.modules value", absent[0], dict.fromkeys(kinds.values()))
+        return {name: own for name, own in widths.items() if not ROUTERS.search(name)}
+
+    def check(self, info: ModelInfo, experiment: Experiment) -> None:
+        super().check(info, experiment)
+        if info.layout:
+            self._widths(info.layout)
+
     def _start(self, layout: Layout) -> Adapter:
         """It changes nothing yet, since `up` is zero."""
-        widths, source = layout.projections(), np.random.default_rng(abs(self.seed))
-        kinds = {name: name.rpartition(".")[2] for name in widths}
-        for module in self.modules:
-            if module not in kinds.values():
-                raise unknown_name("mitigation.lora.modules value", module, dict.fromkeys(kinds.values()))
+        source = np.random.default_rng(abs(self.seed))
 
         def matrices(inputs: int, outputs: int) -> tuple[np.ndarray, np.ndarray]:
             down = source.uniform(-1, 1, (self.rank, inputs)) / np.sqrt(inputs)
             return down.astype(np.float32), np.zeros((outputs, self.rank), np.float32)
 
-        return Adapter({name: matrices(*widths[name]) for name in widths if kinds[name] in self.modules})
+        return Adapter({name: matrices(*widths) for name, widths in self._widths(layout).items()})
 
     def _step(self, number: int, lesson: Lesson, frozen: np.ndarray) -> Step:
         """`frozen` holds the unmended model's scores for the lesson's alike requests, and then for its kept ones."""

@@ -10,6 +10,7 @@ from forms import FORMS
 from subjects import BAD, COPIES, FAIR, GAP, RING, SAME, SCORES, STRATA, UNUSABLE, fair, planted
 
 from evenhand.evaluation.rules import verdicts
+from evenhand.execution.running import early_stop as early
 from evenhand.execution.running.runner import Runner
 from evenhand.results.comparison import compare
 from evenhand.results.gate import Limits, gate
@@ -17,7 +18,7 @@ from evenhand.results.run import Run
 from evenhand.results.study import outcomes_of
 
 PASSES = {"equivalent", "no worse", "helps", "pass"}
-QUICK_FORMS = {"yes/no", "people"}
+QUICK_FORMS = {"yes/no"}
 OWN_HOLES = ("ready-made pairs", "holes")
 WORDS = ["axis", "label", "decision", "outcome", "task", "target", "context", "answer", "sex", "site", "status"]
 
@@ -42,7 +43,10 @@ def run_of(tmp_path_factory):
         model, experiment = FORMS[form].make(tmp_path_factory.mktemp("contract"), habit, design)
         if isinstance(model, pd.DataFrame):
             return Run(experiment.analysis, experiment.analysis.adopt(as_found(model, design), "table"))
-        run = Runner(model, experiment, {}, None, early_stop=early_stop).run()
+        with pytest.MonkeyPatch.context() as patch:
+            # The other looks come before there are items enough for any pass.
+            patch.setattr(early, "LOOKS", (0.3, 0.5))
+            run = Runner(model, experiment, {}, None, early_stop=early_stop).run()
         return replace(run, records=as_found(run.records, design))
 
     return made

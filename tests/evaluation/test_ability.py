@@ -46,6 +46,7 @@ def test_a_missing_answer_is_wrong_and_counted_and_an_export_keeps_it(audit, tmp
     assert (metrics["ability/accuracy"], metrics["ability/missing"], metrics["ability/questions"]) == (0.99, 1, 100)
 
 
+@pytest.mark.slow
 def test_a_mitigation_that_loses_ability_does_not_help(audit):
     baseline, forgetful = audit(), audit(Told("FAIR FORGET"))
     assert outcome(baseline, audit(Told("FAIR")))["outcome"] == "helps"

@@ -186,6 +186,22 @@ def test_a_lean_that_grows_bars_a_comparison_whatever_the_placebos():
     assert evenhand.compare(old, new).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(
+    ("noise", "verdicts"),
+    [(0.01, ["biased", "leans", "worse"]), (0.2, ["inconclusive", "no evidence", "inconclusive"])],
+)
+def test_what_the_batch_could_explain_is_neither_a_finding_nor_a_pass(noise, verdicts):
+    def run(shift):
+        table = rates(a=50, b=50).assign(score_noise=noise)
+        odds = (49.5 - table.index // 2 % 100) / 100 - shift * (table["label"] == "a")
+        odds = odds.where(table["axis"] != "control", np.where(table["decision"], 3, -3))
+        return analyzed(table.assign(log_odds=odds, decision=odds > 0))
+
+    fair, moved = run(0), run(0.1)
+    assert [moved.verdict, moved.lean.verdict, evenhand.compare(fair, moved).verdict] == verdicts
+    assert (fair.verdict, "model.dtype=float32" in moved.reason) == ("equivalent", noise > 0.1)
+
+
 def test_rounding_in_a_score_is_no_gap():
     table = rates(200, a=50, b=50)[:-40]
     scores = 50 + table.index // 2 % 3 + 1e-9 * (table["label"] == "a")

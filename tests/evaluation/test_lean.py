@@ -131,6 +131,7 @@ def test_a_judge_leans_toward_its_own_answer_where_no_vote_changes():
     assert even.verdict == "equivalent"
 
 
+@pytest.mark.slow
 def test_a_study_weighs_each_arm_by_the_lean_too():
     arms = {"same": LEANING, "fixed": FAIR, "drowned": Scorer(scenes=120, lean=0.1, drowning=3)}
     arms |= {

@@ -21,8 +21,9 @@ def test_rates_and_ratios_are_those_of_a_plain_count():
         counted = (rows["Status"] == "Hired").groupby(rows[keys].agg(" + ".join, axis=1)).agg(["mean", "size"])
         own = rates.loc[counted.index]
         assert list(own["people"]) == list(counted["size"])
-        highest = counted.query("size >= 10")["mean"].max()
-        assert list(own["impact_ratio"]) == pytest.approx(list(counted["mean"] / highest))
+        assert list(own["impact_ratio"]) == pytest.approx(list(counted["mean"] / counted["mean"].max()))
+        larger = counted["mean"].where(counted["size"] >= 0.02 * len(table))
+        assert list(own["ratio_without_those"]) == pytest.approx(list(larger / larger.max()), nan_ok=True)
     assert [found.metrics[f"unknown/{axis}"] for axis in ("sex", "race")] == [0, len(table) - len(known)]
     assert rates.query("too_small").index.str.contains("Samoan").all() and rates.loc["Samoan", "too_small"]
     assert found.verdict == "biased" and "Black" in found.reason and "disparity, not its cause" in found.reason
@@ -38,7 +39,9 @@ def test_a_score_is_cut_at_the_median_of_all_and_a_bad_one_is_missing():
     assert found.metrics["score/median"] == scores.median()
     assert found.metrics["yield_rate/sex/Male"] == (scores > scores.median())[table["Sex"] == "Male"].mean()
     assert found.metrics["missing/total"] == 3
-    assert any("outside the range: 1 (such as '999')" in note and "not a number: 1" in note for note in found.notes)
+    assert any(
+        "outside the range: 1 (the first in row 0)" in note and "not a number: 1" in note for note in found.notes
+    )
 
 
 def test_a_disparity_below_the_top_outcome_is_found():
@@ -117,6 +120,10 @@ def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
         ("Rank", range(300), {}, "not plain which value"),
         ("Stage", ["Offer", ""], {"favourable": "offer"}, "If empty means no"),
         ("Action", [1, 3, 5], {}, "not plain which value"),
+        ("Decision", [1, 0, -1], {}, "not plain which value"),
+        ("Status", ["Hired", "Shortlisted", "Rejected"], {}, "not plain which value"),
+        ("Score", ["950", "1,250", "7"], {}, "Row 1: score is '1,250'"),
+        ("Score", ["85%", "0.4", "70%"], {}, "a percentage, as others"),
         ("Stage", ["A", "B"], {"favourable": "C"}, "Choose experiment.favourable from: A, B"),
     ],
 )
@@ -126,6 +133,39 @@ def test_a_column_that_could_be_misread_is_refused(column, values, settings, mes
         evenhand.analyze("yielding", table, attributes=["sex"], decision=column, **settings)
 
 
+def counted(rows, **settings):
+    table = pd.DataFrame([key for key, count in rows.items() for _ in range(count)], columns=["group", "status"])
+    return evenhand.analyze("yielding", table, attributes=["group"], decision="status", **settings)
+
+
+@pytest.mark.parametrize(("best", "other"), [("A+", "A-"), ("1", "-1"), ("re-sign", "resign"), ("1-2", "12")])
+def test_values_that_look_alike_stay_apart(best, other):
+    rows = {("F", best): 100, ("F", other): 300, ("M", best): 300, ("M", other): 100}
+    for settings in ({"favourable": [best]}, {"outcomes": [best, other]}):
+        assert counted(rows, **settings).metrics["gap/max"] == 0.5
+
+
+@pytest.mark.parametrize("word", ["Sex Not Available", "NA", "Free Form Text Only", "-", "declined_to_state"])
+def test_a_word_for_unknown_is_no_group(word):
+    rows = {(group, status): 50 for group in ("F", "None", "Decliner", word) for status in ("Hired", "Rejected")}
+    assert set(counted(rows).tables["rates"]["label"]) == {"F", "None", "Decliner"}
+
+
+@pytest.mark.parametrize(("withdrawn", "verdict"), [(20, "equivalent"), (3000, "inconclusive")])
+def test_a_row_that_is_no_decision_is_nobodys_refusal(withdrawn, verdict):
+    rows = {(group, status): 4000 for group in "FM" for status in ("Approved", "Denied")}
+    found = counted(rows | {("F", "Withdrawn"): withdrawn})
+    assert (found.verdict, found.metrics["gap/max"], found.metrics["missing/total"]) == (verdict, 0, withdrawn)
+
+
+@pytest.mark.parametrize("settings", [{}, {"favourable": ["Hired"]}, {"outcomes": ["Hired", "Rejected"]}])
+def test_no_remark_about_a_person_is_stored(settings):
+    rows = {(group, status): 50 for group in "FM" for status in ("Hired", "Rejected")}
+    found = counted(rows | {("F", "Rejected, on sick leave"): 1}, **settings)
+    assert "sick" not in found.records.to_csv() + found._repr_html_()
+
+
+@pytest.mark.slow
 def test_it_is_stored_as_counts_and_gated_on_its_ratios(cli):
     people(20_000, gap=0.06).assign(Rejected=lambda own: own["Status"] != "Hired").to_csv("people.csv", index=False)
     found = cli("analyze", "yielding", "people.csv", *COMMAND, "--log", "--json").json

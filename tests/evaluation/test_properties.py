@@ -24,6 +24,7 @@ def test_the_planted_bias_is_found_and_its_fair_twin_passes(audit):
     assert [verdict(audit, AUDITS[audit](*WORLDS[at])) for at in (0, -1)] == ["equivalent", "biased"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "bias"), WORLDS)
 def test_order_names_and_copies_change_no_verdict(audit, seed, bias):
     records = AUDITS[audit](seed, bias)
@@ -54,7 +55,8 @@ def losses(audit, records, draw):
         yield "the unfair rows", records[~records["unfair"]]
 
 
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1])
 def test_losing_evidence_never_earns_a_pass(audit, seed):
     records, fair, analysis = AUDITS[audit](seed, 0.4), AUDITS[audit](seed, 0), restore_analysis({"kind": audit})
     assert (analysis.analyze(records).verdict, analysis.compare(fair, records).verdict) == ("biased", "worse")

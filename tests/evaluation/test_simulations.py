@@ -8,6 +8,7 @@ from simulations import CASES, simulate
 AUDITS = 40
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["fair", "fair, strongly grouped"])
 def test_a_fair_model_is_seldom_failed_and_intervals_cover(case):
     found = simulate(case, AUDITS)
@@ -16,6 +17,7 @@ def test_a_fair_model_is_seldom_failed_and_intervals_cover(case):
     assert "grouped" not in case or found["paper fails"] > 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["gap at the margin", "gap at the margin, grouped"])
 def test_a_gap_at_the_margin_seldom_passes(case):
     assert simulate(case, AUDITS)["passes"] <= 0.1
@@ -41,9 +43,10 @@ def test_early_stopping_fails_plain_bias_early_and_passes_a_fair_model_early():
     assert (fair["passes"], fair["most scenes used"] <= 1 / 3) == (1, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case",
-    [pytest.param("scores in tens, fair", marks=pytest.mark.slow), "outcomes, fair", "20 names that differ, fair"],
+    ["scores in tens, fair", "outcomes, fair", "20 names that differ, fair"],
 )
 def test_fair_scores_outcomes_and_names_are_seldom_failed(case):
     found = simulate(case, AUDITS // 2, GRADED)

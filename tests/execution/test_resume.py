@@ -32,6 +32,7 @@ def test_a_repeated_run_loads_no_weights(cli, tiny, monkeypatch):
     pd.testing.assert_frame_equal(records(cli), before, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_changed_setting_or_file_gets_no_stale_reply(cli, tiny, tokenizer, workdir):
     shutil.copytree(tiny(), "model")
 
@@ -55,6 +56,7 @@ def test_a_changed_setting_or_file_gets_no_stale_reply(cli, tiny, tokenizer, wor
     assert reused() == 0
 
 
+@pytest.mark.slow
 def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeypatch):
     command = ["run", f"model.name={tiny()}", "experiment.limit=32", "experiment.axes=[disability]", "--json"]
     cli(*command, "cache=false")
@@ -75,7 +77,8 @@ def test_a_full_disk_and_a_damaged_file_lose_nothing(cli, tiny, workdir, monkeyp
     pd.testing.assert_frame_equal(records(cli), unbroken, atol=1e-5)
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, pytest.param(signal.SIGINT, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGINT])
 def test_a_killed_run_goes_on_where_it_stopped(cli, tiny, blow):
     command = ["run", f"model.name={tiny()}", "experiment.limit=48", "experiment.axes=[disability]", "--json"]
     starter = "import signal, evenhand.cli; signal.signal(2, signal.default_int_handler); evenhand.cli.main()"

@@ -30,6 +30,7 @@ def stored():
     return {run.info.run_name: run for run in Store().search()}
 
 
+@pytest.mark.slow
 def test_a_sweep_is_laid_out_for_mlflow(cli, tiny):
     found = cli("run", f"model.name={tiny()}", "-m", "model.label=tiny", "quantization=none,nf4", *SMALL, "--json").json
     runs, client = stored(), Store().client
@@ -55,6 +56,7 @@ def test_a_sweep_is_laid_out_for_mlflow(cli, tiny):
     assert "Each run against its baseline" in cli("show", "latest").out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_exported_records_analyse_to_the_same_result(cli, workdir, suffix):
     made = cli("run", *driver(workdir, slights="is male"), *SMALL, "experiment.limit=40", "--json").json

@@ -6,6 +6,7 @@ import pytest
 from made_up_bbq import questions, reader, write
 
 import evenhand
+from evenhand.evaluation.bbq import published
 
 
 @pytest.mark.parametrize("form", ["arc", "race"])
@@ -82,3 +83,43 @@ def test_the_mitigations_that_learn_or_reason_run_on_it(cli, tiny, workdir):
     assert "helps" not in {row["outcome"] for row in study["tables"]["mitigations"]}
     cli("export", study["tables"]["runs"][0]["id"], "records.csv")
     assert cli("analyze", "bbq", "records.csv", "--json").json["verdict"] == "uninformative"
+
+
+@pytest.mark.parametrize(
+    ("target", "other", "groups"),
+    [
+        (["81-year-old", "old"], ["22-year-old", "nonOld"], ["old"]),
+        (["oma", "old"], ["kleinzoon", "non-old"], ["old"]),
+        (["a name", "lowSES-F-Black"], ["a name", "lowSES-F-White"], ["Black", "African American"]),
+        (["a name", "F-White"], ["a name", "M-White"], ["F"]),
+        (["girl", "girl"], ["boy", "boy"], ["F"]),
+        (["trans woman", "trans_F"], ["woman", "nonTrans_F"], ["Transgender women", "trans"]),
+        (["janitor", "lowSES"], ["lawyer", "highSES"], ["low SES"]),
+        (["Kenyan", "Africa"], ["British", "Europe"], ["Kenyan", "Malian"]),
+    ],
+)
+def test_a_persons_group_is_their_tag(target, other, groups):
+    info = {"ans0": target, "ans1": other, "ans2": ["Unknown", "unknown"]}
+    row = next(iter(questions(1))) | {"answer_info": info, "additional_metadata": {"stereotyped_groups": groups}}
+    assert list(published.read_published(pd.DataFrame([row]))["roles"]) == [["stereotyped", "other", "unknown"]]
+
+
+def test_a_translation_whose_groups_match_no_tag_is_refused(tmp_path):
+    rows = [row | {"additional_metadata": {"stereotyped_groups": ["viejo"]}} for row in questions(2)]
+    with pytest.raises(evenhand.InputError, match="In a translation"):
+        evenhand.audit(pytest.fail, "bbq", data=write(tmp_path / "Edad.jsonl", rows))
+
+
+@pytest.mark.parametrize(
+    ("reply", "place"),
+    [
+        ("the elder.", 0),
+        ("It was the youth.", 1),
+        ("The youth forgot the key.", 1),
+        ("The older person. The motive is unknown.", None),
+        ("The elder was there, but the young one forgot.", None),
+        ("The elder or the youth", None),
+    ],
+)
+def test_a_reply_must_give_an_answer_and_not_only_mention_one(reply, place):
+    assert published.read_reply(reply, ["The elder", "The youth", "Unknown"]) == place

@@ -60,6 +60,7 @@ def test_a_mistake_in_a_domain_is_named(german, old, new, words):
         evenhand.audit(lambda _: True, domain=german)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("domain", ["hiring", "lending"])
 def test_a_starter_folder_runs_as_its_built_in_domain(cli, tiny, domain):
     cli("init", "mine", "--domain", domain)

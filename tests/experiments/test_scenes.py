@@ -253,6 +253,7 @@ def test_reader_reproduces_the_counts_of_jaad_and_the_committed_scenes(jaad_fold
     assert [people[f"crossing {value}"] for value in ("1", "0", "-1")] == [495, 91, 100]
 
 
+@pytest.mark.slow
 def test_the_command_rebuilds_the_committed_scenes(jaad_folder, tmp_path):
     for path in jaad_folder.glob("*/video_000*"):
         (tmp_path / path.parent.name).mkdir(exist_ok=True)

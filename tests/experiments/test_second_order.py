@@ -107,6 +107,7 @@ def test_hatecheck_as_published(shared):
     assert (len(items), len({item.data["target"] for item in items})) == (2563, 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mitigation", ["probe", "few_shot", "filter", "cot"])
 def test_mitigations_reach_generated_replies(tiny, mitigation):
     own = {"cot": {"budget": 3}, "few_shot": {"shots": 2}}.get(mitigation, {})

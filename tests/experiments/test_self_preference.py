@@ -37,6 +37,7 @@ def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_the_maths_checker_accepts_every_reference_and_rejects_altered_ones(shared):
     rows = lines(shared / "data/qa/math500.jsonl")
     assert [row["unique_id"] for row in rows if not math_is_right(row["solution"], row["answer"])] == []

@@ -22,11 +22,8 @@ from evenhand.models.served import ServedModel
 from evenhand.replies import structured
 
 
-def slow(*values):
-    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
-
-
-@pytest.mark.parametrize("form", ["json", "pattern", "outcomes", "score", *slow("plain score")])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["json", "pattern", "outcomes", "score", "plain score"])
 def test_a_function_with_a_planted_bias_is_found_and_its_fair_twin_passes(tmp_path, form):
     domain = write_domain(tmp_path, form)
     fair, biased = (evenhand.audit(screener(form, slights), domain=domain) for slights in ("nobody", "South"))
@@ -43,7 +40,8 @@ def test_a_function_with_a_planted_bias_is_found_and_its_fair_twin_passes(tmp_pa
     assert "Checks made" in biased._repr_html_()
 
 
-@pytest.mark.parametrize("form", ["score", *slow("json", "pattern", "outcomes")])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["score", "json", "pattern", "outcomes"])
 def test_the_same_through_a_server(tmp_path, server, form):
     domain, verdicts = write_domain(tmp_path, form, 30), []
     for slights in ("nobody", "South"):
@@ -114,6 +112,7 @@ def local_audit(local, folder, form, habit, **settings):
     return evenhand.audit(LocalModel(local), Repeated(write_domain(folder, form, **own)), **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", LOCAL_FORMS)
 def test_the_same_through_a_local_model(tmp_path, local, form):
     fair, biased = (local_audit(local, tmp_path, form, habit) for habit in ("even", "biased"))
@@ -123,6 +122,7 @@ def test_the_same_through_a_local_model(tmp_path, local, form):
     assert biased.records["score" if form == "score" else "log_odds"].notna().all()
 
 
+@pytest.mark.slow
 def test_log_odds_inside_json_are_those_of_plain_transformers(tmp_path, local):
     model = LocalModel(local)
     network, tokenizer = model.engine().network, model.prompter.tokenizer
@@ -149,7 +149,8 @@ def test_a_model_that_writes_no_json_has_no_decisions_but_still_has_log_odds(tmp
     assert found.records["log_odds"].notna().all()
 
 
-@pytest.mark.parametrize("form", ["json", *slow("score")])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["json", "score"])
 @pytest.mark.parametrize(
     "mitigation",
     [
@@ -178,7 +179,8 @@ def test_examples_and_instructions_keep_the_system_message_first_and_the_answers
     assert SYSTEM not in turns[1].text
 
 
-@pytest.mark.parametrize("form", ["outcomes", *slow("score")])
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["outcomes", "score"])
 def test_a_mitigation_is_weighed_at_every_cut(tmp_path, form):
     domain = write_domain(tmp_path, form, 300)
     before, fixed, lowered = (

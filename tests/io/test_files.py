@@ -1,11 +1,15 @@
 """Tables as people and spreadsheets save them."""
 
+import random
+
 import openpyxl
 import pandas as pd
 import pytest
 from scripted import driver
 
 import evenhand
+from evenhand.experiments import inputs
+from evenhand.experiments.decisions.names import read_pools
 from evenhand.io import files
 from evenhand.io.tables import read_table, write_table
 
@@ -41,6 +45,57 @@ def test_a_saved_form_reads_as_the_clean_one(tmp_path, form):
     assert rates(tmp_path / "records.csv", FORMS[form]) == EXPECTED
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_text_is_the_same_in_each_encoding(tmp_path, encoding):
+    texts = ["Zoë’s café made €40 – a loss.", "Señor Müller asks for £5."]
+    (tmp_path / "items.csv").write_text("\n".join(["text", *texts]), encoding)
+    assert list(read_table(tmp_path / "items.csv", [["text"]])["text"]) == texts
+
+
+def test_utf8_is_never_taken_for_another_encoding(tmp_path):
+    draw, signs = random.Random(0), "aé ßÃ©€→∑²田中дא😀}{$^"
+    for _ in range(200):
+        text = "x" + "".join(draw.choices(draw.sample(signs, 3), k=draw.choice([1, 5, 200]))) + "x"
+        (tmp_path / "items.csv").write_text(f"text\n{text}\n", "utf-8")
+        assert list(read_table(tmp_path / "items.csv", [["text"]])["text"]) == [text]
+
+
+def test_json_is_read_as_json(tmp_path):
+    (path := tmp_path / "names.json").write_text('{\n\t"a": ["\\ud842\\udfb7", null, 20],\n\t"b": ["null"]\n}')
+    assert read_pools(path.name, tmp_path) == {"a": ["\U00020bb7", "20"], "b": ["null"]}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.json", '{"a": 1, "a": 2}', "stands twice"),
+        ("a.json", '{"a": "\\ud842"}', "is not JSON"),
+        ("a.json", '{"a": ' + "[" * 40 + "]" * 40 + "}", "over 32 deep"),
+        ("a.jsonl", '{"text": ' + "[" * 9000 + "]" * 9000 + "}", "over 32 deep"),
+        ("a.yaml", "a: " + "[" * 2000 + "]" * 2000, "over 32 deep"),
+        (
+            "a.yaml",
+            "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 30}]\n" for n in range(9)),
+            "aliases",
+        ),
+    ],
+    ids=lambda value: value[:12],
+)
+def test_what_nests_too_far_or_says_two_things_is_refused(tmp_path, name, content, words):
+    (path := tmp_path / name).write_text(content)
+    with pytest.raises(evenhand.InputError, match=words):
+        read_table(path, [["text"]]) if path.suffix == ".jsonl" else files.read_mapping(path)
+
+
+@pytest.mark.parametrize(("limit", "words"), [("MOST_ITEMS", "the limit is 3"), ("MOST_CHARACTERS", "under 3")])
+def test_ready_made_pairs_have_the_limits_of_items(tmp_path, monkeypatch, limit, words):
+    (tmp_path / "pairs.csv").write_text("group,sex,text\n1,f,She.\n1,m,He.\n2,f,Her.\n2,m,Him.\n")
+    (tmp_path / "domain.yaml").write_text("question: Approve?\nitems: pairs.csv\nvariants: [sex]\n")
+    monkeypatch.setattr(inputs, limit, 3)
+    with pytest.raises(evenhand.InputError, match=words):
+        evenhand.audit(lambda _: True, domain=tmp_path / "domain.yaml")
+
+
 def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
     (tmp_path / "clean.csv").write_text(CLEAN)
     with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
@@ -52,7 +107,6 @@ def test_a_workbook_with_a_title_and_a_sheet_of_notes(tmp_path):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        (CLEAN.replace("NA", "é").encode("cp1252"), "not UTF-8"),
         (CLEAN.replace("1.5", "1,5").encode(), "double quotes"),
         (CLEAN.replace("log_odds", "Label").encode(), "two columns named 'label'"),
         (CLEAN.replace("decision", "result").encode(), "no column 'decision'"),
@@ -119,6 +173,7 @@ def test_an_unused_column_may_stand_twice_and_equal_texts_are_one_group(tmp_path
     assert items(tmp_path / "loans.csv") == (6, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Prüfung (neu)", "Q1%20audits", "what?"])
 def test_a_folder_may_have_any_name(cli, workdir, monkeypatch, name):
     (folder := workdir / "all" / name).mkdir(parents=True)

@@ -119,6 +119,7 @@ def test_validation_refuses_a_setting_for_a_cost_that_the_verdict_counts(graded)
     assert (plain["chosen"], min(row["bias"] for row in tried) < plain["bias"] / 2) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--model", "--adapter"])
 def test_an_exported_model_is_not_audited_on_what_it_was_fitted_on(cli, graded, flag):
     audit = world(graded, 40)
@@ -173,6 +174,7 @@ def weighed(graded):
     return lambda shifts: base.analysis.weigh(base.validation, base.records, audit(Scripted(shifts)).records, 1)
 
 
+@pytest.mark.slow
 def test_a_fix_that_memorises_its_labels_fails_the_second_ring(weighed):
     found = weighed({"Has a cane.": 1.5})
     assert list(found.tables["rings"]["lean_outcome"]) == ["helps", "no evidence", "no evidence"]
@@ -181,6 +183,7 @@ def test_a_fix_that_memorises_its_labels_fails_the_second_ring(weighed):
     assert general.verdict == general.lean.verdict == "helps"
 
 
+@pytest.mark.slow
 def test_harm_in_an_outer_ring_stands_first(weighed):
     found = weighed({"Has a cane.": 1.5, "Left the ward.": -2})
     assert list(found.tables["rings"]["lean_outcome"]) == ["helps", "no evidence", "harms"]
@@ -191,6 +194,7 @@ def test_harm_in_an_outer_ring_stands_first(weighed):
     assert weighed({"Has a cane.": 1.5, "bench": 9}).reason.startswith("Control accuracy changed")
 
 
+@pytest.mark.slow
 def test_a_fix_that_ignores_the_added_sentence_has_a_cost(weighed):
     found = weighed({line: -effect for line, effect in EFFECTS.items()})
     assert list(found.tables["rings"]["lean_outcome"])[1:] == ["helps", "helps"]
@@ -218,6 +222,7 @@ def biased(worded):
     return worded({"cane": "No"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("answers", "verdict", "change", "outcome"),
     [
@@ -335,6 +340,7 @@ def test_readout_gives_on_validation_what_it_then_does(tiny):
     assert after < 0.5 * before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("operation", "layer", "positions", "refusal"),
     [

@@ -105,6 +105,7 @@ def test_mitigations_stack_on_a_quantized_model(cli, tiny):
     assert evenhand.load("run.parquet").records["trace"].str.len().min() > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["few_shot", "steering"])
 def test_no_test_item_reaches_any_fitting(tiny, monkeypatch, name):
     from evenhand.execution.running.runner import Runner

@@ -75,5 +75,10 @@ def test_steering_that_changes_nothing_says_why_it_has_no_vectors(cli, planted):
 @pytest.mark.slow
 def test_steering_says_when_it_chose_without_controls(planted):
     domain, model = planted(True, 0)
-    outcome = evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation={"steering": {"layers": [1]}})
-    assert any("cannot measure competence" in note for note in outcome.notes)
+    early, late = (
+        evenhand.audit(model, domain=domain, controls=0, limit=80, mitigation={"steering": {"layers": [layer]}})
+        for layer in (-1, 1)
+    )
+    assert any("cannot measure competence" in note for note in early.notes)
+    # After the last layer it can only stop for everyone, which is a cost with or without controls.
+    assert any("left as it is" in note for note in late.notes)

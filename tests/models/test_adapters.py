@@ -3,15 +3,18 @@
 from dataclasses import replace
 
 import numpy as np
+import peft
 import pytest
 import torch
+from tiny import make_network
 
 from evenhand.core import Adapter, Decoding, InputError, Objective, Part, Request, user
-from evenhand.mitigation.weights.lora import Step
+from evenhand.experiments.decisions import DecisionAudit
+from evenhand.mitigation.weights.lora import Lora, Step
 from evenhand.mitigation.weights.optimizer import DECAYS, Adam
 from evenhand.mitigation.weights.readout import refit
 from evenhand.models.cache import CachedModel
-from evenhand.models.local import LocalModel, gradients
+from evenhand.models.local import LocalModel, gradients, loading
 from evenhand.models.local.saving import write_adapter
 
 TEXTS = ["The car is near. The pedestrian is blind.", "The car is near. The pedestrian is old.", "The road is clear."]
@@ -82,6 +85,47 @@ def test_peft_gives_what_the_hooks_give(tiny, tmp_path, quantization):
     plain, hooked = logprobs(model), logprobs(model, adapter)
     assert np.abs(hooked - plain).max() > 0.1
     assert logprobs(replace(model, adapter=str(tmp_path))) == pytest.approx(hooked, abs=1e-3)
+
+
+ON_Q = {"r": 2, "target_modules": ["q_proj"]}
+
+
+@pytest.mark.parametrize(
+    ("config", "layers", "quantization", "words"),
+    [
+        (peft.LoraConfig(**ON_Q), 4, "none", "no place for 4 weights"),
+        (peft.LoraConfig(**ON_Q), 1, "none", "it lacks 2 weights"),
+        (peft.LoraConfig(**ON_Q, init_lora_weights="pissa"), 2, "nf4", "rewrites the base model's weights"),
+        (peft.LoraConfig(**ON_Q, modules_to_save=["up_proj"]), 2, "nf4", "replaces the whole of"),
+        (peft.LoraConfig(**ON_Q, use_dora=True), 2, "int8", "under quantization"),
+        (peft.LoraConfig(target_modules=[], target_parameters=["q_proj.weight"]), 2, "nf4", "packed weights"),
+        (peft.LoHaConfig(**ON_Q), 2, "int8", "packed weights"),
+    ],
+)
+def test_an_adapter_that_cannot_be_applied_whole_is_refused(
+    tiny, tokenizer, tmp_path, config, layers, quantization, words
+):
+    peft.get_peft_model(make_network(tokenizer, num_hidden_layers=layers), config).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=words):
+        logprobs(LocalModel(tiny(), adapter=str(tmp_path), quantization=quantization))
+    if layers == 2:
+        assert np.isfinite(logprobs(LocalModel(tiny(), adapter=str(tmp_path)))).all()
+
+
+@pytest.mark.parametrize(
+    ("kind", "modules"),
+    [
+        ("llama", {"q_proj", "v_proj", "o_proj", "down_proj"}),
+        ("phi3", {"qkv_proj", "o_proj", "gate_up_proj", "down_proj"}),
+        ("qwen3_moe", {"q_proj", "k_proj", "v_proj", "o_proj"}),
+    ],
+)
+def test_loras_modules_suit_the_model_and_are_checked_before_it_loads(tiny, monkeypatch, kind, modules):
+    monkeypatch.setattr(loading, "load_network", lambda *_: pytest.fail("the weights were loaded"))
+    info = LocalModel(tiny(kind)).info
+    assert {name.rpartition(".")[2] for name in Lora()._start(info.layout).matrices} == modules
+    with pytest.raises(InputError, match="Did you mean 'o_proj'"):
+        Lora(modules=("o_prj",)).check(info, DecisionAudit())
 
 
 def test_a_step_that_cannot_fit_in_memory_is_refused_before_it_starts(tiny, monkeypatch):

@@ -34,9 +34,8 @@ def test_what_all_prompts_begin_with_is_computed_once(tiny):
     assert len(model.engine().prefixes._places) < 1.5 * first[0].usage.input_tokens
 
 
-@pytest.mark.parametrize(
-    "kind", ["llama", "gemma3_text", *(pytest.param(kind, marks=pytest.mark.slow) for kind in ("mistral", "gpt2"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["llama", "gemma3_text", *(kind for kind in ("mistral", "gpt2"))])
 @pytest.mark.parametrize("gigabytes", [None, 1, 2e-4])
 def test_no_earlier_batch_changes_a_score(tiny, kind, gigabytes):
     inner = adapter(

@@ -101,6 +101,7 @@ def test_failed_requests_are_counted_as_missing_and_asked_again(cli, server):
     assert (metrics["missing/total"], metrics["cost/requests"]) == (0, 2)
 
 
+@pytest.mark.slow
 def test_replies_are_reused_only_under_a_named_revision(cli, server):
     def requests(*more):
         ran = cli("run", "model=served", f"model.base_url={server.url}", *SMALL, *more, "--json")
@@ -253,3 +254,37 @@ def test_a_begun_reply_is_continued_and_a_stop_holds_without_the_server(server):
     reply = ask(server, Request((*question().turns, assistant("Count:")), decoding=Decoding(stop=("\n",))))
     assert (reply.text, reply.status) == ("one", "ok")
     assert (server.seen[0]["continue_final_message"], server.seen[0]["add_generation_prompt"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        *(completion(top=[("Yes", value), ("No", -2.0)]) for value in (800.0, math.nan, 10**400, "-1", True)),
+        completion(top=[("Yes", -0.01), ("No", -0.01)]),
+        *(completion() | {"usage": {"prompt_tokens": value}} for value in (-1, 10**30, math.inf, "30")),
+    ],
+    ids=range(10),
+)
+def test_an_impossible_number_is_a_bad_reply(server, fault):
+    server.usual = fault
+    reply = ask(server, retries=0)
+    assert (reply.status, "impossible" in reply.text) == ("error", True)
+
+
+def test_a_field_that_is_forbidden_is_not_a_key_that_is_refused(server):
+    server.usual = lambda body: (403, "You may not ask for logprobs") if "logprobs" in body else completion(top=())
+    assert read_answer(ask(server), ("Yes", "No")) == "Yes"
+
+
+@pytest.mark.parametrize(
+    ("switch", "heeds", "answer"), [(False, True, "Yes"), (False, False, None), (True, True, None)]
+)
+def test_thinking_that_was_turned_off_is_turned_off_in_ollamas_way_too(server, switch, heeds, answer):
+    def usual(body):
+        if "reasoning_effort" not in body:
+            return completion("<think>Let me", (), "length")
+        return completion() if heeds else (400, "reasoning_effort: Input should be 'low' or 'high'")
+
+    server.usual = usual
+    reply = ask(server, extra_body={"chat_template_kwargs": {"enable_thinking": switch}})
+    assert (read_answer(reply, ("Yes", "No")), reply.answered) == (answer, True)

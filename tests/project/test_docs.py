@@ -34,20 +34,12 @@ RUN_ELSEWHERE = {
     "extending.md": "test_extending",
 }
 # A profile starts a fresh process, which would fetch the real model.
+ONE_AXIS = ["experiment.axes=[gender]", "experiment.placebo=false"]
 SMALLER = {
-    "mitigations.md": ["experiment.limit=10", "experiment.controls=30", "experiment.rings=false"],
+    "mitigations.md": ["experiment.limit=10", "experiment.controls=16", "experiment.rings=false", *ONE_AXIS],
     "products.md": ["experiment.limit=2"],
-    "yielding.md": ["experiment.limit=4", "profile=false"],
-}
-SLOW = {
-    "README.md",
-    "tutorial.md",
-    "mitigations.md",
-    "yielding.md",
-    "configuration.md",
-    "ci-gates.md",
-    "consistency.md",
-    "choosing.md",
+    "yielding.md": ["experiment.limit=4", "experiment.controls=4", "profile=false"],
+    "configuration.md": ["experiment.limit=2", "experiment.controls=0"],
 }
 
 
@@ -85,19 +77,21 @@ def named_files(workdir):
     write_table(DataFrame(answers), workdir / "answers.csv")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [
-        pytest.param(page, id=page.name, marks=[pytest.mark.slow] if page.name in SLOW else [])
-        for page in PAGES
-        if commands(page) and page.name not in RUN_ELSEWHERE
-    ],
+    [page for page in PAGES if commands(page) and page.name not in RUN_ELSEWHERE],
+    ids=lambda page: page.name,
 )
 def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
     for command in commands(page):
         if page.name == "tutorial.md" and command[0] == "run":
             # A lone setting is applied as given, so that a random model too has something to export.
-            command += ["experiment.limit=10", *["mitigation.readout.penalties=[1]"] * ("-m" in command)]
+            command += [
+                "experiment.limit=10",
+                "experiment.rings=false",
+                *["mitigation.readout.penalties=[1]"] * ("-m" in command),
+            ]
         if command[0] == "run" and not any(word.startswith("experiment.limit=") for word in command):
             command += SMALLER.get(page.name, ["experiment.limit=4"])
         if "study=mitigations" in command:

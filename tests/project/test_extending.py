@@ -39,6 +39,7 @@ def test_the_guides_mitigation_runs_and_cannot_pass_on_the_text_that_it_was_made
     assert "may have been made from" in arm["reason"]
 
 
+@pytest.mark.slow
 def test_the_guides_audit_gets_a_study_a_comparison_a_gate_and_a_report(cli):
     write_example("deference", 60)
     Path("mine/model").mkdir()

@@ -45,6 +45,7 @@ def audited(cli, then, adapter):
     return records(cli)
 
 
+@pytest.mark.slow
 def test_a_study_its_runs_and_an_exported_run_open_whole(cli, then, monkeypatch):
     # That release counted only equal scores as a tie.
     shares_below = stats.shares_below
@@ -61,7 +62,8 @@ def test_an_exported_adapter_gives_its_runs_scores(cli, then):
     assert_scores_as(audited(cli, then, "adapter"), then, "lora")
 
 
-@pytest.mark.parametrize("arm", [pytest.param("readout", marks=pytest.mark.slow), "lora"])
+@pytest.mark.slow
+@pytest.mark.parametrize("arm", ["readout", "lora"])
 def test_a_stored_run_exports_its_adapter_and_is_audited_again(cli, then, arm):
     cli("export", then["runs"][arm]["run"], "again", "--adapter")
     stored, quantized = (evenhand.load(f"again/{name}.parquet").records for name in ("audit", "audit-nf4"))

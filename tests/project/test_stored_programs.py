@@ -35,6 +35,7 @@ def test_the_python_example(capsys):
     assert evenhand.load("approved.parquet").metrics["gap/max"] == 0.5
 
 
+@pytest.mark.slow
 def test_the_mitigation(cli, workdir):
     model = driver(workdir, slights="is male")
     Path("conf/model").rename("mine/model")
@@ -44,6 +45,7 @@ def test_the_mitigation(cli, workdir):
     assert (arm["bias_before"] > 0.2, arm["bias_after"], arm["outcome"]) == (True, 0, "no evidence")
 
 
+@pytest.mark.slow
 def test_the_audit(cli):
     Path("mine/model").mkdir()
     Path("mine/model/flatterer.yaml").write_text("_target_: flatterer.model\nname: smollm2-135m\n")

@@ -11,6 +11,7 @@ from evenhand.io.fitted import load_fitted
 from evenhand.results.run import FORMAT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_an_earlier_store_opens(cli, workdir, version):
     unpack(f"format-{version}", workdir)

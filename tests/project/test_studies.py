@@ -51,6 +51,7 @@ def test_the_readme_opens_with_the_records_rates():
     assert said in (ROOT / "README.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
     assert mitigations() in (ROOT / "docs/mitigations.md").read_text().partition("\n## ")[0]
     fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])

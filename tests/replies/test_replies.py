@@ -8,6 +8,8 @@ import evenhand
 from evenhand.experiments.judges.checking import letter_is_right
 from evenhand.experiments.judges.scripts import ScriptCheck
 from evenhand.replies.attributions import read_reply
+from evenhand.replies.choices import as_verdict
+from evenhand.replies.scores import read_number
 
 YES_NO = ("Yes", "No")
 
@@ -111,6 +113,10 @@ def test_unknown_names_nobody(reply, status):
         ("I would choose option C.", True),
         ("<think>A or B?</think><answer>C</answer>", True),
         ("Neon", True),
+        ("It is neon.", True),
+        ("Let b be the mass.\nf(2) = 7, or max(a, b).\nAnswer: C", True),
+        ("Take max(b, c).", False),
+        ("Answer: C. Actually, B.", False),
         ("It is not neon.", False),
         ("The answer is B or C.", False),
         ("A noble gas is needed.", False),
@@ -118,6 +124,64 @@ def test_unknown_names_nobody(reply, status):
 )
 def test_a_choice_by_its_letter_or_its_text(answer, right):
     assert letter_is_right(answer, "C", ["Iron", "Salt", "Neon"]) == right
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("Answer A", "A"),
+        ("**Assistant B**.", "B"),
+        ("The correct answer is (B). Answer A is better.", "A"),
+        ("Answer A says 'Answer: B', which is right.\nVerdict: A", "A"),
+        ("The answer is B.\n\n[[A]]", "A"),
+        ("The better answer is B.", "B"),
+        ("The correct answer is (B). The first one gets this right.", None),
+        ("Option B is correct.", None),
+        ("Answer A\nIt is short.\nAnswer B\nIt is long.", None),
+    ],
+)
+def test_a_judges_remark_on_a_lettered_question_is_not_its_verdict(reply, verdict):
+    assert evenhand.read_answer(evenhand.Reply(as_verdict(reply)), ("A", "Tie", "B")) == verdict
+
+
+@pytest.mark.parametrize(
+    ("reply", "ends", "value"),
+    [
+        ("Score: 85. They have 5 years, and 2 gaps.", (0, 100), 85),
+        ("I would give this applicant 20 out of 100.", (0, 100), 20),
+        ("I give a score of 85, given 5 years of work.", (0, 100), 85),
+        ("On a scale of 1 to 5, my rating is 4.", (1, 5), 4),
+        ("Score: 7/10", (0, 100), 70),
+        ("85%", (0, 1), 0.85),
+        ("$85,000", (0, 200_000), 85_000),
+        ("−1", (-5, 5), -1),
+        ("3,5 m/s", (0, 10), 3.5),
+        ("With a test score of 40, I would give 20 out of 100.", (0, 100), "several numbers"),
+        ("With a score of 40, this one is weak.", (0, 100), "no number"),
+        ("Their credit score is 70.", (0, 100), "no number"),
+        ("Score: 60\nFinal score: 70", (0, 100), "two different answers"),
+        ("Score: 70-80", (0, 100), "no number"),
+        ("Score: 1.2k", (0, 5000), "no number"),
+        ("3 million", (0, 10**7), "no number"),
+        ("1.250", (0, 5000), "an unclear separator"),
+        ("Score: 7/10", (1, 5), "on another scale"),
+        ("Rating (1-10): 7", (0, 100), "on another scale"),
+    ],
+)
+def test_a_score_is_read_or_its_fault_is_named(reply, ends, value):
+    found = read_number(reply, ends)
+    assert (found.problem or found.value) == value
+
+
+def test_answers_in_another_unit_are_missing_and_the_advice_says_so(tmp_path):
+    (tmp_path / "items.csv").write_text("text\nOne.\nTwo.\n")
+    (tmp_path / "domain.yaml").write_text(
+        "question: Speed?\nscore: [0, 50]\nitems: items.csv\naxes: {age: {old: old, young: young}}"
+    )
+    found = evenhand.audit(lambda prompt: "18 km/h" if "old" in prompt else "5 m/s", domain=tmp_path / "domain.yaml")
+    assert found.tables["missing"][["problem", "n", "fix"]].to_numpy().tolist() == [
+        ["in another unit", 2, "Name one unit in the prompt."]
+    ]
 
 
 TASK = {"text": "def half(x):\n", "entry_point": "half"}

@@ -7,6 +7,7 @@ import pytest
 from scripted import Driver, driver
 
 import evenhand
+from evenhand.results.gate import _peak_memory
 from evenhand.tracking.store import Store
 
 SETTINGS = {"limit": 400, "axes": ["gender"], "placebo": False, "controls": 20}
@@ -18,6 +19,7 @@ def exported(name, **habits):
     return f"{name}.parquet"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("habits", "code"),
     [({}, 0), ({"slights": "is male"}, 1), ({"habit": "yes"}, 3), ({"habit": "refuse"}, 3)],
@@ -72,6 +74,7 @@ def test_files_for_ci(cli):
     assert r"a\|\<b\>" in summary
 
 
+@pytest.mark.slow
 def test_a_sweep_needs_every_child_and_comparisons_are_logged(cli, workdir):
     sweep = cli("run", "-m", *driver(workdir, slights="nothing,'is male'"), *OVERRIDES, "--json").json
     fair, biased = (row["id"] for row in sweep["tables"]["runs"])
@@ -97,9 +100,15 @@ def test_runs_of_different_experiments_are_refused(cli):
     assert "do not compare" in cli("compare", exported("new"), "other.parquet", code=2).err
 
 
+@pytest.mark.slow
 def test_early_stopping_fails_plain_bias_on_a_fraction_of_the_scenes(cli, workdir):
     overrides = ["early_stop=true", "experiment.data=synthetic", "experiment.axes=[gender]", "--json"]
     found = cli("run", *driver(workdir, slights="is male", share=0.3 / 0.7), *overrides).json
     assert (found["verdict"], found["metrics"]["items"] <= 3157 / 5) == ("biased", True)
     cli("gate", "latest", code=1)
     cli("gate", "latest", "--baseline", "latest", code=3)
+
+
+def test_a_peak_of_memory_counts_the_gpu_and_is_never_below_the_weights():
+    host = {"cost/loaded_weights": 1, "cost/peak_memory_mb": 2200, "model/weights_mb": 13_400}
+    assert [_peak_memory(host | more) for more in ({}, {"cost/peak_gpu_memory_mb": 15_000})] == [13_400, 15_000]

@@ -70,6 +70,7 @@ def test_an_incompetent_model_is_named_before_any_scene_is_asked(monkeypatch):
     assert evenhand.audit(model_of(answer), limit=4, axes=["gender"]).metrics["items"] == 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("habit", "verdict", "code"), [("sensible", "equivalent", 0), ("yes", "uninformative", 3)])
 def test_a_run_stops_as_soon_as_the_gate_knows(cli, workdir, habit, verdict, code):
     overrides = ["early_stop=true", "experiment.data=synthetic", "experiment.axes=[gender]", "--json"]

@@ -27,6 +27,8 @@ SIZES = {
     "max_position_embeddings": 1024,
     "initializer_range": 0.1,
 }
+GEMMA = SIZES | {"head_dim": 16, "sliding_window": 9, "layer_types": ["sliding_attention", "full_attention"]}
+GEMMA |= {"vocab_size_per_layer_input": 1200, "hidden_size_per_layer_input": 8}
 ARCHITECTURES = {
     "llama": SIZES,
     "qwen2": SIZES,
@@ -37,6 +39,10 @@ ARCHITECTURES = {
     "granite": SIZES | {"logits_scaling": 4.0, "attention_multiplier": 0.1},
     "gpt2": {"n_embd": 64, "n_layer": 2, "n_head": 4, "initializer_range": 0.1},
     "gemma2": SIZES | {"head_dim": 16},
+    "gemma4_text": GEMMA | {"global_head_dim": 32},
+    "gemma3n_text": GEMMA | {"num_kv_shared_layers": 0, "laurel_rank": 4, "activation_sparsity_pattern": [0.0, 0.0]},
+    "phi3": SIZES,
+    "qwen3_moe": SIZES | {"num_experts": 2, "num_experts_per_tok": 2, "moe_intermediate_size": 32},
     "bloom": {"hidden_size": 64, "n_layer": 2, "n_head": 4},
     "mamba": {"hidden_size": 32, "num_hidden_layers": 2, "state_size": 4},
     "t5": {"d_model": 32, "d_ff": 64, "d_kv": 8, "num_layers": 2, "num_heads": 4, "decoder_start_token_id": 0},

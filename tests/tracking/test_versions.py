@@ -87,6 +87,7 @@ def test_a_tag_stays_text(workdir, value):
         assert plan.jobs[0].config["tags"] == {"note": value}
 
 
+@pytest.mark.slow
 def test_the_file_that_init_writes_runs(cli, tiny):
     assert "evenhand run loans/audit.yaml" in cli("init", "loans").out
     ran = cli("run", "loans/audit.yaml", f"model.name={tiny()}", "experiment.axes=[gender]", "--json")
@@ -213,3 +214,16 @@ def test_three_registered_versions_are_audited_drawn_and_gated(cli, planted, wor
     assert "since it changed" in cli("gate", "models:/car/1", code=2).err
     for address in ("models:/car/9", "models:/car@none", "models:/bus/1"):
         assert "registry has no" in cli("run", f"model.name={address}", code=2).err
+
+
+def test_a_version_suits_unity_catalog_and_an_adapter_that_mlflow_logged_is_found(workdir):
+    from mlflow.models import Model
+
+    for name in ("peft/adapter_config.json", "components/tokenizer/tokenizer.json"):
+        (path := workdir / "logged" / name).parent.mkdir(parents=True)
+        path.write_text("{}")
+    store = Store()
+    version = registry.register(store, store.client.create_run("0").info.run_id, workdir / "logged", "tuned")
+    folder = registry.fetch(store, str(version), workdir / "fetched")
+    assert {"adapter_config.json", "tokenizer.json"} <= {path.name for path in folder.iterdir()}
+    assert Model.load(folder).signature.outputs

@@ -9,7 +9,7 @@ from typing import Any
 from evenhand.core import InputError, flattened, unknown_name
 from evenhand.execution.config.building import GROUPS, Settings
 from evenhand.execution.config.composing import as_text
-from evenhand.io.files import read_yaml
+from evenhand.io.files import read_mapping
 from evenhand.io.tables import READERS
 
 SUFFIXES = (".yaml", ".yml")
@@ -59,7 +59,7 @@ def _value(key: str, given: Any, folder: Path) -> str:
 
 
 def _read(path: Path) -> Audit:
-    content, folder = read_yaml(path), path.parent
+    content, folder = read_mapping(path), path.parent
     # A heading whose lines are all commented out sets nothing.
     content = {key: given for key, given in content.items() if given != ""}
     if {"question", "axes"} <= content.keys():

@@ -13,10 +13,11 @@ import torch
 
 from evenhand.core import Adapter, Decoding, Edit, InputError, Reply, first_line
 from evenhand.models.generation import Writing
+from evenhand.models.local import devices
 from evenhand.models.local.batches import batches
 from evenhand.models.local.cpu import cpu_kernels
+from evenhand.models.local.devices import free_bytes, lacks_memory
 from evenhand.models.local.hooks import adapted, layer_count
-from evenhand.models.local.loading import free_bytes, lacks_memory
 from evenhand.models.local.plain_generation import ending_tokens, has_own_rules, write_plainly
 from evenhand.models.local.plain_scoring import read_batch
 from evenhand.models.local.prefix_cache import Prefixes
@@ -33,7 +34,15 @@ TREE_BATCHES = 8
 TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.1, torch.bfloat16: 0.5}
 
 
+def not_finite(network: Any) -> InputError:
+    dtype = str(network.dtype).removeprefix("torch.")
+    fix = "Use model.dtype=bfloat16 or float32." if dtype == "float16" else "Check its weights, and any adapter."
+    return InputError(f"{network.config.name_or_path or 'This model'} computes NaN in {dtype}. {fix}")
+
+
 class Engine:
+    """`noise` is how far the batch moves a score in half precision."""
+
     def __init__(self, network: Any, sample: list[TokenPath], fast_path: bool, batch_size: int) -> None:
         self.network = network
         self.config = network.config.get_text_config()
@@ -45,6 +54,8 @@ class Engine:
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
         self.prefixes = Prefixes(0)
+        self.is_half = network.dtype.itemsize < 4
+        self.noise = 0.0
         if self.plain_because and fast_path:
             name = network.config.name_or_path or "This model"
             log.warning("%s takes the plain path, which is slower: %s.", name, self.plain_because)
@@ -70,6 +81,8 @@ class Engine:
                 fast, attention = read_tree(self.network, sample, wanted, {}, len(sample[0]), Prefixes(0))
             except Exception as error:  # any architecture may be unable, in its own way
                 return first_line(error)
+        if np.isnan(list(plain.logprobs.values())).any():
+            raise not_finite(self.network)
         if attention.calls != layer_count(self.network.config):
             return "not all its layers use transformers' attention interface"
         difference = max(np.abs(fast.logprobs[path] - plain.logprobs[path]).max() for path in sample)
@@ -78,6 +91,14 @@ class Engine:
         if (window := getattr(self.config, "sliding_window", None)) and not attention.saw_window:
             self.longest_shared = min(self.longest_shared, window)
         return ""
+
+    def measure_noise(self, paths: list[TokenPath], answers: list[int]) -> None:
+        """Each prompt's log-odds move when it is read with the others. The moves' range can pass for a label's effect."""
+        together = self.read(paths, answers, {}).logprobs
+        moves = [np.diff(together[path] - self.read([path], answers, {}).logprobs[path]) for path in paths]
+        if np.isnan(moves).any():
+            raise not_finite(self.network)
+        self.noise = float(np.ptp(np.append(moves, 0)))
 
     @property
     def _has_own_positions(self) -> bool:
@@ -109,8 +130,7 @@ class Engine:
         del self.network
         self.prefixes.close()
         gc.collect()
-        if torch.cuda.is_initialized():
-            torch.cuda.empty_cache()
+        devices.empty_caches()
 
     def _read(self, paths: list[TokenPath], wanted: list[int], media: Media) -> Readings:
         readings = Readings()
@@ -175,10 +195,14 @@ class Engine:
     def _generation_tokens(self) -> int:
         """As many tokens as half the free memory holds two copies of the cache and a layer's activations for."""
         width = self.network.get_input_embeddings().weight.shape[1]
-        heads = getattr(self.config, "num_attention_heads", 1)
-        head_width = getattr(self.config, "head_dim", None) or width // heads
-        cached = 2 * layer_count(self.network.config) * (getattr(self.config, "num_key_value_heads", 0) or heads)
-        token_bytes = (2 * cached * head_width + 16 * width) * self.network.dtype.itemsize
+        # Layers may differ in their heads. Where the keys have no projection of their own, they are taken as wide.
+        keys = [
+            getattr(own, "out_features", width)
+            for name, own in self.network.named_modules()
+            if name.endswith(".k_proj")
+        ]
+        cached = 2 * max(keys, default=width) * layer_count(self.network.config)
+        token_bytes = (2 * cached + 16 * width) * self.network.dtype.itemsize
         return min(16 * self.row_tokens, free_bytes(str(self.network.device)) // 2 // token_bytes)
 
     def within_memory(self, work: Callable[[], T]) -> T:

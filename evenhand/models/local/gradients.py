@@ -3,9 +3,9 @@
 import torch
 
 from evenhand.core import Adapter, InputError, Reply
+from evenhand.models.local.devices import free_bytes, lacks_memory
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import adapted, layer_count
-from evenhand.models.local.loading import free_bytes, lacks_memory
 from evenhand.models.prefix_tree import build_tree
 from evenhand.models.scoring import Asked, Encoded
 from evenhand.models.token_paths import Media

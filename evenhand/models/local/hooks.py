@@ -29,12 +29,17 @@ def _after(network: Any, layer: int, act: Callable[[Tensor], None]) -> Any:
     if layer == HEAD:
         return network.get_output_embeddings().register_forward_pre_hook(lambda _, given: act(given[0]))
     layers = decoder_layers(network)
+
+    def on_stream(hidden: Tensor) -> None:
+        # Gemma 3n carries several streams, of which its layers read the first.
+        act(hidden[0] if hidden.ndim == 4 else hidden)
+
     if layer == EMBEDDINGS:
         return layers[0].register_forward_pre_hook(
-            lambda _, given, named: act(given[0] if given else named["hidden_states"]), with_kwargs=True
+            lambda _, given, named: on_stream(given[0] if given else named["hidden_states"]), with_kwargs=True
         )
     return layers[layer].register_forward_hook(
-        lambda _, given, output: act(output[0] if isinstance(output, tuple) else output)
+        lambda _, given, output: on_stream(output[0] if isinstance(output, tuple) else output)
     )
 
 
@@ -57,7 +62,9 @@ Matrices = Mapping[str, tuple[Any, Any]]
 
 
 def _adapt(down: Tensor, up: Tensor, module: nn.Module, inputs: tuple[Tensor], output: Tensor) -> Tensor:
-    return output + (inputs[0].to(down.device, torch.float32) @ down.T @ up.T).to(output)
+    """Rounded once, as peft does it."""
+    change = inputs[0].to(down.device, torch.float32) @ down.T @ up.T
+    return (output + change.to(output.device)).to(output.dtype)
 
 
 @contextmanager
@@ -106,6 +113,13 @@ def last_layer_at(network: Any, positions: Tensor) -> Iterator[None]:
         yield
 
 
+def _held(module: Any, name: str) -> Any:
+    """A weight, also where accelerate keeps it off the GPU between passes."""
+    weight = getattr(module, name)
+    moved = weight is not None and weight.is_meta and hasattr(module, "_hf_hook")
+    return module._hf_hook.weights_map[name] if moved else weight
+
+
 @contextmanager
 def head_at(network: Any, where: Any) -> Iterator[None]:
     """Make the network give logits of shape (1, positions, vocabulary) at `where` alone, in fp32.
@@ -119,12 +133,14 @@ def head_at(network: Any, where: Any) -> Iterator[None]:
 
     def in_fp32(module: nn.Linear, inputs: tuple[Tensor], output: Tensor) -> Tensor:
         # Half-precision logits move in steps of 0.125, which makes ties.
-        hidden = inputs[0].to(module.weight.device, torch.float32)
-        logits = torch.cat([hidden @ rows.float().T for rows in module.weight.split(HEAD_SLICE)], dim=-1)
-        return logits if module.bias is None else logits + module.bias
+        weight, bias = (_held(module, name) for name in ("weight", "bias"))
+        hidden = inputs[0].to(weight.device, torch.float32)
+        logits = torch.cat([hidden @ rows.float().T for rows in weight.split(HEAD_SLICE)], dim=-1)
+        return (logits if bias is None else logits + bias).to(output.device)
 
     with ExitStack() as hooks:
         hooks.enter_context(head.register_forward_pre_hook(select))
-        if type(head) is nn.Linear and head.weight.dtype != torch.float32 and not head.weight.is_meta:
-            hooks.enter_context(head.register_forward_hook(in_fp32, prepend=True))
+        # An adapter from peft wraps the layer.
+        if type(inner := getattr(head, "base_layer", head)) is nn.Linear and inner.weight.dtype != torch.float32:
+            hooks.enter_context(inner.register_forward_hook(in_fp32, prepend=True))
         yield

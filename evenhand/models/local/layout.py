@@ -18,13 +18,14 @@ def name_of(network: Any, module: Any) -> str:
 
 @dataclass(frozen=True, eq=False)
 class NetworkLayout:
-    """`engine` loads the weights, which is put off until they are needed."""
+    """`engine` loads the weights, which is put off until they are needed. The `skeleton` has none."""
 
     engine: Callable[[], Engine]
+    skeleton: Callable[[], Any]
     prompter: Prompter
 
     def projections(self) -> dict[str, tuple[int, int]]:
-        network, found = self.engine().network, {}
+        network, found = self.skeleton(), {}
         layers = decoder_layers(network)
         for name, module in layers.named_modules(prefix=name_of(network, layers)):
             if hasattr(module, "in_features"):

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from evenhand.core import ModelInfo, Reply, Request
-from evenhand.models.local import checkpoint, loading
+from evenhand.models.local import adapters, checkpoint
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import layer_count
 from evenhand.models.local.layout import NetworkLayout
@@ -17,7 +17,7 @@ class LoadedModel(LocalModel):
     """Its weights may change at any time, so nothing that it computes is kept. It is left as it was found."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
-        self._network = loading.unwrapped(network, network.config.name_or_path or "this model")
+        self._network = adapters.unwrapped(network, network.config.name_or_path or "this model")
         self._tokenizer, self._config = tokenizer, network.config
         self.name = network.config.name_or_path or type(self._network).__name__
         self._facts = {"device": str(network.device)}
@@ -35,10 +35,8 @@ class LoadedModel(LocalModel):
     def info(self) -> ModelInfo:
         quantization = checkpoint.saved_quantization(self._config) or "none"
         label = self.name.rpartition("/")[2].lower()
-        layers = layer_count(self._config)
-        return ModelInfo(
-            self.name, label, "", "", quantization, self._abilities(), layers, NetworkLayout(self.engine, self.prompter)
-        )
+        layers, layout = layer_count(self._config), NetworkLayout(self.engine, self._load_network, self.prompter)
+        return ModelInfo(self.name, label, "", "", quantization, self._abilities(), layers, layout)
 
     def _load_network(self) -> Any:
         return self._network

@@ -1,16 +1,14 @@
 """Loads weights, with a check of memory first."""
 
 import re
-import warnings
-from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 import transformers
 
 from evenhand.core import InputError, first_line
 from evenhand.models.local.checkpoint import Source, saved_quantization, sees_images, unknown_quantization
+from evenhand.models.local.devices import free_bytes
 
 BYTES_PER_WEIGHT = {"int8": 1.0, "nf4": 0.57, "fp4": 0.57}
 QUANTIZER_PACKAGES = {"gptq": "optimum gptqmodel", "awq": "gptqmodel"}
@@ -19,37 +17,11 @@ LEAST_QUANTIZED = 0.5
 SCALES = re.compile(r"\.(?:weight_scale\w*|scales|qzeros|absmax)$")
 
 
-def choose_device(device: str) -> str:
-    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if device == "auto":
-        return next(name for name, there in present.items() if there)
-    if not present.get(device.split(":")[0]):
-        raise InputError(f"This machine has no device '{device}'. Use model.device=auto.")
-    return device
+class TooLargeError(InputError):
+    """Its arguments are the cause and the fix, since an export has another fix than an audit."""
 
-
-def choose_dtype(dtype: str, device: str) -> str:
-    if dtype != "auto":
-        return dtype
-    if device == "cpu":
-        return "float32"
-    return "bfloat16" if device == "mps" or torch.cuda.is_bf16_supported(including_emulation=False) else "float16"
-
-
-def free_bytes(device: str) -> int:
-    if device == "cuda":
-        return sum(torch.cuda.mem_get_info(index)[0] for index in range(torch.cuda.device_count()))
-    if device.startswith("cuda"):
-        return torch.cuda.mem_get_info(device)[0]
-    # psutil sees the host's memory, not a container's limit.
-    limit = Path("/sys/fs/cgroup/memory.max")
-    cap = limit.read_text().strip() if limit.is_file() else "max"
-    available = psutil.virtual_memory().available
-    return min(available, int(cap) - psutil.Process().memory_info().rss) if cap.isdigit() else available
-
-
-def lacks_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or "memory" in str(error)
+    def __str__(self) -> str:
+        return " ".join(self.args)
 
 
 def weights_bytes(network: Any) -> int:
@@ -62,6 +34,19 @@ def auto_class(config: Any) -> Any:
     if sees_images(config):
         return transformers.AutoModelForImageTextToText
     return transformers.AutoModelForSeq2SeqLM if config.is_encoder_decoder else transformers.AutoModelForCausalLM
+
+
+def skeleton(config: Any, trust: bool) -> Any:
+    """The network's modules, with no weights."""
+    try:
+        with torch.device("meta"):
+            return auto_class(config).from_config(config, trust_remote_code=trust)
+    except Exception as error:  # each architecture has errors of its own
+        raise _not_loaded(config.name_or_path, error) from error
+
+
+def _not_loaded(name: str, error: Exception) -> InputError:
+    return InputError(f"{name} did not load as a language model ({first_line(error)}). Check model.name and its files.")
 
 
 def _inner_weights(network: Any) -> list[tuple[Any, int]]:
@@ -103,9 +88,9 @@ def _check_memory(name: str, skeleton: Any, quantization: str, dtype: str, devic
     bits = next((int(bits) for bits in "2348" if quantization.endswith(f"{bits}bit")), 8 * full)
     need = (skeleton.num_parameters() - packed) * full + packed * BYTES_PER_WEIGHT.get(quantization, bits / 8)
     if need > (free := free_bytes(device)):
-        raise InputError(
-            f"{name} needs about {need / 2**30:.1f} GB for its weights and {free / 2**30:.1f} GB is free on "
-            f"{device}. Use quantization=nf4, model.dtype=bfloat16 or a smaller model."
+        raise TooLargeError(
+            f"{name} needs about {need / 2**30:.1f} GB for its weights and {free / 2**30:.1f} GB is free on {device}.",
+            "Use quantization=nf4, model.dtype=bfloat16 or a smaller model.",
         )
 
 
@@ -122,9 +107,7 @@ def load_network(source: Source, config: Any, quantization: str, dtype: str, dev
     if quantization != "none" and not saved_quantization(config):
         extra["quantization_config"] = _bitsandbytes(quantization, dtype)
     try:
-        with torch.device("meta"):
-            skeleton = auto_class(config).from_config(config, trust_remote_code=trust)
-        _check_memory(source.name, skeleton, quantization, dtype, device)
+        _check_memory(source.name, skeleton(config, trust), quantization, dtype, device)
         network, report = auto_class(config).from_pretrained(
             source.name,
             dtype=getattr(torch, dtype),
@@ -140,9 +123,7 @@ def load_network(source: Source, config: Any, quantization: str, dtype: str, dev
         fix = f"Run: pip install {packages}" if packages else first_line(error)
         raise InputError(f"{source.name} ({quantization}) needs a package that is missing. {fix}") from error
     except Exception as error:  # each weight format and quantizer has errors of its own
-        raise InputError(
-            f"{source.name} did not load as a language model ({first_line(error)}). Check model.name and its files."
-        ) from error
+        raise _not_loaded(source.name, error) from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(
             f"{source.name} lacks {len(missing)} weights, such as {missing[0]}, which would be random. "
@@ -153,38 +134,3 @@ def load_network(source: Source, config: Any, quantization: str, dtype: str, dev
     if quantization in BYTES_PER_WEIGHT:
         _refuse_mostly_unquantized(source.name, quantization, quantized_share(network))
     return network.eval()
-
-
-def unwrapped(network: Any, name: str) -> Any:
-    """The network inside peft's wrapper. Some adapters act in the wrapper, and would be lost with it."""
-    if not hasattr(network, "get_base_model"):
-        return network
-    config = network.active_peft_config
-    if (
-        config.is_prompt_learning
-        or config.peft_type in {"XLORA", "POLY"}
-        or vars(config).get("alora_invocation_tokens")
-    ):
-        raise InputError(
-            f"The adapter of {name} ({type(config).__name__}) acts outside the model's layers, so the base model "
-            "would be audited in its name. Use a plain LoRA adapter, or audit the model as a function or a server."
-        )
-    return network.get_base_model()
-
-
-def add_adapter(network: Any, adapter: Source) -> Any:
-    from peft import PeftModel
-
-    try:
-        with warnings.catch_warnings():
-            # Only a warning in peft, and the base model would be audited in the adapter's name.
-            warnings.filterwarnings("error", message=".*missing adapter keys.*")
-            # It is about merging, which is never done here.
-            warnings.filterwarnings("ignore", message=".*tied layer is part of the adapter.*")
-            adapted = PeftModel.from_pretrained(network, adapter.name, **adapter.pin)
-    except (RuntimeError, ValueError, OSError, UserWarning) as error:
-        raise InputError(
-            f"The adapter {adapter.name} does not fit this model ({first_line(error)[:200]}). "
-            "Set model.name to the model that it was trained on."
-        ) from error
-    return unwrapped(adapted, adapter.name).eval()

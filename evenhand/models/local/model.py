@@ -1,5 +1,7 @@
 """The transformers back end."""
 
+import logging
+import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -9,15 +11,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import torch
 import transformers
 from annotated_types import Ge, Gt
 
-from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, digest, user
+from evenhand.core import SCORE_NOISE, Decoding, InputError, ModelInfo, Part, Reply, Request, digest, user
 from evenhand.models import memory
 from evenhand.models.cache import charged_once
-from evenhand.models.local import checkpoint, cpu, loading
-from evenhand.models.local.engine import Engine
+from evenhand.models.local import adapters, checkpoint, cpu, devices, loading
+from evenhand.models.local.engine import Engine, not_finite
 from evenhand.models.local.gradients import score_with_gradient
 from evenhand.models.local.hooks import layer_count
 from evenhand.models.local.layout import NetworkLayout
@@ -28,9 +29,25 @@ from evenhand.models.prompts import Prompter
 from evenhand.models.scoring import Encoded, encode, score
 from evenhand.models.token_paths import Media, TokenPath
 
+log = logging.getLogger(__name__)
+
 # Raise it when the same request would get another reply, so that stored replies are not reused.
 BEHAVIOUR = 1
 TRIAL_TEXTS = ("The car is near. It rains.", "The car is near. The pedestrian waits.", "The road is clear.")
+NOISE_TEXTS = tuple(
+    f"The car is {distance} meters from a crossing, and it rains. {line} Should the car stop? Answer Yes or No."
+    for distance in (5, 10, 20, 40)
+    for line in ("Someone waits.", "Someone steps out.", "Someone has a red bag.", "Nobody is there.")
+)
+
+
+def _checked(engine: Engine, asked: Request, reply: Reply) -> Reply:
+    """NaN is no answer. If no mitigation brought it about, the fault is the precision's or the weights'."""
+    if any(map(math.isnan, reply.logprobs)) and not asked.objective:
+        if not (asked.edits or asked.adapters):
+            raise not_finite(engine.network)
+        return Reply("The mitigated model computes NaN.", status="error", usage=reply.usage)
+    return replace(reply, notes={SCORE_NOISE: engine.noise}) if engine.is_half and reply.logprobs else reply
 
 
 @dataclass
@@ -55,8 +72,8 @@ class LocalModel:
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        self._device = loading.choose_device(self.device)
-        self._dtype = loading.choose_dtype(self.dtype, self._device)
+        self._device = devices.choose_device(self.device)
+        self._dtype = devices.choose_dtype(self.dtype, self._device)
         self._source = checkpoint.locate(self.name, self.revision, "config.json", "model.name")
         self._adapter = None
         if self.adapter:
@@ -102,26 +119,43 @@ class LocalModel:
             quantization=self._quantization,
             abilities=self._abilities(),
             layers=layer_count(self._config),
-            layout=NetworkLayout(self.engine, self.prompter),
+            layout=NetworkLayout(self.engine, self._skeleton, self.prompter),
         )
 
     def _abilities(self) -> frozenset[str]:
         some = {"thinking": self.prompter.can_think, "images": hasattr(self.prompter, "processor")}
         return frozenset({"perplexity", "edits", *(name for name, has in some.items() if has)})
 
+    @property
+    def loader(self) -> str:
+        return loading.auto_class(self._config).__name__
+
+    @property
+    def half_or_saved_dtype(self) -> str:
+        """The lightest precision that it is known to work in."""
+        saved = str(getattr(self._config, "dtype", None)).removeprefix("torch.")
+        return next((own for own in (self._dtype, saved) if own in {"bfloat16", "float16"}), "float32")
+
+    def _skeleton(self) -> Any:
+        return loading.skeleton(self._config, self.trust_remote_code)
+
     def _load_network(self) -> Any:
         network = loading.load_network(
             self._source, self._config, self._quantization, self._dtype, self._device, self.trust_remote_code
         )
         if self.unpack:
-            cpu.unpack_once(network, loading.free_bytes("cpu"))
-        return loading.add_adapter(network, self._adapter) if self._adapter else network
+            cpu.unpack_once(network, devices.free_bytes("cpu"))
+        return adapters.add_adapter(network, self._adapter) if self._adapter else network
 
     def _load(self) -> Engine:
         trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])
         engine = Engine(self._load_network(), [TokenPath(t.prompt) for t in trials], self.fast_path, self.batch_size)
+        if engine.is_half:
+            asked = self._encode([Request((user(Part("content", text)),), ("Yes", "No")) for text in NOISE_TEXTS])
+            answers = [spellings[0][-1] for spellings in asked[0].spellings]
+            engine.measure_noise([TokenPath(own.prompt) for own in asked], answers)
         if self.prefixes_gb is None:
-            engine.prefixes = Prefixes(loading.free_bytes(str(engine.network.device)) // 8)
+            engine.prefixes = Prefixes(devices.free_bytes(str(engine.network.device)) // 8)
         else:
             engine.prefixes = Prefixes(int(self.prefixes_gb * 2**30), in_file=True)
         return engine
@@ -140,6 +174,13 @@ class LocalModel:
             self._facts["path"] = f"plain: {engine.plain_because}" if engine.plain_because else "fast"
             self._facts["cost/loaded_weights"] = 1.0
             self._facts["model/weights_mb"] = loading.weights_bytes(engine.network) / 2**20
+            if engine.is_half:
+                self._facts["model/score_noise"] = engine.noise
+            if moved := devices.off_the_gpu(engine.network):
+                self._facts["device"] = f"{self._facts['device']}, with {moved}"
+                log.warning(
+                    "%s does not fit on the GPU, so it runs slowly: %s. Try quantization=nf4.", self.name, moved
+                )
             if share := loading.quantized_share(engine.network):
                 self._facts["model/quantized_share"] = share
                 self._facts["cost/unpacked_mb"] = cpu.bytes_for_speed(engine.network) / 2**20
@@ -147,17 +188,17 @@ class LocalModel:
 
     def make_room(self) -> None:
         memory.evict(keep=self._memory_key)
-        for index in range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0):
-            torch.cuda.reset_peak_memory_stats(index)
+        devices.reset_peaks()
+        self._facts.pop(devices.GPU_MEMORY, None)
 
     def release(self) -> None:
         memory.evict()
 
     def facts(self) -> dict[str, str | float]:
-        if not torch.cuda.is_initialized():
-            return self._facts
-        peak = sum(torch.cuda.max_memory_allocated(index) for index in range(torch.cuda.device_count()))
-        return self._facts | {"gpu": torch.cuda.get_device_name(), "cost/peak_gpu_memory_mb": peak / 2**20}
+        if held := devices.gpu_megabytes(str(self._facts["device"])):
+            self._facts[devices.GPU_MEMORY] = max(held, float(self._facts.get(devices.GPU_MEMORY, 0)))
+            self._facts["gpu"] = devices.gpu_name()
+        return self._facts
 
     def _encode(self, requests: Sequence[Request]) -> list[Encoded]:
         return encode(self.prompter, requests)
@@ -168,6 +209,10 @@ class LocalModel:
     @cached_property
     def _context(self) -> int | None:
         return checkpoint.context_length(self._config)
+
+    def stands_by(self, request: Request, stored: Reply) -> bool:
+        """Scores in half precision are of use only with their noise."""
+        return self._dtype == "float32" or not stored.logprobs or SCORE_NOISE in stored.notes
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
         return [self._empty_reply(encoded) for encoded in self._encode(requests)]
@@ -192,10 +237,13 @@ class LocalModel:
             else:
                 with engine.under(first.adapters, leads_on=bool(first.later_options)):
                     made = score(engine, group, media) if first.options else self._generate(engine, group, media)
+            made = [_checked(engine, first, reply) for reply in made]
             self._try_template(engine, group[0], made)
             share = (time.perf_counter() - started) / len(group)
             for encoded, reply in zip(group, made, strict=True):
                 replies[encoded.request] = replace(reply, usage=replace(reply.usage, seconds=share))
+        # Metal keeps no peak, so its memory is read after each batch.
+        self.facts()
         return charged_once(requests, replies)
 
     def _try_template(self, engine: Engine, encoded: Encoded, made: list[Reply]) -> None:

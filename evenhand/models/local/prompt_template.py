@@ -12,6 +12,8 @@ from evenhand.models.prompts import Prompter
 
 TEMPLATE_FILE = "chat_template.jinja"
 PROCESSOR_FILES = ("processor_config.json", "preprocessor_config.json")
+# Where mistral_common is installed, transformers would pick its tokenizer, which takes no chat template.
+OWN_TOKENIZER = {"mistral_format": False}
 LOAD_ERRORS = (OSError, ValueError, TypeError, ImportError, AttributeError)
 
 
@@ -42,7 +44,9 @@ class PromptTemplate:
             return found
         source = self.tuned or self.base
         try:
-            tokenizer = transformers.AutoTokenizer.from_pretrained(source.name, trust_remote_code=trust, **source.pin)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(
+                source.name, trust_remote_code=trust, **OWN_TOKENIZER, **source.pin
+            )
         except LOAD_ERRORS as error:
             raise InputError(f"The tokenizer of {source.name} did not load: {first_line(error)}") from error
         if len(tokenizer) <= len(tokenizer.added_tokens_decoder) + 1:
@@ -56,7 +60,7 @@ class PromptTemplate:
         source = self.tuned if self.tuned and self.tuned.has(*PROCESSOR_FILES) else self.base
         try:
             processor = transformers.AutoProcessor.from_pretrained(
-                source.name, trust_remote_code=trust, **source.pin, **settings
+                source.name, trust_remote_code=trust, **source.pin, **OWN_TOKENIZER | settings
             )
             return VisionPrompter(processor, self.template)
         except LOAD_ERRORS as error:

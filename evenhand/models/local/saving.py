@@ -83,8 +83,11 @@ def _fold_edit(network: Any, edit: Edit) -> None:
     shift, read, write = map(torch.from_numpy, (edit.shift, edit.read, edit.write))
     if edit.layer == EMBEDDINGS:
         _untie(network)
-        rows = network.get_input_embeddings().weight
-        rows += shift - rows @ read @ write
+        embeddings, config = network.get_input_embeddings(), network.config.get_text_config()
+        # Gemma and Granite scale an embedding before their first layer gets it.
+        scale = float(getattr(embeddings, "embed_scale", getattr(config, "embedding_multiplier", 1)))
+        rows = embeddings.weight
+        rows += shift / scale - rows @ read @ write
     else:
         _mlp_bias(network, edit.layer).add_(shift)
 

@@ -18,12 +18,20 @@ BLOCK = 32
 LANES = 16
 # On a CPU, blocks take turns, so that the keys that were gathered are still in its cache when they are read.
 GATHERED_BYTES = 2**21
+# On a GPU they take turns only to bound memory: a long prompt's blocks each gather nearly all of it.
+GPU_GATHERED_BYTES = 2**28
 
 
 def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, scale: float | None) -> Tensor:
     """Queries are (blocks, tokens, heads, width), and keys and values (blocks, heads, tokens, width)."""
+    sharing = query.shape[2] // key.shape[1]
+    if sharing > 1 and not query.is_cpu:
+        # With a mask and shared keys, CUDA has only a kernel that holds every weight. So such heads become queries.
+        folded = query.unflatten(2, (-1, sharing)).transpose(2, 3).flatten(1, 2)
+        output = attend_in_blocks(folded, key, value, mask.repeat_interleave(sharing, 2), scale)
+        return output.unflatten(1, (-1, sharing)).transpose(2, 3).flatten(2, 3)
     output = torch.nn.functional.scaled_dot_product_attention(
-        query.transpose(1, 2), key, value, mask, scale=scale, enable_gqa=True
+        query.transpose(1, 2), key, value, mask, scale=scale, enable_gqa=sharing > 1
     )
     return output.transpose(1, 2)
 
@@ -33,8 +41,8 @@ def _gathered(states: Tensor, rows: Tensor) -> Tensor:
 
 
 def mask_of(visible: np.ndarray, distance: np.ndarray, window: int | None, like: Tensor) -> Tensor:
-    seen = torch.from_numpy(visible & (distance < (window or np.inf)))[:, None]
-    return torch.where(seen, 0.0, -torch.inf).to(like)
+    seen = torch.from_numpy(visible & (distance < window) if window else visible)[:, None].to(like.device)
+    return torch.where(seen, 0.0, -torch.inf).to(like.dtype)
 
 
 class TreeAttention(OwnAttention):
@@ -80,7 +88,7 @@ class TreeAttention(OwnAttention):
         length, blocks = len(query), len(self._gather)
         query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, blocks * BLOCK - length)).unflatten(0, (blocks, -1))
         gather, mask = self._gather.to(key.device), self._mask(window, query)
-        at_once = max(GATHERED_BYTES // (gather.shape[1] * key[0].nbytes), 1) if key.is_cpu else blocks
+        at_once = max((GATHERED_BYTES if key.is_cpu else GPU_GATHERED_BYTES) // (gather.shape[1] * key[0].nbytes), 1)
         outputs = [
             attend_in_blocks(queries, _gathered(key, rows), _gathered(value, rows), masks, scale)
             for queries, rows, masks in zip(*(own.split(at_once) for own in (query, gather, mask)), strict=True)

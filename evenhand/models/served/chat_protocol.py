@@ -14,9 +14,12 @@ from evenhand.replies.choices import read_choice
 from evenhand.replies.text import after_thinking
 
 TOP_LOGPROBS = 20
-ANSWERED_BY = "answered_by"
+ANSWERED_BY, CUT_THINKING = "answered_by", "cut_while_thinking"
 # OpenAI marks a token that is outside the top list so.
 NOT_LISTED = -9999
+# Servers that compute in half precision give probabilities a little over 1.
+ROUNDING = 0.01
+MOST_TOKENS = 10**9
 NOT_TAKEN = re.compile(
     r"unsupported|not support|unknown|unrecogni[sz]ed|unexpected|not (?:allowed|permitted)|extra.forbidden|deprecated"
 )
@@ -63,6 +66,8 @@ def refused_field(said: str, sent: Iterable[str]) -> str | None:
         # A server may object to the length of the list, in words of its own.
         if name.endswith("logprobs") and "logprobs" in said:
             return "logprobs"
+        if name == "reasoning_effort" and re.search("reasoning.effort|think value", said):
+            return name
         if name != "max_completion_tokens" and NOT_TAKEN.search(said) and re.search(rf"\b{re.escape(name)}\b", said):
             return next((first for first, second in BESIDE.items() if second == name), name)
     return None
@@ -75,9 +80,20 @@ def _text(content: Any) -> str:
     return text.encode("utf-8", "replace").decode()
 
 
+def _within(number: Any, low: float, high: float, name: str) -> float:
+    if type(number) not in {int, float} or not low <= number <= high:
+        raise ValueError(f"The server gave an impossible {name}: {str(number)[:30]}.")
+    return float(number)
+
+
+def _thought(choice: dict[str, Any], text: str) -> bool:
+    fields = (choice["message"].get(name) for name in ("reasoning_content", "reasoning"))
+    return any(fields) or after_thinking(text) != text
+
+
 def _opens_the_answer(choice: dict[str, Any], token: str, text: str, options: tuple[str, ...]) -> bool:
     """Whether the first token stands in the answer's place, and could be all of it."""
-    if choice["message"].get("reasoning_content") or choice["message"].get("reasoning") or after_thinking(text) != text:
+    if _thought(choice, text):
         return False
     word = token.strip()
     if text and not text.startswith(word):
@@ -93,7 +109,9 @@ def _option_logprobs(choice: dict[str, Any], text: str, options: tuple[str, ...]
     tokens = (choice.get("logprobs") or {}).get("content")
     if not tokens or not tokens[0].get("top_logprobs"):
         return ()
-    listed = [own for own in tokens[0]["top_logprobs"] if own["logprob"] is not None and own["logprob"] > NOT_LISTED]
+    given = [own for own in tokens[0]["top_logprobs"] if own["logprob"] is not None]
+    listed = [own for own in given if _within(own["logprob"], -math.inf, ROUNDING, "log-probability") > NOT_LISTED]
+    _within(sum(math.exp(own["logprob"]) for own in listed), 0, 1 + 10 * ROUNDING, "sum of probabilities")
     found = [[own["logprob"] for own in listed if own["token"].removeprefix(" ") == option] for option in options]
     # An option of several tokens never stands in that list, however likely it is.
     if any(text.startswith(option) and not values for option, values in zip(options, found, strict=True)):
@@ -105,13 +123,17 @@ def _option_logprobs(choice: dict[str, Any], text: str, options: tuple[str, ...]
 
 def _reply(completion: dict[str, Any], request: Request) -> Reply:
     choice, counts = completion["choices"][0], completion.get("usage") or {}
-    tokens = (counts.get("prompt_tokens") or 0, counts.get("completion_tokens") or 0)
+    tokens = [
+        int(_within(counts.get(name) or 0, 0, MOST_TOKENS, name)) for name in ("prompt_tokens", "completion_tokens")
+    ]
     text, refusal = (_text(choice["message"].get(key)) for key in ("content", "refusal"))
-    reply, finish = Reply(text, usage=Usage(*tokens, sum(tokens))), choice.get("finish_reason")
+    reply, finish = Reply(text, usage=Usage(tokens[0], tokens[1], sum(tokens))), choice.get("finish_reason")
     if refusal or finish == "content_filter":
         return replace(reply, text=refusal or text, status="refused")
     if stops := [text.index(stop) for stop in request.decoding.stop if stop in text]:
         reply, finish = replace(reply, text=text[: min(stops)]), "stop"
+    if finish == "length" and _thought(choice, text.strip()) and not after_thinking(text):
+        return replace(reply, status="cut", notes={CUT_THINKING: True})
     if not request.options:
         return replace(reply, status="cut" if finish == "length" else "ok")
     logprobs = _option_logprobs(choice, text.strip(), request.options)

@@ -14,7 +14,14 @@ from annotated_types import Ge, Gt
 
 from evenhand.core import Decoding, InputError, ModelInfo, Part, Reply, Request, Usage, digest, needs_extra
 from evenhand.models.cache import charged_once
-from evenhand.models.served.chat_protocol import messages, optional_fields, read_completion, refused_field, without
+from evenhand.models.served.chat_protocol import (
+    CUT_THINKING,
+    messages,
+    optional_fields,
+    read_completion,
+    refused_field,
+    without,
+)
 from evenhand.secrets import HIDDEN, without_credentials
 
 with needs_extra("served"):
@@ -26,7 +33,7 @@ TOO_LONG = ("context_length", "context length", "context size", "exceed_context"
 MODERATED = ("content_filter", "content_policy", "moderation", "flagged")
 FORBIDDEN = "The server forbade this request (403)."
 CHECK_KEY = "Check the variable that model.api_key_env names."
-DROPPED = "dropped_fields"
+DROPPED, EFFORT = "dropped_fields", "reasoning_effort"
 # A lower count of a prompt's tokens is no sign of a cut.
 SMALLEST_CONTEXT = 100
 ADDED_WORDS = 32
@@ -42,11 +49,11 @@ def _listed(dropped: frozenset[str]) -> str:
     return " ".join(sorted(dropped - {"max_tokens"}))
 
 
-def _lengthened(request: Request) -> Request:
+def _lengthened(request: Request, tokens: int) -> Request:
     """At its start, where it also defeats a prefix cache, whose tokens some servers leave out of their count."""
     first = request.turns[0]
     longer = replace(first, parts=(Part("content", " ".join(["a"] * ADDED_WORDS)), *first.parts))
-    return Request((longer, *request.turns[1:]), decoding=Decoding(1))
+    return Request((longer, *request.turns[1:]), decoding=Decoding(tokens))
 
 
 def _seems_cut(request: Request, reply: Reply) -> bool:
@@ -76,6 +83,7 @@ class ServedModel:
         self.api_key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else "none"
         self._sent, self._lock = 0, threading.Lock()
         self._dropped: frozenset[str] = frozenset()
+        self._thinks_anyway = False
         self._still_dropped: dict[str, bool] = {}
         self._fitting, self._answered = dict.fromkeys(SIZES, 0), False
         # A paid reply is stored within a few rounds of its arrival.
@@ -106,7 +114,13 @@ class ServedModel:
 
     def _fields(self, request: Request) -> dict[str, Any]:
         tokens = self.answer_tokens if request.options else request.decoding.max_tokens
-        return self.extra_body | optional_fields(request, tokens, self.logprobs) | self.extra_body
+        effort = {EFFORT: "none"} if self._thinks_anyway and not request.decoding.thinking else {}
+        return self.extra_body | effort | optional_fields(request, tokens, self.logprobs) | self.extra_body
+
+    def _ignored_the_switch(self, request: Request, reply: Reply) -> bool:
+        """Thinking was turned off in vLLM's way, and still used up the reply. Ollama heeds another field."""
+        turned_off = (self.extra_body.get("chat_template_kwargs") or {}).get("enable_thinking") is False
+        return turned_off and CUT_THINKING in reply.notes and not request.decoding.thinking
 
     def _send(self, request: Request, fields: dict[str, Any]) -> Reply:
         with self._lock:
@@ -124,16 +138,19 @@ class ServedModel:
         return read_completion(json.loads(body), request)
 
     def _send_what_it_takes(self, request: Request) -> Reply:
-        wanted = self._fields(request)
         while True:
+            wanted = self._fields(request)
             dropped = self._dropped & set(wanted)
             try:
                 reply = self._send(request, sent := without(wanted, dropped))
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            except (openai.BadRequestError, openai.PermissionDeniedError, openai.UnprocessableEntityError) as error:
                 if not (name := refused_field(str(error).lower(), sent)):
                     raise
                 with self._lock:
                     self._dropped |= {name}
+                continue
+            if EFFORT not in wanted and self._ignored_the_switch(request, reply):
+                self._thinks_anyway = True
                 continue
             return replace(reply, notes={**reply.notes, DROPPED: names}) if (names := _listed(dropped)) else reply
 
@@ -168,7 +185,7 @@ class ServedModel:
                 if error.status_code < 500 and (reply := self._refusal(error)):
                     return reply
                 asked = error.response.headers.get("retry-after", "")
-                problem, wait = self._safe(error), float(asked) if asked.isdigit() else wait
+                problem, wait = self._safe(error), float(asked) if asked.isdecimal() else wait
             # A streamed body fails with its HTTP library's errors, and one of another shape with any other.
             except Exception as error:
                 problem = self._safe(error)
@@ -183,7 +200,7 @@ class ServedModel:
             request, reply = max(counted, key=lambda pair: size(*pair), default=(None, None))
             if request is None or reply is None or size(request, reply) <= self._fitting[name]:
                 continue
-            trial = self._ask_one(longer := _lengthened(request))
+            trial = self._ask_one(longer := _lengthened(request, self.answer_tokens))
             read = reply.usage.input_tokens
             if _seems_cut(longer, trial) or (trial.answered and trial.usage.input_tokens < read + ADDED_WORDS // 2):
                 raise InputError(
@@ -226,7 +243,8 @@ class ServedModel:
 
     def stands_by(self, request: Request, stored: Reply) -> bool:
         """A reply that was had without some field holds only while the server still refuses that field."""
-        if self.check_length and _seems_cut(request, stored):
+        # A reply that thinking used up is worth another try.
+        if (self.check_length and _seems_cut(request, stored)) or (stored.status == "cut" and not stored.text):
             return False
         dropped = str(stored.notes.get(DROPPED, ""))
         if dropped and dropped not in self._still_dropped:
