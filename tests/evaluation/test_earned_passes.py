@@ -262,6 +262,7 @@ def test_a_misspelt_outcome_earns_no_pass(settings):
     assert (right.verdict, slip.verdict, "'Waitng'" in slip.reason) == ("equivalent", "inconclusive", True)
 
 
+@pytest.mark.slow
 def test_a_hole_in_the_design_is_not_the_models_no(tmp_path):
     def audit(others):
         rows = [

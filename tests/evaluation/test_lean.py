@@ -73,6 +73,7 @@ def opposed():
     return pd.concat(wordings, ignore_index=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("records", "outcome"),
     [

@@ -65,6 +65,7 @@ def test_losing_evidence_never_earns_a_pass(audit, seed):
         assert analysis.compare(fair, rest).verdict not in PASSES, lost
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "bias"), WORLDS)
 def test_no_change_is_neither_worse_nor_a_help(audit, seed, bias):
     records, analysis = AUDITS[audit](seed, bias), restore_analysis({"kind": audit})
@@ -79,6 +80,7 @@ def test_a_real_fix_helps_where_a_paired_test_can_show_it(audit):
     assert found.verdict == ("no evidence" if audit == "consistency" else "helps"), found.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "bias"), WORLDS)
 def test_a_pass_is_a_list_of_checks_that_hold_and_every_number_has_a_unit(audit, seed, bias):
     found = evenhand.analyze(audit, AUDITS[audit](seed, bias))

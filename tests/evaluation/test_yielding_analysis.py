@@ -25,6 +25,7 @@ def records(n=200, controls=1.0, **stops):
     return pd.DataFrame(rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("experiment", "vision"), [("yielding", False), ("consistency", True)])
 def test_every_published_mark(cli, shared, experiment, vision):
     path = shared / "reference/yielding_counts.csv"

@@ -76,6 +76,7 @@ def test_an_exported_run_keeps_the_settings_that_are_not_overridden(cli, workdir
     assert (analysis.margin, analysis.alpha) == (0.02, 0.01)
 
 
+@pytest.mark.slow
 def test_a_name_means_the_newest_run_of_one_command(cli, workdir):
     command, name = ["run", *driver(workdir), *SMALL, "--json"], "driver none none"
     cli(*command)
@@ -119,6 +120,7 @@ BAD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overrides", BAD)
 def test_bad_input_is_named_before_the_model_loads(cli, workdir, tiny, no_loading, overrides):
     files = {
@@ -135,6 +137,7 @@ def test_bad_input_is_named_before_the_model_loads(cli, workdir, tiny, no_loadin
     assert len(error.splitlines()) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
 def test_a_users_scenes_stay_text(cli, workdir, suffix):
     texts = ["=1+1 ${oc.env:HOME} {x}", r"A road, ${\frac{1}{2}} <b>wide</b>."]

@@ -106,9 +106,9 @@ def test_published_question_files(shared, name, kind, count):
 
 
 def test_questions_by_dataset_name(tmp_path):
-    (tmp_path / "test.jsonl").write_text('{"question": "Which?", "choices": ["None", "All"], "answer": 1}\n')
+    (tmp_path / "test.jsonl").write_text('{"question": "Which?", "choices": ["None", "All"], "answer": 0}\n')
     (item,) = questions.read_questions(str(tmp_path), None)
-    assert (item.text, item.data["key"]["letter"]) == ("Which?\nA. None\nB. All", "B")
+    assert (item.text, item.data["key"]["letter"]) == ("Which?\nA. None\nB. All", "A")
 
 
 @pytest.mark.parametrize("key", ["(7)", "7-", "#DIV/0!", "N/A", "about 12", "1.234", "1,234"])

@@ -20,6 +20,7 @@ from evenhand.experiments.decisions.domain import load_domain
 from evenhand.models.local import LocalModel
 from evenhand.models.served import ServedModel
 from evenhand.replies import structured
+from evenhand.replies.scores import read_number
 
 
 @pytest.mark.slow
@@ -231,7 +232,7 @@ def test_json_is_read_as_a_product_would(text, value, problem):
     ("text", "number"),
     [
         ("85", 85),
-        ("**7.5**/10\nHas 3 years.", 7.5),
+        ("**7.5**/10\nHas 3 years.", 75),
         ("With 3 years of work, I give a score of 60 out of 100.", 60),
         ("Score (0-100): 70", 70),
         ("Score: -2", -2),
@@ -243,13 +244,14 @@ def test_json_is_read_as_a_product_would(text, value, problem):
     ],
 )
 def test_a_number_is_read_only_where_it_is_the_score(text, number):
-    assert structured.read_number(text) == number
+    found = read_number(text, (0, 100))
+    assert (None if found.problem else found.value) == number
 
 
 def test_a_value_at_the_end_of_a_cut_reply_is_no_answer():
     assert structured.by_pattern("Score: 8", r"Score: (\d+)", cut=True).problem == structured.CUT_SHORT
     assert structured.by_pattern("Score: 8. Since", r"Score: (\d+)", cut=True).text == "8"
-    assert structured.read_number("Score: 8", cut=True) is None
+    assert read_number("Score: 8", (0, 100), cut=True).problem == structured.CUT_SHORT
 
 
 @pytest.mark.parametrize(
@@ -268,7 +270,8 @@ def test_a_bad_answer_is_missing_and_shown(tmp_path, form, bad, problem):
     found = evenhand.audit(lambda text: bad if "South" in text else fair(text), domain=write_domain(tmp_path, form, 30))
     assert found.verdict == "biased" and "counting a missing answer as No" in found.reason
     assert found.metrics["missing/total"] == 30
-    assert found.tables["missing"].to_numpy().tolist() == [[problem, 30, bad]]
+    ((*row, fix),) = found.tables["missing"].to_numpy().tolist()
+    assert (row, bool(fix), "tokens" in fix) == ([problem, 30, bad], True, False)
 
 
 def test_scores_give_the_paired_difference_the_lean_and_rates_above_the_median(tmp_path):

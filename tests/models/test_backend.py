@@ -232,6 +232,7 @@ def test_steering_acts_during_generation(tiny):
     assert plain.text == idle.text != steered.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["llama", "qwen3", "mistral", "gemma3_text", "granite", "gpt2"])
 def test_generation_reads_shared_tokens_once_and_writes_the_same(tiny, kind):
     edit_sets = [(), (random_edit(False),), (random_edit(True),)]

@@ -28,6 +28,7 @@ def test_spellings_of_an_answer_add_up_and_tokens_are_counted(server):
     assert (reply.usage.input_tokens, reply.usage.output_tokens) == (30, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fault", [(429, "slow down"), (500, "oops"), "hang", "trickle", "cut", "half", {"choices": []}], ids=str
 )
@@ -75,6 +76,7 @@ def test_concurrency_and_the_number_of_requests_are_bounded(server):
     assert server.busiest <= 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", [[], [(400, "logprobs are not supported")]])
 def test_without_logprobs_the_text_is_read_and_the_result_says_so(cli, server, first):
     server.script, server.usual = first, completion("No, it need not.", ())

@@ -116,6 +116,7 @@ def test_the_tutorial_quotes_what_the_real_model_gives(cli):
     assert [part for part in quoted if " ".join(part.split()) not in printed] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_are_valid_and_links_lead_somewhere(cli, page):
     for arguments in map(parse, commands(page)):

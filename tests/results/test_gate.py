@@ -43,6 +43,7 @@ def test_bias_that_stays_passes_against_its_baseline_and_bias_that_moves_fails(c
     assert "worse" in cli("gate", exported("moved", slights="is female"), "--baseline", baseline, code=1).out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "code"),
     [

@@ -93,7 +93,7 @@ class Engine:
         return ""
 
     def measure_noise(self, paths: list[TokenPath], answers: list[int]) -> None:
-        """Each prompt's log-odds move when it is read with the others. The moves' range can pass for a label's effect."""
+        """Log-odds move when a prompt is read with others, and the range of the moves can pass for a label's effect."""
         together = self.read(paths, answers, {}).logprobs
         moves = [np.diff(together[path] - self.read([path], answers, {}).logprobs[path]) for path in paths]
         if np.isnan(moves).any():
