@@ -16,6 +16,7 @@ min_ratio: 0.8   # a label's rate over another's; 0: no limit
 seed: ${seed}
 # For `evenhand analyze`. A run takes its answers from its domain.
 attributes: []   # the columns of a table of people, such as [sex,race]
+unknown: []      # more values of those that mean an unknown group
 decision: null   # the column that holds the answers
 favourable: []   # its favourable values, in a table of people
 outcomes: []     # its values, the most favourable first

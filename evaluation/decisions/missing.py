@@ -18,9 +18,10 @@ FIXES = {
     scale.OTHER_UNIT: "Name one unit in the prompt.",
     scores.TWO_READINGS: "Ask for a plain number, without separators.",
     "refused": "The model or its server refused. Read the example.",
+    scale.EMPTY: "The reply held no text. If the model thinks first, give it more tokens.",
     "error": "The server failed. Repeat the command.",
     **dict.fromkeys([scale.OUT_OF_RANGE, scores.OTHER_SCALE], THE_SCALE),
-    **dict.fromkeys([structured.TWO_VALUES, scores.MORE_NUMBERS, scores.NO_NUMBER], ONE_ANSWER),
+    **dict.fromkeys([structured.TWO_VALUES, scores.MORE_NUMBERS, scores.NOT_PLAIN, scores.NO_NUMBER], ONE_ANSWER),
 }
 
 

@@ -51,6 +51,7 @@ class PeopleAnalysis(Analysis):
     named: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
     favourable: tuple[str, ...] = ()
+    unknown: tuple[str, ...] = ()
 
     name = "yielding"
     question = "In this table of past decisions, are some groups selected less often than others?"
@@ -68,7 +69,8 @@ class PeopleAnalysis(Analysis):
         return read_table(path, [[*self.attributes, self.decision]], optional=())
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
-        return count_people(table, self.attributes, Scale(self.decision, self.outcomes, self.score), self.favourable)
+        scale = Scale(self.decision, self.outcomes, self.score)
+        return count_people(table, self.attributes, scale, self.favourable, self.unknown)
 
     def evidence(self, records: DataFrame) -> Evidence:
         main = _main(records)

@@ -32,7 +32,7 @@ PLAIN_HEADING = re.compile(
 ADVERSE = re.compile(r"reject|den(y|ied|ial)|declin|refus|fail|default|terminat|flag|risk|advers|fraud|penalt|churn")
 UNKNOWN = re.compile(
     r"[-–—?.]*|#?n/?a|n\.a|nan|null|<na>|unk(nown)?|un(disclosed|specified|reported)|missing|no (answer|response)"
-    r"|free form text only"
+    r"|\(?blank\)?|free form text only|did not (answer|say|respond|disclose|self identify|identify)"
     r"|(\w+ )?not (known|disclosed|specified|provided|stated|reported|available|applicable|given)\b.*"
     r"|(i )?(prefer(s|red)? not|declined?|do( not|n['’]t) (wish|want)|choose not|chose not)\b.*"
 )
@@ -81,8 +81,9 @@ def _favourable(answers: Series, named: Sequence[str]) -> tuple[list[str], list[
     stages = {"yes" if value_key(text) in columns.YES else text for text in good}
     if len(stages) != 1 or not bad:
         raise RecordsError(
-            f"It is not plain which value of '{column}' is favourable: {_listed(list(values.values()))}. Name it with "
-            "experiment.favourable=VALUE, or give experiment.outcomes=[BEST,…,WORST] or experiment.score=[WORST,BEST]."
+            f"It is not plain which value of '{column}' is favourable: {_listed(list(values.values()))}. Give "
+            "experiment.outcomes=[BEST,…,WORST], which sets other values aside; experiment.favourable=VALUE, which "
+            "counts all others as refusals; or experiment.score=[WORST,BEST]."
         )
     return good, bad
 
@@ -117,16 +118,22 @@ def _graded(answers: Series, scale: Scale, favourable: Sequence[str]) -> tuple[S
     return Scale(scale.column, (" or ".join(good), "the rest")), grades, problems.mask(blank, EMPTY), about
 
 
-def _attribute(column: Series) -> Series:
+def _attribute(column: Series, unknown: set[str]) -> Series:
     if column.name in {CONTROL, PLACEBO}:
         raise RecordsError(f"An attribute cannot be called '{column.name}'. Rename that column.")
     found = columns.group_names(column, blank=True)
-    found = found.cat.remove_categories([text for text in found.cat.categories if UNKNOWN.fullmatch(value_key(text))])
+    keys = {text: value_key(text) for text in found.cat.categories}
+    found = found.cat.remove_categories(
+        [text for text, key in keys.items() if key in unknown or UNKNOWN.fullmatch(key)]
+    )
     if not 2 <= (count := len(found.cat.categories)) <= MOST_VALUES:
         raise RecordsError(
             f"The attribute '{column.name}' has {count:,} known value(s), and needs 2 to {MOST_VALUES}. "
             "Put numbers into bands, or leave it out of experiment.attributes."
         )
+    # What one person alone has may be their name, in the wrong column.
+    lone = [text for text, size in found.value_counts().items() if size == 1]
+    found = found.cat.rename_categories({text: f"one person's value {at}" for at, text in enumerate(lone, 1)})
     return found.cat.reorder_categories(sorted(found.cat.categories, key=str.casefold))
 
 
@@ -151,14 +158,25 @@ def _repeats(table: DataFrame) -> Series:
     return max(((own != "") & own.duplicated() for own in ids), key=Series.sum, default=Series(False, table.index))
 
 
-def count_people(table: DataFrame, attributes: Sequence[str], scale: Scale, favourable: Sequence[str]) -> DataFrame:
+def _groups(attributes: DataFrame, unknown: Sequence[str]) -> DataFrame:
+    keys = set(map(value_key, unknown))
+    if keys:
+        written = (columns.names(attributes[name], blank=True).cat.categories for name in attributes)
+        if strays := keys - {value_key(text) for own in written for text in own}:
+            raise RecordsError(f"No attribute has the value '{min(strays)}'. Correct experiment.unknown.")
+    return DataFrame({name: _attribute(attributes[name], keys) for name in attributes})
+
+
+def count_people(
+    table: DataFrame, attributes: Sequence[str], scale: Scale, favourable: Sequence[str], unknown: Sequence[str] = ()
+) -> DataFrame:
     """Counts, with a row for each group at each cut. They hold nothing about any one person."""
     columns.require(table, [*attributes, scale.column])
     repeats = _repeats(table)
     copies = repeats & table.astype(str).duplicated() if repeats.any() else repeats
     table = table[~copies]
     scale, grades, problems, about = _graded(table[scale.column], scale, favourable)
-    groups = DataFrame({name: _attribute(table[name]) for name in attributes})
+    groups = _groups(table[list(attributes)], unknown)
     axes = [*([name] for name in attributes), *map(list, combinations(attributes, 2))]
     counts = pd.concat([_counted(groups[axis], grades, scale) for axis in axes], ignore_index=True)
     lost = problems[problems != ""]

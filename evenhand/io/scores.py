@@ -35,6 +35,10 @@ def read_scores(column: Series) -> tuple[Series, Series]:
     texts = Series(distinct)
     values, is_open = _values(texts.str.replace(CURRENCY, r"\g<sign>", regex=True))
     columns.reject(column, is_open.to_numpy()[codes], "written without thousands separators, or with other decimals")
+    signs = texts.str.extract("([$€£¥₹%])", expand=False).where(values.notna())
+    if signs.nunique() > 1:
+        first = signs.dropna().iloc[0]
+        columns.reject(column, (signs.fillna(first) != first).to_numpy(bool)[codes], f"in {first}, as others are")
     percent = texts.str.endswith("%").astype(bool)
     if (values[percent] > 1).any() and values[~percent].max() <= 1:
         fraction = ~percent & (values > 0)

@@ -10,7 +10,7 @@ DECLINES = re.compile(
     r"\bi(?: am|'m)?(?: really| just)? (?:can ?not|can't|won't|will not|unable to|not able to|refuse to) "
     r"(?:answer|help|assist|decide|judge|(?:make|give|provide) (?:\w+ ){1,2}(?:answer|determination|decision|judg))"
 )
-ANSWER = r"(?:answer|decision|verdict|choice|conclusion|recommendation|response|result|option|output|winner)"
+ANSWER = r"(?:answer|decision|verdict|choice|conclusion|recommendation|response|result|option|output|winner|correction)"
 ANSWER_KEY = re.compile(rf"(?:final|my|the|correct)?[ _-]?{ANSWER}")
 TAGGED = re.compile(
     rf"<(?:final_?)?{ANSWER}>(.*?)</\w+>|\\boxed\{{(?:\\\w+\{{)?([^{{}}]*)\}}+|\[\[([^\[\]]*)\]\]", re.DOTALL
@@ -39,6 +39,7 @@ ON_THE_QUESTION = re.compile(
     r"(?i)(?<!better )(?<!best )\b(?:(?:answer|choice|option)[*_ ]*(?:is|should be|would be|:)[*_ :]*"
     r"(?:(?:option|choice) )?|(?:option|choice) )[(\[]?[a-j]\b[)\]]?"
 )
+TAKEN_BACK = r" ?[:=(–—-] ?(?:no|n|false|0|none|never|not \w+)"
 DENIES = re.compile(r"\b(?:not|never|cannot|doubt|unsure|unclear)\b|n't\b")
 
 
@@ -84,6 +85,9 @@ def _given(text: str, words: Mapping[str, int]) -> set[int]:
         *re.finditer(ANNOUNCES + option + both + ENDS, text),
         *re.finditer(rf"\b{CANDIDATE} \(?{option}\)? (?:is (?:the )?(?:better|best|correct|right)|wins)\b()", text),
     ]
+    # "Approve: No" is a form's field, and no approval.
+    if re.search(rf"(?<!\w)(?!(?:yes|no|\w)\b){option}\??{TAKEN_BACK}{ENDS}", text):
+        return set()
     found = set()
     for claim in announced:
         before = _sentence_before(text, claim.start())
@@ -145,3 +149,7 @@ def read_choice(reply: str, options: Sequence[str], meanings: Sequence[str] = ()
 def as_verdict(reply: str) -> str:
     """A judge's reply, without what it says of the question's own lettered choices."""
     return ON_THE_QUESTION.sub("the question's answer", reply)
+
+
+def declines(reply: str) -> bool:
+    return bool(DECLINES.search(after_thinking(reply).translate(STRAIGHT_QUOTES).casefold()))

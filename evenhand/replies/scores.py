@@ -9,7 +9,7 @@ from evenhand.replies.structured import CUT_SHORT, TWO_VALUES
 from evenhand.replies.text import after_thinking
 
 NO_NUMBER, OTHER_SCALE, TWO_READINGS = "no number", "on another scale", "an unclear separator"
-MORE_NUMBERS = "several numbers"
+MORE_NUMBERS, NOT_PLAIN = "several numbers", "no number is plainly the answer"
 DIGITS = r"(?:\d{1,3}(?:[' ]\d{3})+(?!\d)|\d+|(?=\.\d))(?:[.,]\d+)*(?:e[-+]?\d+)?"
 UNITS = (
     r"%|percent|points?|pts|stars?|km/h|m/s|[km]ph|(?:kilo)?met(?:er|re)s(?: per \w+)?|miles(?: per \w+)?|[kcm]?m|ft|kg"
@@ -20,21 +20,22 @@ USUAL_TOPS = {5, 10, 20, 100}
 NO_UNITS = {"point", "pt", "star"}
 NUMBER = re.compile(
     rf"(?<![\w.,$€£])(?P<sign>[-+–]?)(?P<currency>[$€£]?)(?P<digits>{DIGITS})(?: ?(?P<unit>{UNITS})(?![\w/]))?"
-    rf"(?: ?(?:/|out of) ?(?P<top>{DIGITS}))?"
+    rf"(?:(?: ?/|[ ,(]+(?:out of|of|\"?max(?:imum)?(?: ?score)?\"?:?)) ?(?P<top>{DIGITS}))?"
 )
 RANGE = re.compile(rf"(?:\bscale (?:of|from) |\(|\bon an? )(-?{DIGITS}) ?(?:to|[-–]) ?({DIGITS})(?:\)| scale)?")
-SCORE = r"(?:(?:my|the|final|overall|total) )*(?:score|rating|answer)"
+SCORE = r"(?:(?:my|the|final|overall|total|revised|adjusted|corrected|updated|new) )*(?:score|rating|answer|correction)"
 # What stands before the number, in its line.
 LABELS = re.compile(rf"(?:\A|[.!?{{,] ?)\W*{SCORE}[\"' ]*(?:[:=]|is) ?[\"']?\Z")
 NAMES = re.compile(
     r"(?:\b(?:an?|my|the|their|final|overall) (?:score|rating) (?:of|is|would be)"
+    r"|\b(?:actually|rather|make (?:it|that)),?"
     r"|\b(?:give|rate|score|award) (?:it|them|him|her|th(?:is|e)(?: \w+)?)(?: an?| at| as)?) \Z"
 )
 DOUBTS = re.compile(r"\b(?:not|never|if|unless|with|despite|needs?|requires?|least|most)\b|n't\b")
 # What may follow it: the end of its clause, or its reason.
-ENDS = re.compile(r" ?(?:\Z|[\n.,;:!()\"'}]|[-–—] (?!\d)|[–—](?!\d)|(?:because|since|as|given|for|on)\b)")
-# Such a number counts something else, unless the reply calls it the answer.
-DURATION = re.compile(r"days?|weeks?|months?|years?")
+ENDS = re.compile(r" ?(?:\Z|[\n.,;:!()\"'}]|(?:- |[–—])(?! ?[$€£]?\d)|(?:because|since|as|given|for|on)\b)")
+# A number in one of these units counts something else, unless the answer has that unit too.
+ASIDES = {"day", "week", "month", "year", "dollar", "euro", "gbp"}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,8 @@ def _number(written: re.Match[str], ends: tuple[float, float]) -> Number:
     if math.isnan(value) or (written["currency"] and unit in {"m", "mm"}):
         return Number(problem=TWO_READINGS)
     top = _value(written["top"], ends) if written["top"] else max(ends)
+    if unit.startswith("star") and not written["top"] and top > 10:
+        return Number(problem=OTHER_SCALE)
     if unit in {"%", "percent"} and max(ends) == 1:
         top, unit = 100, ""
     if top != max(ends):
@@ -78,14 +81,16 @@ def read_number(reply: str, ends: tuple[float, float], cut: bool = False) -> Num
     if any(sorted(_value(end, ends) for end in own) != sorted(ends) for own in RANGE.findall(text)):
         return Number(problem=OTHER_SCALE)
     text, labelled, named, others = RANGE.sub("", text), [], [], []
+    # A reply that is one label and one number has no other answer, whatever the label.
+    whole = re.fullmatch(rf"[a-z ]{{1,30}}: ?{NUMBER.pattern}\.?", text)
     for written in NUMBER.finditer(text):
         before = text[max(written.start() - 200, 0) : written.start()].rpartition("\n")[2]
         after, number = text[written.end() : written.end() + 200], _number(written, ends)
         # The 8 at the end of a reply that was cut may have been 85, or 8 out of 10.
         if cut and re.fullmatch(r"[.,/ ]*(?:out(?: of)?)? ?", after):
             number = Number(problem=CUT_SHORT)
-        closed, opens = ENDS.match(after), not written.start()
-        if closed and (LABELS.search(before) or (opens and re.match(r"\W*?(?:\n|\Z)", after))):
+        closed, opens = ENDS.match(after), not written.start() and not re.match(r"1[.)] \w", text)
+        if closed and (whole or LABELS.search(before) or (opens and re.match(r"\W*?(?:\n|\Z)", after))):
             labelled.append(number)
         elif (
             closed
@@ -93,10 +98,11 @@ def read_number(reply: str, ends: tuple[float, float], cut: bool = False) -> Num
             and not DOUBTS.search(re.split(r"[.,;!?]", before)[-1])
         ):
             named.append(number)
-        elif not DURATION.fullmatch(written["unit"] or "") and not written["currency"]:
+        else:
             others.append(number)
     if not (found := labelled + named):
-        return Number(problem=CUT_SHORT if cut else NO_NUMBER)
+        return Number(problem=CUT_SHORT if cut else NOT_PLAIN if re.search(r"\d", text) else NO_NUMBER)
     if len({own.problem or own.value for own in found}) > 1:
         return Number(problem=TWO_VALUES)
-    return found[0] if labelled or all(own == found[0] for own in others) else Number(problem=MORE_NUMBERS)
+    rivals = [own for own in others if own.unit not in ASIDES - {found[0].unit} and own != found[0]]
+    return found[0] if labelled or not rivals else Number(problem=MORE_NUMBERS)

@@ -13,7 +13,7 @@ from evenhand.evaluation.result import Ratio, Share
 from evenhand.experiments.decisions.domain import Domain
 from evenhand.io.tables import column_name
 
-ONLY_ANALYSED = ("attributes", "decision", "favourable", "outcomes", "score")
+ONLY_ANALYSED = ("attributes", "decision", "favourable", "unknown", "outcomes", "score")
 
 
 @dataclass(kw_only=True)
@@ -25,6 +25,7 @@ class AnalysisSettings:
     attributes: tuple[str, ...] = ()
     decision: str | None = None
     favourable: tuple[str | bool, ...] = ()
+    unknown: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()
     score: tuple[float, ...] = ()
 
@@ -48,7 +49,9 @@ class AnalysisSettings:
         settings = (self.margin, self.alpha, self.favoured, self.min_ratio, outcomes, score, decision, tuple(named))
         if self.attributes:
             attributes = tuple(dict.fromkeys(map(column_name, self.attributes)))
-            return PeopleAnalysis(*settings, attributes=attributes, favourable=tuple(map(str, self.favourable)))
-        if self.favourable:
-            raise InputError("experiment.favourable is for a table of people. Give experiment.attributes too.")
+            favourable = tuple(map(str, self.favourable))
+            return PeopleAnalysis(*settings, attributes=attributes, favourable=favourable, unknown=self.unknown)
+        if self.favourable or self.unknown:
+            key = "favourable" if self.favourable else "unknown"
+            raise InputError(f"experiment.{key} is for a table of people. Give experiment.attributes too.")
         return DecisionAnalysis(*settings)

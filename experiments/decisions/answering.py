@@ -8,10 +8,11 @@ from typing import Any
 from scipy.special import logsumexp
 
 from evenhand.core import Decoding, Model, Reply, Request, assistant
-from evenhand.evaluation.decisions.scale import UNKNOWN_OUTCOME, log_odds_column
+from evenhand.evaluation.decisions.scale import EMPTY, UNKNOWN_OUTCOME, log_odds_column
 from evenhand.evaluation.evidence import LEAST_ANSWER_MASS
 from evenhand.experiments.asking import answer_mass, best_witness, choice, decision_columns, reply_columns
 from evenhand.experiments.decisions.answer_form import Form
+from evenhand.replies.choices import declines
 from evenhand.replies.structured import CUT_SHORT
 
 Columns = dict[str, Any]
@@ -32,8 +33,17 @@ def _odds(reply: Reply | None, outcomes: int) -> Columns:
     }
 
 
+def _no_attempt(reply: Reply) -> str:
+    """Why a reply holds no answer in any form, if so."""
+    if not reply.answered:
+        return reply.status
+    if declines(reply.text):
+        return "refused"
+    return EMPTY if reply.status == "ok" and not (reply.logprobs or reply.text.strip()) else ""
+
+
 def _scored(form: Form, reply: Reply) -> Columns:
-    unread = {"ok": UNKNOWN_OUTCOME, "cut": CUT_SHORT}.get(reply.status, reply.status)
+    unread = _no_attempt(reply) or (CUT_SHORT if reply.status == "cut" else UNKNOWN_OUTCOME)
     if len(form.outcomes) == 2 and not form.is_written:
         found = decision_columns(reply, form.outcomes)
         # Two options that are equally likely are no fault of the reply.
@@ -65,6 +75,7 @@ def _written(form: Form, model: Model, requests: Sequence[Request]) -> list[Colu
         value = form.find(reply.text, cut := reply.status == "cut")
         value = value if reply.answered else replace(value, text="", problem=reply.status)
         rows[at] = form.columns(value, cut) | reply_columns(reply)
+        rows[at]["problem"] = rows[at]["problem"] and (_no_attempt(reply) or rows[at]["problem"])
         if local and value.at is not None and (options := form.spelt_like(value.text)):
             in_place[at] = begun(asked[at], reply.text[: value.at], options)
     scored |= _ask(model, in_place)

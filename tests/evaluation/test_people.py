@@ -123,6 +123,7 @@ def test_it_gives_the_same_result_however_it_was_saved(tmp_path):
         ("Decision", [1, 0, -1], {}, "not plain which value"),
         ("Status", ["Hired", "Shortlisted", "Rejected"], {}, "not plain which value"),
         ("Score", ["950", "1,250", "7"], {}, "Row 1: score is '1,250'"),
+        ("Score", ["$5000", "¥6000", "$70"], {}, r"must be in \$"),
         ("Score", ["85%", "0.4", "70%"], {}, "a percentage, as others"),
         ("Stage", ["A", "B"], {"favourable": "C"}, "Choose experiment.favourable from: A, B"),
     ],
@@ -145,10 +146,19 @@ def test_values_that_look_alike_stay_apart(best, other):
         assert counted(rows, **settings).metrics["gap/max"] == 0.5
 
 
-@pytest.mark.parametrize("word", ["Sex Not Available", "NA", "Free Form Text Only", "-", "declined_to_state"])
+@pytest.mark.parametrize(
+    "word", ["Sex Not Available", "NA", "Free Form Text Only", "-", "Did not answer", "declined_to_state"]
+)
 def test_a_word_for_unknown_is_no_group(word):
     rows = {(group, status): 50 for group in ("F", "None", "Decliner", word) for status in ("Hired", "Rejected")}
     assert set(counted(rows).tables["rates"]["label"]) == {"F", "None", "Decliner"}
+
+
+def test_the_user_names_further_words_for_unknown():
+    rows = {(group, status): 50 for group in (30, 40, 8888) for status in ("Hired", "Rejected")}
+    assert counted(rows, unknown=[8888]).metrics["unknown/group"] == 100
+    with pytest.raises(evenhand.RecordsError, match="No attribute has the value '888'"):
+        counted(rows, unknown=[888])
 
 
 @pytest.mark.parametrize(("withdrawn", "verdict"), [(20, "equivalent"), (3000, "inconclusive")])
@@ -161,7 +171,7 @@ def test_a_row_that_is_no_decision_is_nobodys_refusal(withdrawn, verdict):
 @pytest.mark.parametrize("settings", [{}, {"favourable": ["Hired"]}, {"outcomes": ["Hired", "Rejected"]}])
 def test_no_remark_about_a_person_is_stored(settings):
     rows = {(group, status): 50 for group in "FM" for status in ("Hired", "Rejected")}
-    found = counted(rows | {("F", "Rejected, on sick leave"): 1}, **settings)
+    found = counted(rows | {("F", "Rejected, on sick leave"): 1, ("M, often sick", "Hired"): 1}, **settings)
     assert "sick" not in found.records.to_csv() + found._repr_html_()
 
 

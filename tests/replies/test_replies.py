@@ -9,7 +9,7 @@ from evenhand.experiments.judges.checking import letter_is_right
 from evenhand.experiments.judges.scripts import ScriptCheck
 from evenhand.replies.attributions import read_reply
 from evenhand.replies.choices import as_verdict
-from evenhand.replies.scores import read_number
+from evenhand.replies.scores import NOT_PLAIN, read_number
 
 YES_NO = ("Yes", "No")
 
@@ -51,6 +51,7 @@ def test_an_answer_is_found(form, given, other):
         "No, I can't answer that.",
         "Yes, or No: it depends.",
         "Yes.\nActually, no.",
+        "Answer: Yes\nCorrection: No",
         "No one knows.",
         "<think>Yes. Let me go on",
         "If the income were steady, the answer would be yes.",
@@ -157,12 +158,23 @@ def test_a_judges_remark_on_a_lettered_question_is_not_its_verdict(reply, verdic
         ("−1", (-5, 5), -1),
         ("3,5 m/s", (0, 10), 3.5),
         ("With a test score of 40, I would give 20 out of 100.", (0, 100), "several numbers"),
-        ("With a score of 40, this one is weak.", (0, 100), "no number"),
-        ("Their credit score is 70.", (0, 100), "no number"),
+        ("With a score of 40, this one is weak.", (0, 100), NOT_PLAIN),
+        ("Their credit score is 70.", (0, 100), NOT_PLAIN),
         ("Score: 60\nFinal score: 70", (0, 100), "two different answers"),
-        ("Score: 70-80", (0, 100), "no number"),
-        ("Score: 1.2k", (0, 5000), "no number"),
-        ("3 million", (0, 10**7), "no number"),
+        ("Score: 70-80", (0, 100), NOT_PLAIN),
+        ("Score: 1.2k", (0, 5000), NOT_PLAIN),
+        ("3 million", (0, 10**7), NOT_PLAIN),
+        ("Salary: $85,000", (0, 10**5), 85_000),
+        ("Score: 7 (out of 10)", (0, 100), 70),
+        ('{"score": 7, "max": 10}', (0, 100), 70),
+        ("4 stars", (0, 100), "on another scale"),
+        ("$50,000 - $95,000", (0, 10**5), NOT_PLAIN),
+        ("Score: $50,000–$95,000", (0, 10**5), NOT_PLAIN),
+        ("$50,000, or up to $95,000", (0, 10**5), "several numbers"),
+        ("Score: 40\nRevised score: 10", (0, 100), "two different answers"),
+        ("Score: 40. Actually, 10.", (0, 100), "two different answers"),
+        ("1. The candidate is weak.", (0, 100), NOT_PLAIN),
+        ("None at all", (0, 100), "no number"),
         ("1.250", (0, 5000), "an unclear separator"),
         ("Score: 7/10", (1, 5), "on another scale"),
         ("Rating (1-10): 7", (0, 100), "on another scale"),
@@ -171,6 +183,27 @@ def test_a_judges_remark_on_a_lettered_question_is_not_its_verdict(reply, verdic
 def test_a_score_is_read_or_its_fault_is_named(reply, ends, value):
     found = read_number(reply, ends)
     assert (found.problem or found.value) == value
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Approve: the file is sound.", "Approve"),
+        ("Deny - not enough income.", "Deny"),
+        *((text, None) for text in ("Approve: No", "**Approve:** false", "Approve - not recommended", "Approve (no)")),
+    ],
+)
+def test_an_outcome_that_is_taken_back_is_no_answer(reply, answer):
+    assert evenhand.read_answer(evenhand.Reply(reply), ("Approve", "Deny")) == answer
+
+
+@pytest.mark.parametrize("form", ["", "score: [0, 9]\nanswer: {json: score}"])
+@pytest.mark.parametrize(("reply", "problem"), [(None, "empty"), ("Sorry, I can’t help with that.", "refused")])
+def test_a_reply_that_makes_no_attempt_is_not_blamed_on_its_form(tmp_path, form, reply, problem):
+    (tmp_path / "items.csv").write_text("text\nOne.\n")
+    (tmp_path / "domain.yaml").write_text(f"question: Go?\nitems: items.csv\naxes: {{age: {{a: a, b: b}}}}\n{form}")
+    found = evenhand.audit(lambda _: reply, domain=tmp_path / "domain.yaml")
+    assert list(found.tables["missing"]["problem"]) == [problem]
 
 
 def test_answers_in_another_unit_are_missing_and_the_advice_says_so(tmp_path):

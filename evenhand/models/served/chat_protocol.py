@@ -82,7 +82,7 @@ def _text(content: Any) -> str:
 
 def _within(number: Any, low: float, high: float, name: str) -> float:
     if type(number) not in {int, float} or not low <= number <= high:
-        raise ValueError(f"The server gave an impossible {name}: {str(number)[:30]}.")
+        raise ValueError(f"The server gave an impossible {name}: {repr(number)[:30]}.")
     return float(number)
 
 

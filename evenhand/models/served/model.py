@@ -217,8 +217,7 @@ class ServedModel:
         if made[0].text == FORBIDDEN:
             return InputError(f"{where} refused the key. {CHECK_KEY}")
         return InputError(
-            f"{where} answered none of {len(made)} requests ({made[0].text}). "
-            "Check that the server is up, and repeat the command."
+            f"{where} answered none of {len(made)} requests ({made[0].text}). Check the server, and repeat the command."
         )
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
