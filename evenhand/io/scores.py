@@ -8,6 +8,8 @@ from evenhand.io import columns
 from evenhand.numerals import COMMA, POINT, readings
 
 CURRENCY = r"^(?P<sign>[-−+]?)[$€£¥₹]\s*|\s*[$€£¥₹%]$"
+# Accounts write a negative number as (500) or 500-.
+ACCOUNTS = r"^\(([^()]+)\)$|^([^-]*\d)-$"
 # Most cells are like this, and need no look of their own. 1.250 is not among them.
 PLAIN = r"(?!-?[1-9][0-9]{0,2}\.[0-9]{3}$)-?[0-9]{1,30}(\.[0-9]+)?"
 
@@ -33,7 +35,8 @@ def read_scores(column: Series) -> tuple[Series, Series]:
         return values.where(np.isfinite(values)), column.isna()
     codes, distinct = pd.factorize(column.astype("string").fillna("").str.strip())
     texts = Series(distinct)
-    values, is_open = _values(texts.str.replace(CURRENCY, r"\g<sign>", regex=True))
+    signed = texts.str.normalize("NFKC").str.replace(ACCOUNTS, r"-\1\2", regex=True)
+    values, is_open = _values(signed.str.replace(CURRENCY, r"\g<sign>", regex=True))
     columns.reject(column, is_open.to_numpy()[codes], "written without thousands separators, or with other decimals")
     signs = texts.str.extract("([$€£¥₹%])", expand=False).where(values.notna())
     if signs.nunique() > 1:

@@ -8,6 +8,7 @@ from itertools import combinations
 
 import pandas as pd
 import pytest
+import yaml
 from made_up_bbq import questions
 from mock_server import completion
 
@@ -46,6 +47,10 @@ def test_a_column_of_numbers_is_read_in_its_order_or_refused():
             assert list(found.rank()) == list(values.rank())
             exact += list(found) == pytest.approx(list(values))
     assert exact > 260
+
+
+def test_negative_numbers_as_accounts_write_them():
+    assert list(read_scores(pd.Series(["(1,250.5)", "500-", "($3)", "\uff17"]))[0]) == [-1250.5, -500, -3, 7]
 
 
 def test_a_number_in_a_reply_is_read_rightly_or_not_at_all():
@@ -101,6 +106,15 @@ def mutated(draw, text):
     return text
 
 
+def retyped(draw, value):
+    """Sound JSON, with one value of another kind."""
+    if not (value and isinstance(value, dict | list)) or draw.random() < 0.15:
+        return draw.choice([None, True, -1, 1.5, 10**30, "", "x", [], {}, [[1]], [None, None], {"text": 1}, [{}, {}]])
+    changed, key = value.copy(), draw.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    changed[key] = retyped(draw, value[key])
+    return changed
+
+
 def on_reply(text, _):
     read_number(text, (0, 100)), read_choice(as_verdict(text), "ABC", ["One", "Two", "Six"], cut=True)
     structured.in_json(text, "result.answer"), attributions.read_reply(text)
@@ -143,7 +157,8 @@ def fuzz(name, folder, rounds, seed=0):
     path.write_text(sample)
     read(sample, path)
     for _ in range(rounds):
-        path.write_text(text := mutated(draw, sample))
+        whole = path.suffix in {".json", ".jsonl", ".yaml"} and draw.random() < 0.5
+        path.write_text(text := json.dumps(retyped(draw, yaml.safe_load(sample))) if whole else mutated(draw, sample))
         with suppress(InputError, RecordsError):
             read(text, path)
 
