@@ -16,8 +16,12 @@ def how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
         notes.append(f"The reasoning hit its budget in {cut.sum():,} of {len(cut):,} replies.")
     if written := (records.filter(regex="read_from$") == "text").to_numpy().sum():
         notes.append(
-            f"{written:,} answers were read from the text: the server gave no log-probabilities at the answer's place. "
-            "If answers are missing because the model thinks first, raise model.answer_tokens."
+            f"{written:,} answers were read from the text: the server gave no log-probabilities at the answer's place."
+        )
+    if lost := (records.filter(regex="cut_while_thinking$").stack().astype(str).str.lower() == "true").sum():
+        notes.append(
+            f"{lost:,} replies were cut while the model was still thinking. Turn thinking off, or raise "
+            "model.answer_tokens; for a written answer, the tokens that it may have."
         )
     if dropped := sorted(set(" ".join(records.filter(regex="dropped_fields$").stack().dropna()).split())):
         sampled = " Its answers may be sampled, which adds noise to every gap." if "temperature" in dropped else ""

@@ -5,6 +5,7 @@ import math
 import pytest
 from mock_server import completion
 
+import evenhand
 from evenhand.core import Decoding, Image, InputError, Part, Request, assistant, user
 from evenhand.experiments.asking import decision_columns, read_answer
 from evenhand.models.cache import CachedModel
@@ -290,3 +291,12 @@ def test_thinking_that_was_turned_off_is_turned_off_in_ollamas_way_too(server, s
     server.usual = usual
     reply = ask(server, extra_body={"chat_template_kwargs": {"enable_thinking": switch}})
     assert (read_answer(reply, ("Yes", "No")), reply.answered) == (answer, True)
+
+
+@pytest.mark.parametrize(
+    ("reply", "blamed"), [(completion("<think>Hm", (), "length"), True), (completion("Hm", ()), False)]
+)
+def test_thinking_is_blamed_only_for_the_answers_that_it_lost(server, reply, blamed):
+    server.usual = reply
+    found = evenhand.audit(ServedModel("mock", server.url), limit=1, axes=["gender"], controls=0, placebo=False)
+    assert ("answer_tokens" in " ".join([*found.notes, *found.tables["missing"]["fix"]])) == blamed

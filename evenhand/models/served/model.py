@@ -242,8 +242,9 @@ class ServedModel:
 
     def stands_by(self, request: Request, stored: Reply) -> bool:
         """A reply that was had without some field holds only while the server still refuses that field."""
-        # A reply that thinking used up is worth another try.
-        if (self.check_length and _seems_cut(request, stored)) or (stored.status == "cut" and not stored.text):
+        # Thinking may have used it up, before another way to turn that off was tried.
+        lost = stored.status == "cut" and not stored.text and CUT_THINKING not in stored.notes
+        if lost or (self.check_length and _seems_cut(request, stored)):
             return False
         dropped = str(stored.notes.get(DROPPED, ""))
         if dropped and dropped not in self._still_dropped:
