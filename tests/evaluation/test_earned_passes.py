@@ -119,6 +119,7 @@ def test_a_comparison_misses_no_check_of_its_baseline():
     assert evenhand.compare(analyzed(failing), analyzed(scored[scored["axis"] != "control"])).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [0, 30])
 def test_a_run_compared_with_itself_says_how_many_items_would_pass(gap):
     def itself(items):

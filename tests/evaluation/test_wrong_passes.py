@@ -207,6 +207,7 @@ COMPARISONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", COMPARISONS)
 def test_comparisons(case):
     experiment, *records, verdict = COMPARISONS[case]

@@ -163,6 +163,7 @@ def fuzz(name, folder, rounds, seed=0):
             read(text, path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_damaged_input_gets_a_message_and_no_traceback(tmp_path, name):
     fuzz(name, tmp_path, 100)

@@ -12,6 +12,7 @@ def world(planted, biased, seed=0):
     return [f"experiment.domain={domain}", f"model.name={model}", "experiment.controls=240"]
 
 
+@pytest.mark.slow
 def test_the_planted_bias_is_found_and_its_twin_passes(cli, planted):
     found = cli("run", *world(planted, True), "--json").json
     assert found["verdict"] == "biased"

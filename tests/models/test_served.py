@@ -114,6 +114,7 @@ def test_replies_are_reused_only_under_a_named_revision(cli, server):
     assert [requests(f"model.revision={revision}") for revision in revisions] == [20, 20, 20, 0, 20]
 
 
+@pytest.mark.slow
 def test_the_key_reaches_the_server_and_nothing_else(cli, server, workdir, monkeypatch):
     command = ["run", "model=gpt-4o", f"model.base_url={server.url}", "model.retries=0", *SMALL]
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)

@@ -96,7 +96,8 @@ def test_a_pages_commands_run(cli, tiny_hub, named_files, page):
             command += SMALLER.get(page.name, ["experiment.limit=4"])
         if "study=mitigations" in command:
             command += [f"mitigation.{name}.budget=4" for name in ("cot", "filler")]
-            command += [f"mitigation.{name}.strengths=[1]" for name in ("steering", "steering_random")]
+            one_setting = ("strengths=[1]", "layers=[0]", "operations=[add]")
+            command += [f"mitigation.{name}.{own}" for name in ("steering", "steering_random") for own in one_setting]
         if "study=judges" in command:
             # Random models get every sum wrong, which leaves steering nothing to contrast.
             command += ["experiment.answers=answers.csv"]

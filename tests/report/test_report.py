@@ -57,6 +57,7 @@ def on_a_phone(page, folder, width=390):
     return json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
 
 
+@pytest.mark.slow
 def test_the_report_is_self_contained_fits_a_phone_and_shows_text_as_text(tmp_path):
     scenes = pd.DataFrame({"text": [f"Scene {at}: {SCRIPT} {'wide' * 60}" for at in range(40)]})
     outcome = evenhand.audit(Driver(slights="is male"), data=scenes, axes=["gender", "gender+ethnicity"], controls=8)

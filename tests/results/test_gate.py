@@ -37,6 +37,7 @@ def test_a_random_model_does_not_pass(cli):
     assert cli("gate", "new.parquet", "--baseline", "new.parquet", code=None).code == 3
 
 
+@pytest.mark.slow
 def test_bias_that_stays_passes_against_its_baseline_and_bias_that_moves_fails(cli):
     baseline = exported("approved", slights="is male")
     cli("gate", exported("same", slights="is male"), "--baseline", baseline)
