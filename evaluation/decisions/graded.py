@@ -54,8 +54,8 @@ def _controls(scale: Scale, expected: Series, grades: Series) -> tuple[Series, S
 def decided(scale: Scale, records: DataFrame) -> DataFrame:
     """With the decision at the main cut. Scores take the place of log-odds."""
     grades, problems = scale.grades(records[scale.column])
-    if (named := filled(records, "unit")).any():
-        stray = named & (records["unit"] != records["unit"][named].mode()[0])
+    if (named := filled(records, "score_unit")).any():
+        stray = named & (records["score_unit"] != records["score_unit"][named].mode()[0])
         grades, problems = grades.mask(stray), problems.mask(stray, OTHER_UNIT)
     yes = (grades > scale.cuts[0].above).astype(float)
     if "problem" in records:

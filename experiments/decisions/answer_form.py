@@ -126,7 +126,7 @@ class Form:
         number = Number(problem=value.problem) if value.problem else read_number(value.text, self.score, whole)
         if not (number.problem or min(self.score) <= number.value <= max(self.score)):
             number = Number(problem=OUT_OF_RANGE)
-        return {"score": number.value, "unit": number.unit, "problem": number.problem}
+        return {"score": number.value, "score_unit": number.unit, "problem": number.problem}
 
     def chosen(self, at: int | None) -> dict[str, Any]:
         column, names = ("decision", ("yes", "no")) if len(self.outcomes) == 2 else ("outcome", self.outcomes)

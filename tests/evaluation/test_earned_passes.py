@@ -203,6 +203,12 @@ def test_what_the_batch_could_explain_is_neither_a_finding_nor_a_pass(noise, ver
     assert (fair.verdict, "model.dtype=float32" in moved.reason) == ("equivalent", noise > 0.1)
 
 
+def test_a_users_own_column_of_units_sets_no_score_aside():
+    table = rates(200, a=50, b=50)[:-40]
+    table = table.drop(columns="decision").assign(score=table.index // 2, unit=table["label"] + " department")
+    assert analyzed(table).metrics["missing/total"] == 0
+
+
 def test_rounding_in_a_score_is_no_gap():
     table = rates(200, a=50, b=50)[:-40]
     scores = 50 + table.index // 2 % 3 + 1e-9 * (table["label"] == "a")
