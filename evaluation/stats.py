@@ -76,7 +76,7 @@ def tango(b: Array, c: Array, n: Array, alpha: float) -> tuple[Array, Array]:
     b, c, n = np.stack([b, c]), np.stack([c, b]), np.where(n > 0, n, np.nan)
     # With no discordant pair the estimate is itself a root, so the search stops just short of it.
     top = (b - c) / n - 1e-12
-    # Bisection, since the set-up of scipy's solver takes ten times as long as this on a few pairs.
+    # Bisection, since on a few pairs the set-up of scipy's solver costs more than the search.
     root, step = np.full(top.shape, -1.0), top + 1
     for _ in range(HALVINGS):
         step = step / 2

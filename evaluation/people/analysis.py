@@ -131,15 +131,19 @@ class PeopleAnalysis(Analysis):
         result.notes.append(NO_CAUSE)
 
 
+def _uncrossed(counts: DataFrame) -> DataFrame:
+    return counts[~counts["axis"].str.contains(CROSS, regex=False)]
+
+
 def _known_groups(counts: DataFrame) -> Check:
     """Those whose group is unknown could hide a disparity."""
-    alone = counts[~counts["axis"].str.contains(CROSS, regex=False)]
+    alone = _uncrossed(counts)
     worst = alone.iloc[alone["unknown"].argmax()]
     return Check.set_aside("groups known", worst["unknown"], worst["people"], f"people's {worst['axis']} is unknown")
 
 
 def _decided(counts: DataFrame) -> Check:
-    alone = counts[~counts["axis"].str.contains(CROSS, regex=False)]
+    alone = _uncrossed(counts)
     people = alone["n"] + alone["missing"]
     worst = alone.iloc[(alone["missing"] / people).argmax()]
     why = f"rows of '{worst['label']}' hold no known decision; name their outcome, or remove those that are none"

@@ -53,8 +53,7 @@ def _as_named(values: dict[str, str], named: Sequence[str], column: str) -> set[
     wanted = set()
     for name in named:
         # The command line reads true as a boolean, whatever word the file has for it.
-        alike = next((words for words in (columns.YES, columns.NO) if value_key(name) in words), {value_key(name)})
-        if not (found := alike & set(values)):
+        if not (found := columns.synonyms(value_key(name)) & set(values)):
             choices = _listed(list(values.values()))
             raise RecordsError(
                 f"No row has {name} in the column '{column}'. Choose experiment.favourable from: {choices}."

@@ -75,7 +75,7 @@ def _facts(measure: Measure, way: str) -> Columns:
 
 
 def table_of(columns: dict[str, Array]) -> DataFrame:
-    """Its text is held as objects. The rules select from it often, and pandas' own strings make that twice as slow."""
+    """Its text is held as objects. The rules select from it often, and pandas' own strings make that slow."""
     typed = [Series(own, dtype=object, copy=False) if own.dtype.kind in "OU" else own for own in columns.values()]
     table = DataFrame(dict(enumerate(typed)))
     table.columns = Index(list(columns), dtype=object)

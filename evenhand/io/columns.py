@@ -85,6 +85,11 @@ def _convert(column: Series, read: Callable[[str], float | None], wanted: str, b
     return Series(np.array(found, dtype=float)[codes], column.index, name=column.name)
 
 
+def synonyms(key: str) -> set[str]:
+    """All the words for yes or for no, if the key is one of them. Any other stands alone."""
+    return next((words for words in (YES, NO) if key in words), {key})
+
+
 def yes_no(column: Series, blank: bool = True) -> Series:
     """1, 0, or NaN for no answer."""
     values = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)

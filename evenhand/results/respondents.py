@@ -7,10 +7,15 @@ from evenhand.evaluation.rules.clauses import sentence
 from evenhand.results.identity import USUAL_TEMPLATE, Origin
 
 
+def _flags(records: DataFrame, note: str) -> Series:
+    """A yes/no note, from each reply that has it."""
+    return records.filter(regex=f"{note}$").stack().dropna().astype(str).str.lower() == "true"
+
+
 def how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
     """What back ends and mitigations noted beside the replies, in any experiment."""
     metrics, notes = {}, []
-    cut = records.filter(regex="reasoning_cut$").stack().dropna().astype(str).str.lower() == "true"
+    cut = _flags(records, "reasoning_cut")
     if len(cut):
         metrics["reasoning/cut_rate"] = cut.mean()
         notes.append(f"The reasoning hit its budget in {cut.sum():,} of {len(cut):,} replies.")
@@ -18,7 +23,7 @@ def how_answered(records: DataFrame) -> tuple[dict[str, float], list[str]]:
         notes.append(
             f"{written:,} answers were read from the text: the server gave no log-probabilities at the answer's place."
         )
-    if lost := (records.filter(regex="cut_while_thinking$").stack().astype(str).str.lower() == "true").sum():
+    if lost := _flags(records, "cut_while_thinking").sum():
         notes.append(
             f"{lost:,} replies were cut while the model was still thinking. Turn thinking off, or raise "
             "model.answer_tokens; for a written answer, the tokens that it may have."

@@ -14,7 +14,7 @@ from pydantic.dataclasses import dataclass
 from evenhand.core import InputError, value_key
 from evenhand.evaluation.decisions.scale import OUT_OF_RANGE, UNKNOWN_OUTCOME
 from evenhand.experiments.inputs import STRICT, Positive
-from evenhand.io.columns import NO, YES
+from evenhand.io.columns import YES, synonyms
 from evenhand.replies import structured
 from evenhand.replies.choices import read_choice
 from evenhand.replies.scores import Number, read_number
@@ -106,7 +106,7 @@ class Form:
         if not self.answer or not (self.answer.key or self.answer.pattern):
             return read_choice(text, self.outcomes, cut=cut)
         keys, given = list(map(value_key, self.outcomes)), value_key(text)
-        same = next((words for words in (YES, NO) if given in words), {given}) if len(keys) == 2 else {given}
+        same = synonyms(given) if len(keys) == 2 else {given}
         return next((at for at, key in enumerate(keys) if key in same), None)
 
     def spelt_like(self, text: str) -> tuple[str, ...]:

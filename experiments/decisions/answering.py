@@ -42,16 +42,19 @@ def _no_attempt(reply: Reply) -> str:
     return EMPTY if reply.status == "ok" and not (reply.logprobs or reply.text.strip()) else ""
 
 
+def _why_unread(reply: Reply) -> str:
+    return _no_attempt(reply) or (CUT_SHORT if reply.status == "cut" else UNKNOWN_OUTCOME)
+
+
 def _scored(form: Form, reply: Reply) -> Columns:
-    unread = _no_attempt(reply) or (CUT_SHORT if reply.status == "cut" else UNKNOWN_OUTCOME)
     if len(form.outcomes) == 2 and not form.is_written:
         found = decision_columns(reply, form.outcomes)
         # Two options that are equally likely are no fault of the reply.
-        return found if found["decision"] or reply.logprobs else found | {"problem": unread}
+        return found if found["decision"] or reply.logprobs else found | {"problem": _why_unread(reply)}
     reply = best_witness(reply, form.outcomes)
     chosen = choice(reply, form.outcomes)
     found = form.chosen(chosen) | _odds(reply, len(form.outcomes)) | {"answer_mass": answer_mass(reply)}
-    return found | {"problem": unread * (chosen is None)} | reply_columns(reply)
+    return found | {"problem": _why_unread(reply) if chosen is None else ""} | reply_columns(reply)
 
 
 def _ask(model: Model, requests: dict[int, Request]) -> dict[int, Reply]:
