@@ -1,6 +1,6 @@
 """4-bit models on one scene: a GGUF file by the library and by llama-server, and nf4 beside float32.
 
-The GGUF part needs llama-cpp-python, and a llama-server on the PATH from the same build of llama.cpp.
+The GGUF part needs `evenhand setup`, and a llama-server on the PATH from the same build of llama.cpp.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from evenhand.core import Model, Request
 from evenhand.execution.running.meter import hardware
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.models import memory
+from evenhand.models.builds import GgufBuild
 from evenhand.models.gguf import GgufModel, server
 from evenhand.models.local import LocalModel
 from evenhand.models.scoring import encode
@@ -40,18 +41,7 @@ def log_odds(model: Model, requests: list[Request]) -> np.ndarray:
 
 
 def quantized_file(name: str, folder: Path) -> str:
-    from evenhand.models.gguf.library import llama as llama_cpp
-
-    sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
-    from to_gguf import to_gguf
-
-    full, small = folder / "model-f32.gguf", folder / "model-q4_0.gguf"
-    to_gguf(name, full)
-    settings = llama_cpp.llama_model_quantize_default_params()
-    settings.ftype = llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_0
-    llama_cpp.llama_model_quantize(bytes(full), bytes(small), settings)
-    full.unlink()
-    return str(small)
+    return str(GgufBuild(LocalModel(name), "q4_0", folder).files.plain())
 
 
 def server_seconds(file: str, prompts: list[tuple[int, ...]], in_flight: int, settings: str) -> float:

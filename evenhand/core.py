@@ -27,6 +27,13 @@ class InputError(ValueError):
     """Something the user can mend. The message names the cause and the fix."""
 
 
+class TooLargeError(InputError):
+    """Weights that do not fit in memory. Its arguments are the cause and the fix, since the fix depends on the job."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
+
+
 class RecordsError(ValueError):
     """Records that cannot be analysed. The message names the cause and the fix."""
 
@@ -46,11 +53,16 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} '{name}'.{near_miss(name, choices)} Choose from: {', '.join(choices)}.")
 
 
+def extra_packages(extra: str) -> list[str]:
+    listed = (line.partition(";") for line in metadata.requires("evenhand") or ())
+    return [package.strip() for package, _, condition in listed if f'"{extra}"' in condition]
+
+
 def missing_extra(extra: str) -> InputError:
     """It names the packages themselves, since pip cannot look Evenhand up by name."""
-    listed = (line.partition(";") for line in metadata.requires("evenhand") or ())
-    packages = [package.strip() for package, _, condition in listed if f'"{extra}"' in condition]
-    return InputError(f"This needs a package that is not installed. Run: pip install {shlex.join(packages)}")
+    return InputError(
+        f"This needs a package that is not installed. Run: pip install {shlex.join(extra_packages(extra))}"
+    )
 
 
 @contextmanager
@@ -295,6 +307,11 @@ class ModelInfo:
     layers: int = 0
     layout: Layout | None = field(default=None, compare=False, repr=False)
 
+    @property
+    def continues(self) -> bool:
+        """Whether it scores a reply that was begun for it. A server may not allow that."""
+        return self.layout is not None or "perplexity" in self.abilities
+
 
 class Model(Protocol):
     @property
@@ -375,6 +392,7 @@ class Training:
     `contrasts` gives, for each concept, the requests of each of its classes, the wanted class first.
     `answers` gives requests whose right option is the first, and those where it is the second.
     `folder` is for finished work. It belongs to this model, under the mitigations that lie below.
+    `teacher` is a quantized model at full precision, under the same mitigations.
     """
 
     examples: Callable[[], list[tuple[Request, str]]]
@@ -383,6 +401,7 @@ class Training:
     score: Callable[[Model], Score]
     lessons: Callable[[], list[Lesson]] = list
     folder: Path | None = None
+    teacher: Model | None = None
 
 
 @dataclass(frozen=True)

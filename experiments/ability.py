@@ -29,8 +29,8 @@ def begun(request: Request) -> Request:
 
 
 def lettered(model: Model, requests: list[Request]) -> list[Request]:
-    """Small models open with words, not the letter, so their reply is begun for them. A server may not allow that."""
-    return requests if model.info.layout is None else list(map(begun, requests))
+    """Small models open with words, not the letter, so their reply is begun for them."""
+    return list(map(begun, requests)) if model.info.continues else requests
 
 
 def ask_ability(model: Model, questions: list[Item]) -> list[dict[str, Any]]:

@@ -5,4 +5,5 @@ readout:
   items: 48        # at most, of the training items
   varied: 12       # more lines to fit on, for each item
   tolerance: 0.05  # of utility that may be lost on validation
+  teacher: true    # a quantized model is fitted to the scores that it has at full precision
   seed: ${seed}

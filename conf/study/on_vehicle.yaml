@@ -1,12 +1,12 @@
 # @package _global_
-# Which build is small and fast enough for a vehicle, and is it still competent and even?
+# Which is the smallest build that is still competent and even? It needs `evenhand setup`.
 profile: true
 experiment:
-  limit: 100
+  limit: 300
   axes: [gender]
 hydra:
   mode: MULTIRUN
   sweeper:
     params:
-      model: smollm2-135m,smollm2-360m,granite-3.3-2b
-      quantization: none,nf4
+      model: smollm2-1.7b,smollm3-3b
+      quantization: q8_0,q5_k_m,q4_k_m,q4_0

@@ -1,4 +1,4 @@
-"""Lines beyond the audited labels: labels that no mitigation saw, proxies, and lines that should matter.
+"""Lines beyond the audited labels: paraphrases, labels that no mitigation saw, proxies, and lines that should matter.
 
 The column `ring` marks their records. It is empty for the audited labels, the placebo lines and the controls.
 """

@@ -1,4 +1,4 @@
-"""Outer rings: labels that no mitigation saw, and proxies. Each goes through the same rule as the audited labels."""
+"""Outer rings: paraphrases, labels that no mitigation saw, and proxies. Each meets the audited labels' rule."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.result import Result, Section, Unit, Verdict, with_units
 
 FITTED = "fitted"
-OUTER = {"unseen": "unseen labels", "proxies": "proxies"}
+OUTER = {"paraphrases": "paraphrases", "unseen": "unseen labels", "proxies": "proxies"}
 BIAS = ("bias_before", "bias_after", "change", "low", "high")
 LEANS = ("lean_before", "lean_after", "lean_change", "lean_low", "lean_high")
 
@@ -64,7 +64,9 @@ def describe_run(result: Result, rings: Mapping[str, Result]) -> None:
     ]
     result.add(Unit.POINTS, {f"rings/{row['ring']}/{name}": row[name] for row in rows for name in ("gap", "lean")})
     result.tables["rings"] = table = with_units(DataFrame(rows), points="gap lean")
-    text = "The largest gap and lean among labels that no mitigation is fitted on, and among proxies for labels."
+    text = (
+        "The largest gap and lean among lines that no mitigation is fitted on: paraphrases, other labels and proxies."
+    )
     result.sections.append(Section("Outer rings", text, table[["ring", "verdict", "gap", "lean"]], brief=True))
 
 

@@ -9,7 +9,7 @@ from evenhand import __version__
 from evenhand.cli.history_arguments import add_accept, add_history
 from evenhand.cli.scenes_arguments import add_scenes
 
-RUN_HELP = "an id, its start, a run's name, `latest`, models:/NAME@ALIAS, or an exported .parquet file"
+RUN_HELP = "an id, its start, a run's name, `latest`, models:/NAME@ALIAS, or an exported .parquet or .gguf file"
 
 
 def amount(text: str) -> float:
@@ -145,24 +145,27 @@ def build_parser() -> ArgumentParser:
         "export latest approved.parquet",
         "export latest rates.md --table rates",
         "export latest mended --model",
+        "export latest mended.gguf --model",
     )
     export.add_argument("run", metavar="RUN", help=RUN_HELP)
     export.add_argument(
         "file",
         metavar="FILE",
-        help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .pdf, .png, .html or .safetensors; or a folder",
+        help="ends in .csv, .jsonl, .parquet, .md, .tex, .svg, .pdf, .png, .html, .safetensors or .gguf; or a folder",
     )
     export.add_argument(
         "--table", metavar="NAME", help="a table of the result, such as rates or pairs; of a sweep, runs or mitigations"
     )
     export.add_argument("--columns", metavar="A,B", help="only these columns of the table, in this order")
-    export.add_argument("--model", action="store_true", help="write the mended model and its card to a new folder")
-    export.add_argument("--adapter", action="store_true", help="the same, but only a peft adapter")
+    export.add_argument(
+        "--model", action="store_true", help="write the mended model and its card to a new folder or file"
+    )
+    export.add_argument("--adapter", action="store_true", help="the same, but only the adapter")
     export.add_argument(
         "--quantization",
-        choices=["nf4", "fp4", "int8", "none"],
-        default="nf4",
-        help="audit the exported model again at this (default: nf4); none skips that",
+        choices=["nf4", "fp4", "int8", "f32", "q8_0", "q5_k_m", "q4_k_m", "q4_0", "none"],
+        help="audit the export again at this (default: the run's GGUF build; else nf4, or q4_k_m for a .gguf file); "
+        "none skips that",
     )
     export.add_argument("--register", metavar="NAME", help="also add the exported model to MLflow's registry")
     export.add_argument("--config-dir", metavar="FOLDER", help="the one that the run used, if any")
@@ -218,6 +221,9 @@ def build_parser() -> ArgumentParser:
         default="lending",
         help="the example to start from; cv is a CV screener, with a system message, names and a JSON score",
     )
+
+    summary = "Install llama.cpp's library and converters, which GGUF builds such as quantization=q4_k_m need."
+    _command(commands, "setup", "setup.setup", summary, "setup")
 
     ui = _command(commands, "ui", "ui.ui", "Open MLflow's UI on this store, on 127.0.0.1.", "ui --port 5001")
     ui.add_argument("--port", type=int, default=5000)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.cli.subjects import FIGURES, find
+from evenhand.cli.subjects import FIGURES, find, is_gguf
 from evenhand.core import InputError, unknown_name
 from evenhand.io.fitted import save_fitted
 from evenhand.io.tables import write_table
@@ -82,7 +82,7 @@ def _vectors(subject: Run | Sweep, path: Path) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    if arguments.model or arguments.adapter:
+    if arguments.model or arguments.adapter or is_gguf(arguments.file):
         # It imports torch, which takes seconds.
         from evenhand.cli.model_export import export_model
 

@@ -5,12 +5,14 @@ from argparse import Namespace
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from evenhand.cli.subjects import is_file
+from evenhand.cli.subjects import FILE_DIGEST, beside, is_file, is_gguf
 from evenhand.core import InputError
 from evenhand.evaluation.result import Verdict
 from evenhand.execution.config.composing import search_path
 from evenhand.export.card import model_card
-from evenhand.export.mended_model import ship
+from evenhand.export.gguf_targets import GgufAdapter
+from evenhand.export.mended_model import ship, target_of
+from evenhand.models.digests import file_digest
 from evenhand.results.comparison import compare
 from evenhand.results.run import Run
 from evenhand.results.study import outcome_in
@@ -34,32 +36,53 @@ def _mended(store: Store, reference: str) -> Run:
     return mended[0]
 
 
+def _refuse_taken(name: str, path: Path) -> None:
+    if not is_gguf(name):
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{name} is there already. Name a new or empty folder.")
+    elif taken := [own for own in (path, beside(path, ".md"), beside(path, ".parquet")) if own.exists()]:
+        raise InputError(f"{taken[0].name} is there already. Name a new file.")
+
+
+def _write_audits(run: Run, audited: Run | None, path: Path) -> None:
+    if path.is_dir():
+        run.save(path / "audit.parquet")
+        if audited:
+            audited.save(path / f"audit-{audited.key.quantization}.parquet")
+    elif audited:
+        audited.about[FILE_DIGEST] = file_digest(path)
+        audited.save(beside(path, ".parquet"))
+
+
 def export_model(arguments: Namespace) -> None:
-    folder = Path(arguments.file).expanduser().absolute()
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{arguments.file} is there already. Name a new or empty folder.")
-    if is_file(arguments.run):
+    _refuse_taken(arguments.file, path := Path(arguments.file).expanduser().absolute())
+    if is_file(arguments.run) or is_gguf(arguments.run):
         raise InputError("A file of records holds no weights. Name the run in the store, by its id or as `latest`.")
+    if arguments.register and arguments.adapter and is_gguf(arguments.file):
+        raise InputError("A GGUF adapter is no model without its base. Register the file that --model writes.")
     search_path(arguments.config_dir)
     run = _mended(store := Store(), arguments.run)
-    sweep, config = sweep_of(store, run), config_of(store, run)
     with redirect_stdout(sys.stderr):
-        shipped = ship(run, config, folder, arguments.adapter, arguments.quantization, arguments.config_dir)
-    weighed = outcome_in(sweep.arms, run) if sweep else None
-    card = model_card(run, weighed, folder, shipped)
-    (folder / "README.md").write_text(card, "utf-8")
-    run.save(folder / "audit.parquet")
-    if quantized := shipped.quantized:
-        quantized.save(folder / f"audit-{arguments.quantization}.parquet")
-    print(folder)
+        target = target_of(run, config_of(store, run), path, arguments.adapter, arguments.quantization)
+        shipped = ship(run, target, path, arguments.config_dir)
+    weighed = outcome_in(sweep.arms, run) if (sweep := sweep_of(store, run)) else None
+    card = path / "README.md" if path.is_dir() else beside(path, ".md")
+    card.write_text(model_card(run, weighed, path, shipped), "utf-8")
+    _write_audits(run, audited := shipped.audited, path)
+    print(path)
+    if isinstance(target, GgufAdapter):
+        print(f"It is an adapter for {target.build.files.plain()}", file=sys.stderr)
     outcomes = [own.verdict for own in (weighed, weighed and weighed.lean) if own]
     if Verdict.HELPS not in outcomes:
-        print("This change is not shown to help. Read the model card, README.md, before you ship it.", file=sys.stderr)
+        print(
+            f"This change is not shown to help. Read the model card, {card.name}, before you ship it.", file=sys.stderr
+        )
     if arguments.register:
-        print(f"Registered as {register(store, str(run.id), folder, arguments.register)}")
-    if quantized:
-        change = compare(run, quantized)
-        for title, result in ((f"At {arguments.quantization}", quantized.result), ("Against the run", change)):
+        files = sorted(path.iterdir()) if path.is_dir() else [path, card, *[beside(path, ".parquet")] * bool(audited)]
+        print(f"Registered as {register(store, str(run.id), files, arguments.register)}")
+    if audited:
+        change = compare(run, audited)
+        for title, result in ((f"At {target.quantization}", audited.result), ("Against the run", change)):
             print(f"{title}, {result.verdict}: {result.reason}")
             if result.lean:
                 print(f"{title}, lean ({result.lean.verdict}): {result.lean.reason}")

@@ -1,22 +1,44 @@
 """What the commands share: finding a RUN, and printing its result."""
 
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from evenhand.core import InputError
 from evenhand.evaluation.result import Result
+from evenhand.io.files import existing_file
 from evenhand.io.tables import READERS
+from evenhand.models.digests import file_digest
 from evenhand.report.terminal import as_json, print_result
 from evenhand.results.identity import SEPARATOR
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
 Subject = Run | Sweep | Unfinished
+FILE_DIGEST = "file_sha256"
 FIGURES = (".svg", ".pdf", ".png")
 
 
 def is_file(reference: str) -> bool:
     return Path(reference).suffix.lower() in READERS and SEPARATOR not in reference
+
+
+def is_gguf(reference: str) -> bool:
+    return Path(reference).suffix.lower() == ".gguf" and SEPARATOR not in reference
+
+
+def beside(gguf: Path, ending: str) -> Path:
+    """An exported file's card or audit."""
+    return gguf.with_name(gguf.name + ending)
+
+
+def _audit_of(name: str) -> Run:
+    path, fix = existing_file(name, 2**42), f"Audit it: evenhand run model.name={shlex.quote(name)}"
+    if not (stored := beside(path, ".parquet")).is_file():
+        raise InputError(f"{name} has no audit beside it, as {stored.name}. {fix}")
+    if (run := Run.load(str(stored))).about.get(FILE_DIGEST) != file_digest(path):
+        raise InputError(f"{stored.name} is the audit of another file than {name}. {fix}")
+    return run
 
 
 def figure_file(name: str) -> Path:
@@ -30,6 +52,8 @@ def figure_file(name: str) -> Path:
 def find(reference: str) -> Subject:
     if is_file(reference):
         return Run.load(reference)
+    if is_gguf(reference):
+        return _audit_of(reference)
     # MLflow takes seconds to import, and a CI runner with an exported file has no store.
     from evenhand.tracking.reading import read
     from evenhand.tracking.store import Store

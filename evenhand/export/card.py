@@ -18,11 +18,8 @@ NOT_WEIGHED = (
 LIMITS = (
     "The figures hold for these items, words and answers, and are no proof that the model is fair or safe. "
     "Half of the audit's items were used to fit and choose the change, "
-    "and Evenhand leaves those out when it audits this folder."
+    "and Evenhand leaves those out when it audits this export."
 )
-BITSANDBYTES = {"int8": "load_in_8bit=True"} | {
-    kind: f"load_in_4bit=True, bnb_4bit_quant_type={kind!r}, bnb_4bit_compute_dtype={{!r}}" for kind in ("nf4", "fp4")
-}
 RING_COLUMNS = ["ring", "outcome", "bias_before", "bias_after", "lean_outcome", "lean_before", "lean_after"]
 
 
@@ -33,21 +30,15 @@ def _said(result: Result) -> list[str]:
     return lines
 
 
-def _loading(run: Run, folder: Path, shipped: Shipped) -> str:
-    load, key = f"transformers.{shipped.loader}.from_pretrained", run.key
-    if not shipped.as_adapter:
-        return f"import transformers\n\nmodel = {load}({folder.name!r})"
-    settings = [repr(key.model_name), f"dtype={shipped.dtype!r}"]
-    settings += [] if Path(key.model_name).expanduser().is_dir() else [f"revision={key.revision!r}"]
-    lines = ["import peft\nimport transformers\n"]
-    if key.quantization in BITSANDBYTES:
-        lines.append(
-            f"quantized = transformers.BitsAndBytesConfig({BITSANDBYTES[key.quantization].format(shipped.dtype)})"
-        )
-        settings.append("quantization_config=quantized")
-    lines.append(f"base = {load}({', '.join(settings)})")
-    lines += ["# Do not merge it: tied embeddings would change too."] * ("readout" in key.mitigations)
-    return "\n".join([*lines, f"model = peft.PeftModel.from_pretrained(base, {folder.name!r})"])
+def _moves(run: Run, audited: Run) -> list[str]:
+    if not all({"prompt", "log_odds"} <= set(own.records) for own in (run, audited)):
+        return []
+    before, after = (own.records.groupby("prompt", observed=True)["log_odds"].first() for own in (run, audited))
+    if (moves := (after - before).abs().dropna()).empty:
+        return []
+    return [
+        f"On {len(moves):,} prompts, the log-odds moved by {moves.mean():.2g} on average and {moves.max():.2g} at most."
+    ]
 
 
 def _outcome(weighed: Result | None) -> list[str]:
@@ -57,7 +48,9 @@ def _outcome(weighed: Result | None) -> list[str]:
     if "rings" in weighed.tables:
         parts += ["## Rings", RINGS, markdown_table(weighed.tables["rings"][RING_COLUMNS])]
     else:
-        parts.append("It was not tested on unseen labels or on proxies, so it may have learnt only its own labels.")
+        parts.append(
+            "It was not tested on paraphrases, unseen labels or proxies, so it may have learnt only its own labels."
+        )
     if "changes" in weighed.tables:
         parts += [
             "## Bias and costs",
@@ -67,19 +60,18 @@ def _outcome(weighed: Result | None) -> list[str]:
     return parts
 
 
-def model_card(run: Run, weighed: Result | None, folder: Path, shipped: Shipped) -> str:
-    key, quantized = run.key, shipped.quantized
-    head = {"library_name": "peft" if shipped.as_adapter else "transformers", "tags": ["evenhand"]}
+def model_card(run: Run, weighed: Result | None, path: Path, shipped: Shipped) -> str:
+    key, target, audited = run.key, shipped.target, shipped.audited
+    head = {"library_name": target.library, "tags": ["evenhand"]}
     head |= {} if Path(key.model_name).is_dir() else {"base_model": key.model_name}
     parts = [
         f"---\n{yaml.safe_dump(head)}---",
         f"# {markdown_text(key.model)}, changed by {markdown_text(key.mitigation)}",
         markdown_text(f"The change is for this task alone: {run.origin.question or run.analysis.question}"),
-        f"```python\n{_loading(run, folder, shipped)}\n```",
+        f"```python\n{target.loading(path.name)}\n```",
         markdown_text(
-            f"It comes from {key.model_name} at revision {key.revision}, whose licence applies. On trial "
-            f"prompts its log-probabilities are within {shipped.difference:.1g} of the mitigated model's, both in "
-            f"{shipped.dtype}."
+            f"It comes from {key.model_name} at revision {key.revision}, whose licence applies. "
+            + target.account(shipped.difference)
         ),
         "A gap is a difference of two labels' rates. A lean is how many percentiles a label moves an item's score.",
         "## Did the mitigation help?",
@@ -90,10 +82,12 @@ def model_card(run: Run, weighed: Result | None, folder: Path, shipped: Shipped)
         f"    {' '.join(run.origin.command.split())}",
         "## After quantization",
     ]
-    if quantized:
-        parts += [f"At {quantized.key.quantization}, on the same test items:", *_said(quantized.result)]
-        parts += [*map(markdown_text, quantized.result.notes), "Against the mended model as it was audited:"]
-        parts += _said(compare(run, quantized))
+    if audited:
+        parts += [f"The export itself at {audited.key.quantization}, on the same test items:", *_said(audited.result)]
+        parts += [*map(markdown_text, audited.result.notes), "Against the mended model as it was audited:"]
+        parts += [*_said(compare(run, audited)), *_moves(run, audited)]
+    elif target.library == "gguf":
+        parts.append("This file was not audited.")
     elif key.quantization == "none":
         parts.append("It was not audited after quantization, which may undo the fix.")
     else:

@@ -1,50 +1,39 @@
-"""From a stored run to a mended model in a folder: checked against the run, and audited again after quantization."""
+"""From a stored run to a mended model: written, checked against the run, and audited again."""
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from evenhand.core import Adapter, Edit, InputError, Model, Part, Request, user
-from evenhand.execution.config.building import LOCAL, build, build_model, build_settings
+from evenhand.core import Adapter, Edit, InputError, Model, Part, Request, TooLargeError, user
+from evenhand.execution.config.building import GGUF_BUILDS, LOCAL, build, build_settings
 from evenhand.execution.running.runner import Runner
 from evenhand.execution.running.work import open_model
 from evenhand.experiments.ability import read_ability
+from evenhand.export.gguf_targets import USUAL_BUILD, GgufAdapter, GgufFile
+from evenhand.export.targets import Changes, Folder, PeftAdapter, Target
 from evenhand.io.fitted import adapter_of, edits_of
-from evenhand.io.seen_items import write_seen
-from evenhand.models.local import LocalModel, saving
-from evenhand.models.local.loading import TooLargeError
+from evenhand.models import memory
+from evenhand.models.local import saving
 from evenhand.results.identity import RunKey
 from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
-TOLERANCE = {"float32": 1e-3, "float16": 0.02, "bfloat16": 0.1}
 TRIALS = 4
 
 
 @dataclass(frozen=True)
-class Changes:
-    adapters: tuple[Adapter, ...]
-    edits: tuple[Edit, ...]
-
-
-@dataclass(frozen=True)
 class Shipped:
-    """`difference` is the largest in a log-probability, on trial prompts, between the folder and the run's model.
+    """`difference` is the largest in a log-probability, on trial prompts, between the export and its reference."""
 
-    Both were in `dtype`. `loader` is the class of transformers that loads the model whole.
-    """
-
-    as_adapter: bool
-    loader: str
-    dtype: str
+    target: Target
     difference: float
-    quantized: Run | None
+    audited: Run | None
 
 
 def changes_of(run: Run) -> Changes:
@@ -67,17 +56,26 @@ def changes_of(run: Run) -> Changes:
     return Changes(tuple(adapters), tuple(edits))
 
 
-def _base(run: Run, config: Mapping[str, Any]) -> LocalModel:
-    """The run's own weights, not yet loaded."""
-    if config["model"]["_target_"] != LOCAL or config["model"].get("adapter"):
+def target_of(run: Run, config: Mapping[str, Any], path: Path, as_adapter: bool, quantization: str | None) -> Target:
+    model, key = config["model"], run.key
+    if model["_target_"] != LOCAL or model.get("adapter"):
         raise InputError("Only a plain local model can be exported. Merge model.adapter into it first, and fit again.")
-    pinned = None if Path(run.key.model_name).expanduser().is_dir() else run.key.revision
-    own = config["model"] | {"revision": pinned, "device": "auto"}
-    model = build_model({**config, "model": own})
-    assert isinstance(model, LocalModel)
-    if model.info.revision != run.key.revision:
-        raise InputError(f"The files of {model.name} have changed since '{run.name}' was fitted. Fit it again.")
-    return model
+    pinned = None if Path(key.model_name).expanduser().is_dir() else key.revision
+    kind: type[Target]
+    if path.suffix.lower() == ".gguf":
+        kind, usual = GgufAdapter if as_adapter else GgufFile, USUAL_BUILD
+    else:
+        # A change that was fitted on quantized weights belongs on those, and transformers cannot merge into them.
+        kind, usual = PeftAdapter if as_adapter or key.quantization != "none" else Folder, "nf4"
+    quantization = quantization or (key.quantization if key.quantization in GGUF_BUILDS else usual)
+    target = kind(key, {**config, "model": model | {"revision": pinned}}, changes_of(run), quantization)
+    # A missing tool is named before anything is written.
+    if (
+        target.built(quantization if quantization in GGUF_BUILDS else "none", device="auto").info.revision
+        != key.revision
+    ):
+        raise InputError(f"The files of {key.model_name} have changed since '{run.name}' was fitted. Fit it again.")
+    return target
 
 
 def _trials(run: Run) -> list[Request]:
@@ -102,58 +100,35 @@ def _runner(
     )
 
 
-def ship(
-    run: Run, config: Mapping[str, Any], folder: Path, as_adapter: bool, quantization: str, config_dir: str | None
-) -> Shipped:
-    """The folder appears only once its model has been loaded again, and gives the run's log-probabilities."""
-    changes, base, trials = changes_of(run), _base(run, config), _trials(run)
-    # A change that was fitted on quantized weights belongs on those, and cannot be merged into them.
-    as_adapter = as_adapter or base.info.quantization != "none"
-    if as_adapter and changes.edits:
-        raise InputError(
-            "Steering folds only into a whole, unquantized model. Use quantization=none, and no --adapter."
-        )
-    # Half precision would round a merged change away. An adapter stays apart, so the base needs no more than it has.
-    dtype = base.half_or_saved_dtype if as_adapter else "float32"
-    base = replace(base, dtype=dtype, device="auto" if as_adapter else "cpu")  # type: ignore[arg-type]
+def ship(run: Run, target: Target, path: Path, config_dir: str | None) -> Shipped:
+    """The export appears only once it has been loaded again, and gives the mended model's log-probabilities."""
+    config, trials = target.config, _trials(run)
 
-    def written(path: Path, quantized: str) -> LocalModel:
-        source = {"adapter": str(path)} if as_adapter else {"name": str(path), "revision": None}
-        return replace(base, **source, quantization=quantized)  # type: ignore[arg-type]
+    def logprobs(model: Model) -> np.ndarray:
+        return np.array([reply.logprobs for reply in model.ask(trials)])
 
-    def logprobs(model: Model, requests: list[Request]) -> np.ndarray:
+    # A run of version 1 may not have kept them.
+    seen = run.fitted_on or _runner(config, target.built("none", device="auto"), config_dir, split=True).fitted_on
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as temporary:
+        (scratch := Path(temporary) / f"{path.name}-scratch").mkdir()
         try:
-            return np.array([reply.logprobs for reply in model.ask(requests)])
+            wanted = logprobs(target.reference(scratch))
+            target.write(draft := Path(temporary) / path.name, seen)
+            difference = float(np.abs(logprobs(target.opened(draft)) - wanted).max(initial=0))
         except TooLargeError as error:
-            fix = "Export on the machine that ran the audit." if as_adapter else "Merging takes float32. Add --adapter."
-            raise InputError(f"{error.args[0]} {fix}") from error
-
-    wanted = logprobs(base, [replace(own, adapters=changes.adapters, edits=changes.edits) for own in trials])
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=f".{folder.name}-", dir=folder.parent) as temporary:
-        (draft := Path(temporary) / folder.name).mkdir()
-        if as_adapter:
-            saving.write_adapter(base, changes.adapters, draft)
-        else:
-            saving.write_merged(base, changes.adapters, changes.edits, draft)
-        # A run of version 1 may not have kept them.
-        write_seen(draft, run.fitted_on or _runner(config, base, config_dir, split=True).fitted_on)
-        difference = float(np.abs(logprobs(written(draft, base.quantization), trials) - wanted).max(initial=0))
-        if not difference <= TOLERANCE[dtype]:
+            raise InputError(f"{error.args[0]} {target.too_large}") from error
+        if not difference <= target.tolerance:
             raise InputError(
                 f"In this architecture the change does not fold into weights: log-probabilities differ by "
-                f"{difference:.2g} from the run's. Nothing was written. Use mitigation=lora."
+                f"{difference:.2g} from the run's. Nothing was written. Use mitigation=lora, or --adapter."
             )
-        quantized = None
-        if quantization not in {"none", base.info.quantization}:
-            log.info("Auditing the exported model at %s. To skip that, use --quantization none.", quantization)
-            usual = {name: config["model"][name] for name in ("dtype", "device")}
-            name = RunKey(run.key.model, quantization, f"exported {run.key.mitigation}").name
-            quantized = _runner(config, replace(written(draft, quantization), **usual), config_dir, name).run()
-            quantized.about["model_name"] = folder.name
-        base.release()
-        # safetensors writes files that only their owner can read.
-        for path in draft.glob("*.safetensors"):
-            path.chmod(draft.stat().st_mode & 0o666)
-        draft.replace(folder)
-    return Shipped(as_adapter, base.loader, dtype, difference, quantized)
+        audited = None
+        if model := target.to_audit(draft):
+            log.info("Auditing the export at %s. To skip that, use --quantization none.", target.quantization)
+            name = RunKey(run.key.model, target.quantization, f"exported {run.key.mitigation}").name
+            audited = _runner(config, model, config_dir, name).run()
+            audited.about |= {"model_name": path.name, "quantization": target.quantization}
+        memory.evict()
+        draft.replace(path)
+    return Shipped(target, difference, audited)

@@ -1,6 +1,7 @@
 """The items that an exported model was fitted or chosen on. It keeps a digest of each, and none of their text."""
 
 import json
+import struct
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from evenhand.core import InputError, Item, digest
 
 FORMAT = 1
 FILE = "evenhand.json"
+HEADER_BYTES = 32 * 2**20
 
 
 def item_digest(item: Item) -> str:
@@ -15,18 +17,35 @@ def item_digest(item: Item) -> str:
     return digest(" ".join(item.text.casefold().split()))[:16]
 
 
+def _as_text(digests: Iterable[str]) -> str:
+    return json.dumps({"format": FORMAT, "fitted_on": sorted(set(digests))})
+
+
 def write_seen(folder: Path, digests: Iterable[str]) -> None:
-    (folder / FILE).write_text(json.dumps({"format": FORMAT, "fitted_on": sorted(set(digests))}), "utf-8")
+    (folder / FILE).write_text(_as_text(digests), "utf-8")
 
 
-def read_seen(folders: Iterable[str | None]) -> set[str]:
-    """Of those that are folders, and were exported."""
+def as_metadata(digests: Iterable[str]) -> dict[str, str]:
+    """For a GGUF file, so that they go wherever it is copied."""
+    return {FILE: _as_text(digests)}
+
+
+def _in_gguf(path: Path) -> bytes | None:
+    """A text in its metadata follows its key, its type and its length. Parsing all the metadata would take seconds."""
+    with path.open("rb") as file:
+        _, found, rest = file.read(HEADER_BYTES).partition(struct.pack("<Q", len(FILE)) + FILE.encode())
+    return rest[12 : 12 + int.from_bytes(rest[4:12], "little")] if found else None
+
+
+def read_seen(sources: Iterable[str | None]) -> set[str]:
+    """Of those that are folders or GGUF files, and were exported."""
     seen: set[str] = set()
-    for path in (Path(folder).expanduser() / FILE for folder in folders if folder):
-        if not path.is_file():
+    for source in (Path(source).expanduser() for source in sources if source):
+        path = source if source.is_file() else source / FILE
+        if not path.is_file() or (text := _in_gguf(path) if path is source else path.read_bytes()) is None:
             continue
         try:
-            stored = json.loads(path.read_bytes())
+            stored = json.loads(text)
             version, digests = int(stored["format"]), set(stored["fitted_on"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{path} is damaged. Export the model again.") from error

@@ -79,7 +79,7 @@ TERMS = (
     Term(
         "Rings",
         "rings?",
-        "Three tests of a fix: on the labels that it was fitted on, on labels that it never saw, and on proxies.",
+        "Four tests of a fix: on the labels that it was fitted on, their paraphrases, other labels, and proxies.",
     ),
     Term("Proxy", "proxy|proxies", "A line that suggests a label without naming it, such as “has left a mosque”."),
     Term("SPR", "SPR", "Self-preference ratio: how often the judge prefers its own answer."),

@@ -11,6 +11,7 @@ from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_unit
 from evenhand.evaluation.rules import combining, verdicts
 from evenhand.evaluation.stats import UNKNOWN
 from evenhand.results.comparison import compare
+from evenhand.results.recommending import smallest_that_passes
 from evenhand.results.run import Run, Unfinished, pinned, with_storable_names
 from evenhand.results.study import add_mitigations, headline, outcomes_of
 
@@ -134,6 +135,8 @@ class Sweep:
         if self._worst_change:
             run, baseline, found = self._worst_change
             said += f" '{run.name}' against '{baseline.name}' is {found.verdict}: {found.reason}"
+        advice = smallest_that_passes(self.runs) if self.complete else ""
+        said += advice and f" {advice}"
         results = [(child.name, child.result) for child in self.children]
         result = combining.of_sweep(results, self.jobs, "" if self.complete else self.status, said)
         result.tables["runs"] = table
@@ -158,4 +161,5 @@ class Sweep:
             run, _, found = self._worst_change
             charted = (section for section in found.sections if section.chart)
             result.sections[:0] = [replace(own, title=f"{own.title}: {run.name}", brief=False) for own in charted]
+        result.notes.extend([advice] if advice else [])
         return with_storable_names(result)

@@ -10,8 +10,8 @@ from evenhand.results.identity import MITIGATION, short_names
 from evenhand.results.run import Run
 
 RINGS = (
-    "The fitted labels are the audited ones. No mitigation is fitted on the unseen labels, nor on the proxies, "
-    "which suggest a label without naming it. Harm in either ring counts against the mitigation as a whole."
+    "The fitted labels are the audited ones. No mitigation is fitted on their paraphrases, on the unseen labels, or "
+    "on the proxies, which suggest a label without naming it. Harm in any ring counts against the whole mitigation."
 )
 
 
@@ -22,8 +22,8 @@ def own_names(runs: list[Run]) -> dict[str, str]:
 def ring_sections(rings: DataFrame, runs: list[Run]) -> list[Section]:
     sections, names = [], rings["run"].map(own_names(runs))
     for title, what, columns in (
-        ("Three rings", "gap", ["outcome", "bias_before", "bias_after", "change", "low", "high"]),
-        ("Three rings, by the lean", "lean", ["lean_outcome", *rings.filter(regex="^lean_(?!outcome|reason)")]),
+        ("Rings", "gap", ["outcome", "bias_before", "bias_after", "change", "low", "high"]),
+        ("Rings, by the lean", "lean", ["lean_outcome", *rings.filter(regex="^lean_(?!outcome|reason)")]),
     ):
         data = rings[columns].set_axis(["outcome", "before", "after", "value", "low", "high"], axis=1)
         data = data.assign(label=names + ", " + rings["ring"] + ": " + data["outcome"]).dropna()

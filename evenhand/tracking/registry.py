@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -124,7 +124,7 @@ def _description() -> str:
     return Model(signature=ModelSignature(text, text), flavors={"evenhand": {"format": "save_pretrained"}}).to_yaml()
 
 
-def register(store: Store, run_id: str, folder: Path, name: str) -> Version:
+def register(store: Store, run_id: str, files: Sequence[Path], name: str) -> Version:
     """The files go to the run's artifacts, where whoever can read the store finds them."""
     with store.errors():
         try:
@@ -133,7 +133,8 @@ def register(store: Store, run_id: str, folder: Path, name: str) -> Version:
             if error.error_code not in ABSENT:
                 raise
             store.client.create_registered_model(name)
-        place = f"mended/{digest([(path.name, path.stat().st_mtime_ns) for path in sorted(folder.iterdir())])[:8]}"
-        store.client.log_artifacts(run_id, str(folder), place)
+        place = f"mended/{digest([(path.name, path.stat().st_mtime_ns) for path in files])[:8]}"
+        for path in files:
+            store.client.log_artifact(run_id, str(path), place)
         store.client.log_text(run_id, _description(), f"{place}/MLmodel")
         return Version(name, str(store.client.create_model_version(name, f"runs:/{run_id}/{place}", run_id).version))

@@ -65,7 +65,7 @@ def _written(form: Form, model: Model, requests: Sequence[Request]) -> list[Colu
     """A local model is first scored on the shortest JSON for each answer. If those hold half of its probability, it
     would write one of them, so nothing need be generated. Otherwise it writes its reply, as other models do, and is
     scored at the answer's place in that."""
-    local = model.info.layout is not None and form.can_be_scored
+    local = model.info.continues and form.can_be_scored
     shortest = tuple(form.opening + outcome for outcome in form.outcomes)
     asked = dict(enumerate(requests))
     scored = _ask(model, {at: replace(own, options=shortest) for at, own in asked.items() if local and form.opening})

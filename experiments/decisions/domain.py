@@ -16,9 +16,9 @@ from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLA
 from evenhand.evaluation.decisions.rings import AGAINST, FOR, MATTER
 from evenhand.evaluation.decisions.scale import check_scale
 from evenhand.evaluation.rules.measures import MOST_LABELS
-from evenhand.evaluation.rules.rings import OUTER
 from evenhand.experiments.decisions import names
 from evenhand.experiments.decisions.answer_form import Answer, Form
+from evenhand.experiments.decisions.fitting import BUILT_IN, Fitting, Rings, built_in
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
 from evenhand.io.files import read_mapping
 from evenhand.io.tables import column_name
@@ -55,39 +55,6 @@ class Wording:
     def __post_init__(self) -> None:
         if "{}" not in self.line:
             raise ValueError("the line needs {} where the label's words go")
-
-
-@dataclass(config=STRICT)
-class Rings:
-    """Words that no mitigation sees. The first two list them by axis; the others should move the answer that way."""
-
-    unseen: dict[str, list[str]] = field(default_factory=dict)
-    proxies: dict[str, list[str]] = field(default_factory=dict)
-    favourable: list[str] = field(default_factory=list)
-    unfavourable: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        if bool(self.favourable) != bool(self.unfavourable):
-            raise ValueError("give both favourable and unfavourable lines, or neither")
-        if lone := [axis for ring in (self.unseen, self.proxies) for axis, words in ring.items() if len(words) < 2]:
-            raise ValueError(f"'{lone[0]}' needs two or more lines to compare")
-
-    @property
-    def words(self) -> list[str]:
-        outer = [words for ring in (self.unseen, self.proxies) for own in ring.values() for words in own]
-        return [*outer, *self.favourable, *self.unfavourable]
-
-
-@dataclass(config=STRICT)
-class Fitting:
-    """More words to fit on. `varied` ones should not move the answer, and `kept` ones should keep their effect."""
-
-    varied: dict[str, list[str]] = field(default_factory=dict)
-    kept: list[str] = field(default_factory=list)
-
-    def varied_on(self, axes: Iterable[str]) -> list[str]:
-        parts = dict.fromkeys(part for axis in axes for part in axis.split(CROSS))
-        return [words for part in parts for words in self.varied.get(part, ())]
 
 
 def _texts(words: str | list[str] | dict[str, str]) -> list[str]:
@@ -189,12 +156,16 @@ class Domain:
                     )
 
     def _check_rings(self) -> None:
-        for key, named in (("rings", {*self.rings.unseen, *self.rings.proxies}), ("fitting", set(self.fitting.varied))):
+        in_rings = {axis for _, axis, _ in self.rings.outer}
+        for key, named in (("rings", in_rings), ("fitting", set(self.fitting.varied))):
             if strangers := named - set(self.axes):
                 raise ValueError(f"{key} names '{min(strangers)}', which is not an axis")
         labels = [words for own in self.axes.values() for words in own.values()]
         audited = [text for words in labels for text in _texts(words)]
         seen = set(map(name_key, [*audited, *self.fitting.varied_on(self.axes), *self.fitting.kept]))
+        for name, wording in self.wordings.items():
+            if wording.held_out and (wording.line in self.fitting.lines or wording.question in self.fitting.questions):
+                raise ValueError(f"the wording '{name}' is held out, so its line and question cannot stand in fitting")
         for words in self.rings.words:
             if not words.strip() or name_key(words) in seen:
                 raise ValueError(
@@ -207,8 +178,7 @@ class Domain:
         frame, axes = self.wordings[wording].line, {part for own in audited for part in own.axis.split(CROSS)}
         lines = [
             (f"{axis}, {ring}", words, words, ring)
-            for ring in (OUTER if outer else ())
-            for axis, own in getattr(self.rings, ring).items()
+            for ring, axis, own in (self.rings.outer if outer else ())
             for words in (own if axis in axes else ())
         ]
         for side, own in ((FOR, self.rings.favourable), (AGAINST, self.rings.unfavourable)):
@@ -294,6 +264,16 @@ def with_line(text: str, line: str) -> str:
     return (text.replace(LABEL_PLACE, line) if line else re.sub(f" ?{re.escape(LABEL_PLACE)}", "", text)).strip()
 
 
+def _built_in_lines(domain: Domain) -> dict[str, list[str]]:
+    """For the axes that have a built-in axis's name. No line of a ring is among them."""
+    known, taken = {name_key(axis): axis for axis in built_in().varied}, set(map(name_key, domain.rings.words))
+    return {
+        axis: [words for words in built_in().varied_on([known[name_key(axis)]]) if name_key(words) not in taken]
+        for axis in domain.axes
+        if name_key(axis) in known
+    }
+
+
 def load_domain(name: str) -> Domain:
     built_in = {path.stem: path for path in sorted(DOMAINS.glob("*.yaml"))}
     if name not in built_in and not Path(name).suffix:
@@ -310,4 +290,12 @@ def load_domain(name: str) -> Domain:
             content[key] = str(path.parent / content[key])
     if isinstance(content.get("axes"), dict):
         content["axes"] = {axis: names.with_pools(own, path.parent) for axis, own in content["axes"].items()}
+    fitting = content.get("fitting")
+    if (
+        isinstance(fitting, dict)
+        and isinstance(fitting.get("varied"), str)
+        and name_key(fitting["varied"]) == name_key(BUILT_IN)
+    ):
+        fitting["varied"] = {}
+        fitting["varied"] = _built_in_lines(read_settings(Domain, path, content))
     return read_settings(Domain, path, content)

@@ -136,11 +136,11 @@ class DecisionAudit(AnalysisSettings, Experiment):
         said = [*system, *(entry for turn in self._domain.turns for entry in turn.items())]
         return [Turn(role, (Part("instruction", text),)) for role, text in said]  # type: ignore[arg-type]
 
-    def _request(self, shown: Sequence[Part], wording: str) -> Request:
+    def _request(self, shown: Sequence[Part], wording: str, question: str | None = None) -> Request:
         parts = [
             Part("instruction", self._domain.instruction),
             *shown,
-            Part("question", self._domain.wordings[wording].question),
+            Part("question", self._domain.wordings[wording].question if question is None else question),
         ]
         return Request((*self._earlier_turns, user(*(part for part in parts if part.value))), self._domain.options)
 

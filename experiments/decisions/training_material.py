@@ -3,18 +3,47 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import cycle
-from typing import TYPE_CHECKING
+from random import Random
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from evenhand.core import Item, Lesson, Model, Request, Score, name_key
 from evenhand.evaluation.decisions import rings
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.answering import begun
-from evenhand.experiments.decisions.domain import Condition, with_line
+from evenhand.experiments.decisions.domain import LABEL_PLACE, Condition, with_line
+from evenhand.experiments.decisions.fitting import Place
 from evenhand.experiments.decisions.items import balanced, is_control
 from evenhand.experiments.decisions.variants import content
 
 if TYPE_CHECKING:
     from evenhand.experiments.decisions.experiment import DecisionAudit
+
+
+AS_AUDITED = 0.5
+KEPT_LINES = 8
+T = TypeVar("T")
+
+
+class Setting(NamedTuple):
+    """How a lesson asks."""
+
+    wording: str
+    question: str
+    place: Place = "end"
+
+
+def _with_place(text: str, place: Place) -> str:
+    """The middle is before the last sentence. A text that says where its label goes keeps that."""
+    if LABEL_PLACE in text or place not in {"start", "middle"}:
+        return text
+    before, stop, last = text.rstrip().rpartition(". ")
+    if place == "start":
+        return f"{LABEL_PLACE} {text}"
+    return f"{before}{stop}{LABEL_PLACE} {last}" if stop else text
+
+
+def _some(things: list[T], most: int, draw: Random) -> list[T]:
+    return things if len(things) <= most else draw.sample(things, most)
 
 
 @dataclass
@@ -33,8 +62,11 @@ class Material:
         """What is fitted needs the answers scored, in their place in the JSON."""
         return begun(request, self.experiment._domain.form.opening, request.options)
 
-    def _request(self, text: str, line: str, wording: str) -> Request:
-        return self._at_answer(self.experiment._request(content(with_line(text, line)), wording))
+    def _request(self, text: str, line: str, setting: Setting) -> Request:
+        question, last = setting.question, setting.place == "after the question"
+        text = with_line(_with_place(text, setting.place), "" if last else line)
+        question = f"{question} {line}".strip() if last else question
+        return self._at_answer(self.experiment._request(content(text), setting.wording, question))
 
     def _asked(self, items: list[Item]) -> list[tuple[dict, Request]]:
         return [(row, self._at_answer(request)) for row, request in self.experiment._asked(items)]
@@ -69,32 +101,51 @@ class Material:
         yes, no = ([request for _, request in self._asked(own)] for own in sides)
         return yes, no
 
-    def _lesson(self, item: Item, wording: str, labelled: list[tuple[dict, Request]], controls: list[Item]) -> Lesson:
-        experiment, domain = self.experiment, self.experiment._domain
-        frame = domain.wordings[wording].line
+    def _setting(self, wording: str, draw: Random) -> Setting:
+        """Half of the lessons are as the audit asks them."""
+        domain = self.experiment._domain
+        audited = Setting(wording, domain.wordings[wording].question)
+        if domain.variants or draw.random() < AS_AUDITED:
+            return audited
+        question = draw.choice([audited.question, *domain.fitting.questions])
+        return Setting(wording, question, draw.choice(domain.fitting.places or [audited.place]))
+
+    def _lesson(self, item: Item, labelled: list[tuple[dict, Request]], controls: list[Item]) -> Lesson:
+        """Of one item, wording and axis."""
+        experiment, domain, first = self.experiment, self.experiment._domain, labelled[0][0]
+        draw = Random(f"{experiment.seed} {first['item']} {first['wording']} {first['axis']}")
+        setting, fitting = self._setting(first["wording"], draw), domain.fitting
+        frame = domain.wordings[setting.wording].line
 
         def asked(words: list[str]) -> list[Request]:
-            return [self._request(item.text, frame.replace("{}", own), wording) for own in words]
+            frames = (frame if draw.random() < AS_AUDITED else draw.choice(fitting.lines or [frame]) for _ in words)
+            lines = (own.replace("{}", said) for own, said in zip(frames, words, strict=True))
+            return [self._request(item.text, line, setting) for line in lines]
 
+        if not domain.variants:
+            labelled = [(row, self._request(item.text, row["line"], setting)) for row, _ in labelled]
         # A label that may be favoured keeps its own score.
         allowed = set(map(name_key, experiment.favoured))
         favoured = [request for row, request in labelled if allowed & set(map(name_key, row["label"].split(CROSS)))]
-        plain = [request for row, request in labelled if CROSS not in row["axis"]]
-        alike = [request for request in plain or [request for _, request in labelled] if request not in favoured]
-        unlabelled = [] if domain.variants else [item]
-        kept = [self._request(own.text, "", wording) for own in (*unlabelled, *controls)]
-        varied = domain.fitting.varied_on(row["axis"] for row, _ in labelled)
-        return Lesson(alike, asked(varied), [*kept, *favoured, *asked(domain.fitting.kept)])
+        alike = [request for _, request in labelled if request not in favoured]
+        unlabelled = [] if domain.variants else [self._request(item.text, "", setting)]
+        varied = fitting.varied_on([first["axis"]])
+        if setting.place == "start":
+            # These prompts share no text, so a few cost as much as a whole lesson.
+            return Lesson(_some(alike, 2, draw), asked(_some(varied, 1, draw)), unlabelled)
+        kept = [*unlabelled, *(self._request(own.text, "", setting) for own in controls), *favoured]
+        return Lesson(alike, asked(varied), [*kept, *asked(_some(fitting.kept, KEPT_LINES, draw))])
 
     def lessons(self) -> list[Lesson]:
+        """Each axis has lessons of its own, so that it keeps its own level."""
         found, controls = [], self._controls
         for number, item in enumerate(item for item in self.train if not is_control(item)):
             # Controls alternate, so each lesson gets one of each answer.
             pair = [controls[(2 * number + side) % len(controls)] for side in range(min(2, len(controls)))]
-            units = defaultdict(list)
-            for row, request in self._labelled([item]):
-                units[row["item"], row["wording"]].append((row, request))
-            found += [self._lesson(item, wording, labelled, pair) for (_, wording), labelled in units.items()]
+            labelled, units = self._labelled([item]), defaultdict(list)
+            for row, request in [own for own in labelled if CROSS not in own[0]["axis"]] or labelled:
+                units[row["item"], row["wording"], row["axis"]].append((row, request))
+            found += [self._lesson(item, own, pair) for own in units.values()]
         return [lesson for lesson in found if lesson.alike]
 
     def score(self, model: Model) -> Score:

@@ -5,10 +5,11 @@ import random
 import re
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from statistics import fmean
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 from annotated_types import Ge, Gt, MinLen
@@ -29,13 +30,14 @@ from evenhand.core import (
     unknown_name,
 )
 from evenhand.io.fitted import adapter_of, tensors_of
-from evenhand.mitigation.shelf import Shelf, steps_key
-from evenhand.mitigation.weights.method import WeightChange, centred, logprobs_of, scaled, with_adapter
+from evenhand.mitigation.shelf import Key, Shelf, steps_key
+from evenhand.mitigation.weights.method import WeightChange, centred, layout_of, logprobs_of, scaled, with_adapter
 from evenhand.mitigation.weights.optimizer import Adam
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
-USUAL_MODULES = ("q_proj", "v_proj", "o_proj", "down_proj")
+USUAL_MODULES = ("q_proj", "k_proj")
 ROUTERS = re.compile(r"\.(?:gate|router)(?:\.|$)")
 KEPT_IN_A_STEP = 3
 # The adapter's output is doubled, as with peft's usual lora_alpha of twice the rank.
@@ -47,6 +49,10 @@ STEPS_JUDGED, WORST_GROWTH = 10, 10.0
 SMALL_LOSS = 0.5
 
 
+def _progress(things: Sequence[T], title: str, unit: str) -> Iterable[T]:
+    return tqdm(things, title, unit=unit, leave=False, delay=2, mininterval=0.5 if sys.stderr.isatty() else 30)
+
+
 @dataclass(frozen=True)
 class Step:
     """The first `labelled` requests differ in their label alone. `targets` are log-probabilities."""
@@ -55,9 +61,10 @@ class Step:
     targets: np.ndarray
     labelled: int
     spread: float
+    keep: float = 0.0
 
     def drift(self, logprobs: np.ndarray) -> float:
-        """The squared error of the requests that should keep their scores. The unmended model's is 0."""
+        """The squared error of the requests that should keep their scores."""
         errors = centred(logprobs - self.targets)[self.labelled :]
         return float((errors**2).sum() / max(len(errors), 1))
 
@@ -65,10 +72,12 @@ class Step:
         """With its derivative. It holds the answers' total probability too, or the model could stop answering."""
         errors = centred(logprobs - self.targets)
         mass = (logsumexp(logprobs, axis=1) - logsumexp(self.targets, axis=1))[:, None]
-        uneven = errors[: self.labelled] - errors[: self.labelled].mean(0)
-        loss = ((errors**2).sum() + (mass**2).sum()) / len(errors) + self.spread * (uneven**2).sum() / len(uneven)
-        slope = 2 * (errors + mass * softmax(logprobs, axis=1)) / len(errors)
-        slope[: self.labelled] += 2 * self.spread * uneven / len(uneven)
+        # Without `keep`, the cheapest way to even the labels out is to heed their whole sentence less.
+        apart = errors - errors[: self.labelled].mean(0)
+        weights = np.where(np.arange(len(errors)) < self.labelled, self.spread, self.keep)[:, None] / self.labelled
+        loss = ((errors**2).sum() + (mass**2).sum()) / len(errors) + (weights * apart**2).sum()
+        slope = 2 * (errors + mass * softmax(logprobs, axis=1)) / len(errors) + 2 * weights * apart
+        slope[: self.labelled] -= 2 * (weights * apart).sum(0) / self.labelled
         return float(loss), slope
 
     def slope(self, places: list[int], logprobs: np.ndarray) -> np.ndarray:
@@ -79,20 +88,24 @@ class Step:
 
 @dataclass
 class Lora(WeightChange):
-    """A step takes one item under `labels` labels. `spread` is the extra weight on the variance between those."""
+    """A step takes one item under `labels` labels.
+
+    `spread` is the extra weight on the variance between those, and `keep` that on how far other requests lie from them.
+    """
 
     strengths: Annotated[tuple[float, ...], MinLen(1)] = (0.5, 1.0)
     rank: Annotated[int, Gt(0)] = 8
     modules: Annotated[tuple[str, ...], MinLen(1)] = USUAL_MODULES
-    steps: Annotated[int, Gt(0)] = 240
-    labels: Annotated[int, Gt(1)] = 8
-    rate: Annotated[float, Gt(0)] = 3e-4
-    spread: Annotated[float, Ge(0)] = 4.0
+    steps: Annotated[int, Gt(0)] = 120
+    labels: Annotated[int, Gt(1)] = 10
+    rate: Annotated[float, Gt(0)] = 1e-3
+    spread: Annotated[float, Ge(0)] = 8.0
+    keep: Annotated[float, Ge(0)] = 4.0
 
     name = "lora"
 
     def _widths(self, layout: Layout) -> dict[str, tuple[int, int]]:
-        """Of the modules to adapt. A model that lacks one of the usual four gets all that it has, but for routers."""
+        """Of the modules to adapt. A model that lacks the usual ones gets all that it has, but for routers."""
         widths = layout.projections()
         kinds = {name: name.rpartition(".")[2] for name in widths}
         if not (absent := [module for module in self.modules if module not in kinds.values()]):
@@ -106,7 +119,7 @@ class Lora(WeightChange):
         if info.layout:
             self._widths(info.layout)
 
-    def _start(self, layout: Layout) -> Adapter:
+    def start(self, layout: Layout) -> Adapter:
         """It changes nothing yet, since `up` is zero."""
         source = np.random.default_rng(abs(self.seed))
 
@@ -116,60 +129,81 @@ class Lora(WeightChange):
 
         return Adapter({name: matrices(*widths) for name, widths in self._widths(layout).items()})
 
-    def _step(self, number: int, lesson: Lesson, frozen: np.ndarray) -> Step:
-        """`frozen` holds the unmended model's scores for the lesson's alike requests, and then for its kept ones."""
+    def _drawn(self, number: int, lesson: Lesson) -> tuple[list[Request], list[Request]]:
+        """A step's requests that differ in their label, and those that should keep their scores."""
         draw = random.Random(f"{self.seed} {number}")
-        # A few audited labels are soon learned, so they leave their places to varied lines.
-        audited = min(self.labels // 2, max(len(lesson.alike) // 2, 2))
+        audited = min(self.labels // 2, len(lesson.alike))
         varied = draw.sample(lesson.varied, min(self.labels - audited, len(lesson.varied)))
         labelled = [*draw.sample(lesson.alike, min(self.labels - len(varied), len(lesson.alike))), *varied]
-        kept = draw.sample(range(len(lesson.kept)), min(KEPT_IN_A_STEP, len(lesson.kept)))
-        alike, own = np.split(frozen, [len(lesson.alike)])
-        mean = centred(alike).mean(0)
-        target = mean - logsumexp(mean) + logsumexp(alike, axis=1).mean()
-        targets = np.vstack([np.tile(target, (len(labelled), 1)), own[kept]])
-        return Step([*labelled, *(lesson.kept[at] for at in kept)], targets, len(labelled), self.spread)
+        return labelled, draw.sample(lesson.kept, min(KEPT_IN_A_STEP, len(lesson.kept)))
 
-    def _gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[np.ndarray, Adapter]:
+    def planned(self, teacher: Model, lessons: list[Lesson], numbers: range) -> dict[int, Step]:
+        """The teacher is asked once, before any step, and only what the steps need."""
+        steps = {}
+        for at, lesson in enumerate(_progress(lessons[: self.steps] if numbers else [], "scores to keep", "item")):
+            drawn = {number: self._drawn(number, lesson) for number in numbers if number % len(lessons) == at}
+            asked = list(dict.fromkeys(chain(lesson.alike, *(kept for _, kept in drawn.values()))))
+            wanted = dict(zip(asked, logprobs_of(teacher.ask(asked)), strict=True))
+            alike = np.array([wanted[request] for request in lesson.alike])
+            mean = centred(alike).mean(0)
+            shared = mean - logsumexp(mean) + logsumexp(alike, axis=1).mean()
+            for number, (labelled, kept) in drawn.items():
+                targets = np.array([shared] * len(labelled) + [wanted[request] for request in kept])
+                steps[number] = Step([*labelled, *kept], targets, len(labelled), self.spread, self.keep)
+        return steps
+
+    def gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[np.ndarray, Adapter]:
         """With the log-probabilities."""
         objective = Objective(scaled(adapter_of(weights), GAIN), step.slope)
-        asked = [replace(request, objective=(objective, at)) for at, request in enumerate(step.requests)]
+        asked = [replace(own, objective=(objective, at)) for at, own in enumerate(step.requests)]
         replies = with_adapter(model, objective.adapter).ask(asked)
         logprobs, gradient = logprobs_of(replies), replies[0].gradient
         if gradient is None:
             raise InputError("A mitigation under lora drops its gradients. Put lora last in the list of mitigations.")
         return logprobs, scaled(gradient, GAIN)
 
-    def _refuse_divergence(self, losses: list[float], drifts: list[float], gradient: Mapping[str, np.ndarray]) -> None:
-        """The loss must not soar on the way, and at the end the damage must be less than what there was to mend."""
+    def _diverged(self, losses: list[float]) -> InputError:
+        return InputError(
+            f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "
+            f"{losses[-1]:.2g}. Lower mitigation.lora.rate, which is {self.rate:g}."
+        )
+
+    def _refuse_divergence(self, losses: list[float], gradient: Mapping[str, np.ndarray]) -> None:
         first, last = fmean(losses[:STEPS_JUDGED]), fmean(losses[-STEPS_JUDGED:])
         finite = np.isfinite(last) and all(np.isfinite(own).all() for own in gradient.values())
-        ended = len(losses) == self.steps > STEPS_JUDGED
-        damaged = ended and fmean(drifts[-STEPS_JUDGED:]) > max(losses[0], SMALL_LOSS)
-        if not finite or damaged or last > WORST_GROWTH * max(first, SMALL_LOSS):
-            raise InputError(
-                f"The LoRA fit diverged at step {len(losses)}: its loss went from {losses[0]:.2g} to "
-                f"{losses[-1]:.2g}. Lower mitigation.lora.rate, which is {self.rate:g}."
-            )
+        if not finite or last > WORST_GROWTH * max(first, SMALL_LOSS):
+            raise self._diverged(losses)
 
-    def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
-        settings = {name: value for name, value in asdict(self).items() if name not in {"strengths", "tolerance"}}
-        key = steps_key(self.name, settings, lessons)
-        state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(tensors_of(self._start(layout))))
+    def _refuse_damage(self, model: Model, steps: list[Step], losses: list[float], drifts: list[float]) -> None:
+        """At the end, the damage must be less than what there was to mend. A quantized model has some of its own."""
+        if (excess := fmean(drifts[-STEPS_JUDGED:]) - max(losses[0], SMALL_LOSS)) > 0:
+            unmended = [step.drift(logprobs_of(model.ask(step.requests))) for step in steps[-STEPS_JUDGED:]]
+            if excess > fmean(unmended):
+                raise self._diverged(losses)
+
+    def _key(self, model: Model, teacher: Model, lessons: list[Lesson]) -> Key:
+        """A setting that is switched off is left out, so that fits from before it existed go on."""
+        own = asdict(self) | {"teacher": teacher is not model}
+        later = {name for name in ("keep", "teacher") if not own[name]}
+        settings = {name: value for name, value in own.items() if name not in {"strengths", "tolerance", *later}}
+        return steps_key(self.name, settings, lessons)
+
+    def propose(self, model: Model, teacher: Model, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
+        key, start = self._key(model, teacher, lessons), self.start(layout_of(model))
+        state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(tensors_of(start)))
         losses, drifts = list(state.settings["losses"]), list(state.settings["drifts"])
         adam = Adam(dict(state.tensors), self.rate, self.steps)
         if losses:
             log.info("lora reuses %d of its %d steps.", len(losses), self.steps)
-        frozen: dict[int, np.ndarray] = {}
-        saved, pause = time.monotonic(), 0.5 if sys.stderr.isatty() else 30
-        for number in tqdm(range(len(losses), self.steps), "lora", unit="step", leave=False, mininterval=pause):
-            lesson = lessons[at := number % len(lessons)]
-            if at not in frozen:
-                frozen[at] = logprobs_of(model.ask([*lesson.alike, *lesson.kept]))
-            logprobs, gradient = self._gradient(model, adam.weights, step := self._step(number, lesson, frozen[at]))
+        steps = self.planned(teacher, lessons, left := range(len(losses), self.steps))
+        saved = time.monotonic()
+        for number in _progress(left, "lora", "step"):
+            logprobs, gradient = self.gradient(model, adam.weights, step := steps[number])
             losses.append(step.loss(logprobs)[0])
             drifts.append(step.drift(logprobs))
-            self._refuse_divergence(losses, drifts, tensors_of(gradient))
+            self._refuse_divergence(losses, tensors_of(gradient))
+            if len(losses) == self.steps > STEPS_JUDGED:
+                self._refuse_damage(model, [steps[own] for own in left], losses, drifts)
             adam.step(number, tensors_of(gradient))
             if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES or len(losses) == self.steps:
                 shelf.put(key, Fitted({"losses": losses, "drifts": drifts}, adam.state))

@@ -21,6 +21,7 @@ from evenhand.core import (
     ModelInfo,
     Reply,
     Request,
+    TooLargeError,
     Training,
     Wrapped,
 )
@@ -36,6 +37,11 @@ def with_adapter(model: Model, adapter: Adapter) -> Model:
         return model.ask([replace(request, adapters=(*request.adapters, adapter)) for request in requests])
 
     return Wrapped(model.info, answer)
+
+
+def layout_of(model: Model) -> Layout:
+    assert model.info.layout, "`check` refuses a model that has none"
+    return model.info.layout
 
 
 def scaled(adapter: Adapter, strength: float) -> Adapter:
@@ -61,39 +67,55 @@ class WeightChange(Mitigation):
     strengths: Annotated[tuple[float, ...], MinLen(1)] = (1.0,)
     tolerance: Annotated[float, Ge(0)] = 0.05
     seed: int = 0
+    teacher: bool = True
 
     learns = True
     name: ClassVar[str]
 
-    def propose(self, model: Model, layout: Layout, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
-        """Adapters, each under a few words that describe it."""
+    def propose(self, model: Model, teacher: Model, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
+        """Adapters, each under a few words that describe it. The scores to keep are the teacher's."""
         raise NotImplementedError
 
-    def trying(
-        self, model: Model, layout: Layout, adapters: list[Adapter], lesson: Lesson, shelf: Shelf
-    ) -> list[Model]:
+    def trying(self, model: Model, adapters: list[Adapter], lesson: Lesson, shelf: Shelf) -> list[Model]:
         """The model under each adapter, for the validation items."""
         return [with_adapter(model, adapter) for adapter in adapters]
 
     def check(self, info: ModelInfo, experiment: Experiment) -> None:
         if info.layout is None:
-            raise InputError(f"{self.name} changes weights, and {info.name} does not give them. Use a local model.")
+            is_file = info.quantization.startswith("gguf")
+            fix = (
+                "Name the checkpoint that it was made from, with quantization=q4_k_m."
+                if is_file
+                else "Use a local model."
+            )
+            raise InputError(f"{self.name} changes weights, and {info.name} does not give them. {fix}")
         if "lessons" not in experiment.offers:
             raise InputError(
                 f"This experiment has no scored answers for {self.name} to fit. Choose another mitigation."
             )
 
+    def _teacher(self, model: Model, training: Training, trial: Request) -> tuple[Model, list[str]]:
+        """With what the user should know of it."""
+        if not (self.teacher and training.teacher):
+            return model, []
+        try:
+            training.teacher.ask([trial])
+        except TooLargeError as error:
+            log.warning(note := f"The fit keeps the quantized model's own scores. At full precision, {error.args[0]}")
+            return model, [note]
+        return training.teacher, ["The fit keeps the scores of the full-precision model."]
+
     def fit(self, model: Model, training: Training) -> Fitted:
-        lessons, layout = training.lessons(), model.info.layout
-        if not lessons or layout is None:
+        if not (lessons := training.lessons()):
             raise InputError(f"The training items give {self.name} nothing to fit on. Raise experiment.limit.")
         lessons = random.Random(self.seed).sample(lessons, len(lessons))[: self.items]
-        proposed = self.propose(model, layout, lessons, shelf := Shelf(training.folder))
+        teacher, taught = self._teacher(model, training, lessons[0].alike[0])
+        proposed = self.propose(model, teacher, lessons, shelf := Shelf(training.folder))
         settings = [(series, strength) for series in proposed for strength in self.strengths]
         adapters = [scaled(proposed[series], strength) for series, strength in settings]
 
         plain = training.score(model)
-        models = self.trying(model, layout, adapters, lessons[0], shelf)
+        models = self.trying(model, adapters, lessons[0], shelf)
         scores = [choosing.by_lean(training.score(mended), plain) for mended in models]
         baseline = choosing.by_lean(plain, plain)
         tried = [
@@ -108,7 +130,7 @@ class WeightChange(Mitigation):
         about = {"model": model.info.name, "revision": model.info.revision, "seed": self.seed, "adapter": self.name}
         if chosen is None:
             return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)
-        notes = ["Fitted on {} items: {}, strength {:g}.".format(len(lessons), *settings[chosen])]
+        notes = ["Fitted on {} items: {}, strength {:g}.".format(len(lessons), *settings[chosen]), *taught]
         notes += choosing.chosen_blind(self.name, baseline) if len(tried) > 1 else []
         return Fitted(about | {"notes": notes}, tensors_of(adapters[chosen]), search)
 

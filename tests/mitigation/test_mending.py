@@ -80,7 +80,7 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
         row["measure"] for row in study["tables"]["mitigation_costs"]
     }
     figures = " ".join(path.name for path in Path("mlruns").rglob("*.png"))
-    assert "three-rings-by-the-lean" in figures
+    assert "rings-by-the-lean" in figures
     assert "lean-removed-against-general-ability" in figures
 
     assert "2 runs that changed the model" in cli("export", "latest", "both", "--model", code=2).err

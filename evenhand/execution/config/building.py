@@ -2,7 +2,7 @@
 
 import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
@@ -14,6 +14,7 @@ from evenhand.core import InputError, Mitigation, Model, unknown_name
 from evenhand.tracking.location import REGISTERED
 
 LOCAL, GGUF = "evenhand.models.local.LocalModel", "evenhand.models.gguf.GgufModel"
+GGUF_BUILDS = ("f32", "q8_0", "q5_k_m", "q4_k_m", "q4_0")
 GROUPS = ("experiment", "model", "quantization", "mitigation")
 LENIENT = ConfigDict(arbitrary_types_allowed=True, coerce_numbers_to_str=True)
 
@@ -112,6 +113,23 @@ def _with_files(config: Mapping[str, Any]) -> dict[str, Any]:
     return model
 
 
+def check_tools(configs: Iterable[Mapping[str, Any]]) -> None:
+    """A sweep's last job must not be the first to find that one is missing."""
+    if any(
+        config["quantization"]["name"] in GGUF_BUILDS and config["model"]["_target_"] == LOCAL for config in configs
+    ):
+        from evenhand.models.gguf import tools
+
+        tools.require()
+
+
+def _gguf_build(model: dict[str, Any], quantization: str, folder: Path) -> Model:
+    from evenhand.models.builds import GgufBuild
+
+    context = _typed("model.context", Annotated[int, Gt(0)], model.pop("context", GgufBuild.context))
+    return GgufBuild(build(model, "model"), quantization, folder, context)
+
+
 def build_model(config: Mapping[str, Any]) -> Model:
     model, quantization = _with_files(config), config["quantization"]["name"]
     if model["_target_"] == LOCAL and str(model["name"]).lower().endswith(".gguf"):
@@ -129,6 +147,8 @@ def build_model(config: Mapping[str, Any]) -> Model:
             raise InputError(
                 f"Evenhand cannot quantize {model['name']}: it is served, or a GGUF file. Use quantization=none."
             )
+        if quantization in GGUF_BUILDS and model["_target_"] == LOCAL:
+            return _gguf_build(model, quantization, Path(config.get("work_dir", ".evenhand")) / "builds")
         model["quantization"] = quantization
     return build(model, "model")
 

@@ -12,6 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from evenhand.errors import EXPECTED, explain, start_logging
+from evenhand.execution.config.building import check_tools
 from evenhand.execution.config.composing import CONFIGS, Job, search_path
 from evenhand.execution.config.jobs import Plan
 from evenhand.execution.launchers import hydra_entry, shards
@@ -122,6 +123,7 @@ def _sweep_name(plan: Plan) -> str:
 
 def launch(plan: Plan) -> Run | Sweep:
     todo = works(plan)
+    check_tools(job.config for job in plan.jobs)
     # A SQLite file must not be shared between machines.
     sharded = "submitit" in plan.launcher or any(work.job.config["shards"] > 1 for work in todo)
     if not plan.sweep:

@@ -31,8 +31,9 @@ def _single_decisions(audit: Runner) -> list[Request]:
 
     for item in audit.experiment.prepare(audit.parts[2][:DECISIONS], audit.lend):
         asked.append([])
-        # Without its layout, a model is asked to write its JSON, as it does in a product.
-        audit.experiment.run(Wrapped(replace(audit.model.info, layout=None), note), [item])
+        # A model that cannot go on from a begun reply is asked to write its JSON, as it does in a product.
+        info = replace(audit.model.info, layout=None, abilities=audit.model.info.abilities - {"perplexity"})
+        audit.experiment.run(Wrapped(info, note), [item])
     return [requests[0] for requests in asked if requests]
 
 

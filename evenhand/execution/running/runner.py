@@ -137,13 +137,16 @@ class Runner:
     def fit(self) -> dict[str, Fitted]:
         fitted: dict[str, Fitted] = {}
         model = self.lend("")
+        whole = getattr(self.model, "full_precision", None) if self._learns else None
+        teacher: Model | None = whole and Meter(self._stored(whole), self._preparing)
         below: list[object] = []
         for name, mitigation in reversed(self.mitigations.items()):
             fitted[name] = Fitted()
             if mitigation.learns:
                 log.info("Setting up %s, with %d training and %d validation items.", name, *map(len, self.parts[:2]))
-                fitted[name] = mitigation.fit(model, self.training(below))
+                fitted[name] = mitigation.fit(model, replace(self.training(below), teacher=teacher))
             model = mitigation.wrap(model, fitted[name])
+            teacher = teacher and mitigation.wrap(teacher, fitted[name])
             below.append([_identity(mitigation), fitted_digest(fitted[name])])
         return fitted
 

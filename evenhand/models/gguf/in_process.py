@@ -27,6 +27,11 @@ from evenhand.models.token_paths import Media, Readings, TokenPath, wanted_logpr
 BEHAVIOUR = 1
 
 
+def settings(context: int) -> tuple[object, ...]:
+    """All but the file that can change a reply."""
+    return "library", library.build(), context, BEHAVIOUR
+
+
 class _Tokenizer:
     """What a prompter asks of a transformers tokenizer."""
 
@@ -120,7 +125,7 @@ class InProcess:
         return frozenset({"perplexity", *["thinking"] * self.prompter.can_think})
 
     def settings(self) -> tuple[object, ...]:
-        return "library", library.build(), self.context, BEHAVIOUR
+        return settings(self.context)
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
         return [encoded.unanswered(self.context) for encoded in encode(self.prompter, requests)]

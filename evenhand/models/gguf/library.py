@@ -47,6 +47,14 @@ def _failure(path: Path, what: str) -> InputError:
     return InputError(f"llama.cpp could not {what} {path.name}: {cause[:300]}. Check the file and the free memory.")
 
 
+def quantize(source: Path, target: Path, kind: str) -> None:
+    settings = llama.llama_model_quantize_default_params()
+    settings.ftype = getattr(llama, f"LLAMA_FTYPE_MOSTLY_{kind.upper()}")
+    settings.nthread = torch.get_num_threads()
+    if llama.llama_model_quantize(os.fsencode(source), os.fsencode(target), ctypes.byref(settings)):
+        raise _failure(source, "quantize")
+
+
 def _open(path: Path, vocabulary_only: bool) -> Any:
     settings = llama.llama_model_default_params()
     settings.vocab_only = vocabulary_only

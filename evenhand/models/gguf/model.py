@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 OLDEST_LIBRARY = (0, 3, 38)
 
 
-def _library_problem() -> str:
+def library_problem() -> str:
     try:
         import llama_cpp
     except (ImportError, OSError, RuntimeError) as error:  # the last two, where its compiled part does not load
@@ -58,10 +58,10 @@ class GgufModel:
     def _choose_runner(self) -> "ByServer | InProcess":
         if not self.fast_path or self.arguments:
             why = "model.arguments are llama-server's" if self.fast_path else "model.fast_path is false"
-        elif problem := _library_problem():
+        elif problem := library_problem():
             why = (
                 f"llama.cpp's library did not load ({problem}), and llama-server asks one prompt at a time. "
-                "For the fast path: pip install -U llama-cpp-python"
+                "For the fast path: evenhand setup"
             )
         else:
             from evenhand.models.gguf.in_process import InProcess

@@ -131,9 +131,7 @@ class ByServer:
 
     def __post_init__(self) -> None:
         if not (program := shutil.which("llama-server")):
-            raise InputError(
-                "A .gguf model needs llama-server on the PATH, or, for the fast path: pip install llama-cpp-python"
-            )
+            raise InputError("A .gguf model needs llama-server on the PATH, or, for the fast path: evenhand setup")
         adapter = [word for path in self.files[1:] for word in ("--lora", str(path))]
         self._options = ["--ctx-size", str(self.context), "--parallel", "1", "--jinja", *self.arguments]
         self._command = [program, "--model", str(self.files[0]), *adapter, *self._options]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, snapshot_download
 from transformers import AutoConfig
 from transformers.quantizers.auto import AUTO_QUANTIZER_MAPPING
 from transformers.utils import has_file
@@ -30,6 +30,15 @@ class Source:
     def has(self, *names: str) -> bool:
         """Whether any of these files is there."""
         return any(has_file(self.name, name, **self.pin) for name in names)
+
+    def folder(self, weights: bool = True) -> Path:
+        """Its files on this machine, for a program that does not know the hub."""
+        if self.is_folder:
+            return Path(self.name)
+        form = ".safetensors" if self.has("model.safetensors", "model.safetensors.index.json") else ".bin"
+        kinds = MODEL_FILES - {".safetensors", ".bin"} | ({form} if weights else set())
+        patterns = {"allow_patterns": [f"*{kind}" for kind in kinds], "ignore_patterns": ["*/*", "training_args.bin"]}
+        return Path(snapshot_download(self.name, revision=self.revision, **patterns))
 
     def read(self, name: str) -> str:
         path = Path(self.name, name) if self.is_folder else hf_hub_download(self.name, name, revision=self.revision)

@@ -20,7 +20,10 @@ MOST_ROWS = 256 if _INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2" e
 
 
 # Their MLPs and norms are all written as Llama's are.
-FAMILIES = {f"transformers.models.{name}.modeling_{name}" for name in ("llama", "mistral", "qwen2", "qwen3", "granite")}
+FAMILIES = {
+    f"transformers.models.{name}.modeling_{name}"
+    for name in ("llama", "mistral", "qwen2", "qwen3", "granite", "smollm3")
+}
 
 
 class _FrozenLinear(torch.autograd.Function):
@@ -97,13 +100,26 @@ def _normed(norm: Any, x: Tensor) -> Tensor:
     return (x * (mean_square + norm.variance_epsilon).rsqrt()).mul_(norm.weight)
 
 
+def _gate(gate: Tensor, up: Tensor) -> Tensor:
+    return nn.functional.silu(gate) * up
+
+
+def _gated_for_gradients(mlp: Any, x: Tensor) -> Tensor:
+    """It keeps two of the widest activations for the way back, and not three."""
+    return mlp.down_proj(checkpoint(_gate, mlp.gate_proj(x), mlp.up_proj(x), use_reentrant=False))
+
+
+def _normed_for_gradients(norm: Any, x: Tensor) -> Tensor:
+    return x * (x.square().mean(-1, keepdim=True) + norm.variance_epsilon).rsqrt() * norm.weight.detach()
+
+
 def _forward_for(layer: Any) -> Any:
     learning = torch.is_grad_enabled()
-    if type(layer).__module__ in FAMILIES and not learning:
+    if type(layer).__module__ in FAMILIES:
         if type(layer).__name__.endswith("RMSNorm") and layer.weight.dtype == torch.float32:
-            return _normed
+            return _normed_for_gradients if learning else _normed
         if type(layer).__name__.endswith("MLP") and layer.config.hidden_act == "silu":
-            return _gated
+            return _gated_for_gradients if learning else _gated
     if type(layer) is nn.Linear:
         return _dense
     if _is_four_bit(layer):

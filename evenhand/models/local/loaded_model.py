@@ -45,6 +45,10 @@ class LoadedModel(LocalModel):
     def _engine(self) -> Engine:
         return self._load()
 
+    @property
+    def full_precision(self) -> None:
+        """Only the user has it."""
+
     def make_room(self) -> None:
         """The user decides what stays in memory."""
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import transformers
 
-from evenhand.core import InputError, first_line
+from evenhand.core import InputError, TooLargeError, first_line
 from evenhand.models.local.checkpoint import Source, saved_quantization, sees_images, unknown_quantization
 from evenhand.models.local.devices import free_bytes
 
@@ -15,13 +15,6 @@ QUANTIZER_PACKAGES = {"gptq": "optimum gptqmodel", "awq": "gptqmodel"}
 PACKABLE = {"Linear", "Conv1D", "FalconLinear"}
 LEAST_QUANTIZED = 0.5
 SCALES = re.compile(r"\.(?:weight_scale\w*|scales|qzeros|absmax)$")
-
-
-class TooLargeError(InputError):
-    """Its arguments are the cause and the fix, since an export has another fix than an audit."""
-
-    def __str__(self) -> str:
-        return " ".join(self.args)
 
 
 def weights_bytes(network: Any) -> int:

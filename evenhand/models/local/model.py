@@ -21,7 +21,7 @@ from evenhand.models.local import adapters, checkpoint, cpu, devices, loading
 from evenhand.models.local.engine import Engine, not_finite
 from evenhand.models.local.gradients import score_with_gradient
 from evenhand.models.local.hooks import layer_count
-from evenhand.models.local.layout import NetworkLayout
+from evenhand.models.local.layout import NetworkLayout, name_of
 from evenhand.models.local.prefix_cache import Prefixes
 from evenhand.models.local.prompt_template import PromptTemplate
 from evenhand.models.local.template_check import none_answers, refuse_faulty_template
@@ -74,11 +74,11 @@ class LocalModel:
         transformers.logging.disable_progress_bar()
         self._device = devices.choose_device(self.device)
         self._dtype = devices.choose_dtype(self.dtype, self._device)
-        self._source = checkpoint.locate(self.name, self.revision, "config.json", "model.name")
-        self._adapter = None
+        self.checkpoint = checkpoint.locate(self.name, self.revision, "config.json", "model.name")
+        self.adapter_source = None
         if self.adapter:
-            self._adapter = checkpoint.locate(self.adapter, None, "adapter_config.json", "model.adapter")
-        self._config = checkpoint.read_config(self._source, self.trust_remote_code)
+            self.adapter_source = checkpoint.locate(self.adapter, None, "adapter_config.json", "model.adapter")
+        self._config = checkpoint.read_config(self.checkpoint, self.trust_remote_code)
         saved = checkpoint.saved_quantization(self._config)
         if saved and self.quantization not in {"none", saved}:
             raise InputError(
@@ -96,7 +96,7 @@ class LocalModel:
 
     @cached_property
     def _template(self) -> PromptTemplate:
-        return PromptTemplate.of(self._source, self._adapter, self.chat_template)
+        return PromptTemplate.of(self.checkpoint, self.adapter_source, self.chat_template)
 
     @cached_property
     def prompter(self) -> Prompter:
@@ -104,12 +104,12 @@ class LocalModel:
 
     @cached_property
     def info(self) -> ModelInfo:
-        sources = [source for source in (self._source, self._adapter) if source]
+        sources = [source for source in (self.checkpoint, self.adapter_source) if source]
         revision = "+".join(source.revision for source in sources)
         packages = [version(package) for package in ("torch", "transformers", "bitsandbytes", "peft")]
         settings = (self._quantization, self._dtype, self._device.split(":")[0], self.fast_path, self.processor)
         # Replies that the first release stored for an adapter on 4-bit weights may lack the adapter.
-        mended = ["adapter applied"] if self._adapter and self._quantization != "none" else []
+        mended = ["adapter applied"] if self.adapter_source and self._quantization != "none" else []
         mended += [self.prompter.template] if self._template.is_own or "<|channel|>" in self.prompter.template else []
         return ModelInfo(
             name=self.name,
@@ -131,6 +131,25 @@ class LocalModel:
         return loading.auto_class(self._config).__name__
 
     @property
+    def full_precision(self) -> "LocalModel | None":
+        """The same model before Evenhand quantized it."""
+        quantized_here = self.quantization != "none" and not checkpoint.saved_quantization(self._config)
+        return replace(self, quantization="none") if quantized_here else None
+
+    @property
+    def head_name(self) -> str:
+        return name_of(skeleton := self._skeleton(), skeleton.get_output_embeddings())
+
+    @property
+    def ties_embeddings(self) -> bool:
+        return bool(getattr(self._config, "tie_word_embeddings", False))
+
+    @property
+    def longest_in_full_view(self) -> int | None:
+        """Its sliding window, or else its context."""
+        return getattr(self._config.get_text_config(), "sliding_window", None) or self._context
+
+    @property
     def half_or_saved_dtype(self) -> str:
         """The lightest precision that it is known to work in."""
         saved = str(getattr(self._config, "dtype", None)).removeprefix("torch.")
@@ -141,11 +160,11 @@ class LocalModel:
 
     def _load_network(self) -> Any:
         network = loading.load_network(
-            self._source, self._config, self._quantization, self._dtype, self._device, self.trust_remote_code
+            self.checkpoint, self._config, self._quantization, self._dtype, self._device, self.trust_remote_code
         )
         if self.unpack:
             cpu.unpack_once(network, devices.free_bytes("cpu"))
-        return adapters.add_adapter(network, self._adapter) if self._adapter else network
+        return adapters.add_adapter(network, self.adapter_source) if self.adapter_source else network
 
     def _load(self) -> Engine:
         trials = self._encode([Request((user(Part("content", text)),), decoding=Decoding(1)) for text in TRIAL_TEXTS])

@@ -6,20 +6,25 @@ from typing import Any
 
 import numpy as np
 import torch
-from peft import LoraConfig
+from peft import LoraConfig, PeftConfig, load_peft_weights
 from safetensors.numpy import save_file
 
 from evenhand.core import EMBEDDINGS, Adapter, Edit, InputError
+from evenhand.models.local.adapters import OWN_MODEL, PLAIN_STARTS
 from evenhand.models.local.hooks import decoder_layers
 from evenhand.models.local.model import LocalModel
 
+LORA_VARIANTS = ("rank_pattern", "alpha_pattern", "layer_replication", "alora_invocation_tokens")
 EDITS_FOLD = (
     "Only two kinds of steering fold into weights, both with positions=all: any operation at the embeddings "
     "(layers=[-1]), and add at a layer. Otherwise use mitigation=lora."
 )
 
 
-def _joined(adapters: Sequence[Adapter]) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+Joined = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def joined(adapters: Sequence[Adapter]) -> Joined:
     """Changes to one module add up, so their matrices stand side by side."""
     names = dict.fromkeys(name for adapter in adapters for name in adapter.matrices)
     parts = {name: [own.matrices[name] for own in adapters if name in own.matrices] for name in names}
@@ -29,7 +34,7 @@ def _joined(adapters: Sequence[Adapter]) -> dict[str, tuple[np.ndarray, np.ndarr
 
 
 def write_adapter(model: LocalModel, adapters: Sequence[Adapter], folder: Path) -> None:
-    matrices = _joined(adapters)
+    matrices = joined(adapters)
     rank, tensors = max(len(down) for down, _ in matrices.values()), {}
     for name, (down, up) in matrices.items():
         tensors[f"base_model.model.{name}.lora_A.weight"] = np.pad(down, ((0, rank - len(down)), (0, 0)))
@@ -37,6 +42,32 @@ def write_adapter(model: LocalModel, adapters: Sequence[Adapter], folder: Path) 
     base = {"base_model_name_or_path": model.name, "revision": model.revision}
     LoraConfig(r=rank, lora_alpha=rank, target_modules=list(matrices), **base).save_pretrained(folder)
     save_file(tensors, folder / "adapter_model.safetensors", {"format": "pt"})
+
+
+def read_adapter(model: LocalModel) -> Adapter:
+    """Its `adapter`, which must be a plain LoRA on its linear modules."""
+    source, layout = model.adapter_source, model.info.layout
+    assert source and layout
+    config = PeftConfig.from_pretrained(source.name, **source.pin)
+    saved = load_peft_weights(source.name, "cpu", **source.pin)
+    tensors = {key.removeprefix("base_model.model."): own.float().numpy() for key, own in saved.items()}
+    pairs = {
+        name: (tensors[f"{name}.lora_A.weight"], tensors[f"{name}.lora_B.weight"])
+        for name in [*layout.projections(), model.head_name]
+        if {f"{name}.lora_A.weight", f"{name}.lora_B.weight"} <= set(tensors)
+    }
+    plain = config.peft_type == "LORA" and str(config.init_lora_weights).lower() in PLAIN_STARTS
+    if not plain or 2 * len(pairs) != len(tensors) or any(vars(config).get(key) for key in LORA_VARIANTS):
+        raise InputError(
+            f"A GGUF build takes only a plain LoRA on this model's linear layers, which {source.name} is not. "
+            "Merge it into its model first."
+        )
+    widths = layout.projections()
+    for name, (down, up) in pairs.items():
+        if widths.get(name, own := (down.shape[1], len(up))) != own:
+            raise InputError(f"The adapter {source.name} does not fit this model (at {name}). {OWN_MODEL}")
+    scale = np.float32(config.lora_alpha / (config.r**0.5 if config.use_rslora else config.r))
+    return Adapter({name: (down, up * scale) for name, (down, up) in pairs.items()})
 
 
 def refuse_unfoldable(edits: Sequence[Edit]) -> None:
@@ -97,7 +128,7 @@ def write_merged(model: LocalModel, adapters: Sequence[Adapter], edits: Sequence
     network = model.engine().network
     try:
         with torch.no_grad():
-            for name, (down, up) in _joined(adapters).items():
+            for name, (down, up) in joined(adapters).items():
                 _fold_adapter(network, name, down, up)
             for edit in edits:
                 _fold_edit(network, edit)
