@@ -83,7 +83,7 @@ def model_card(run: Run, weighed: Result | None, path: Path, shipped: Shipped) -
         "## After quantization",
     ]
     if audited:
-        parts += [f"The export itself at {audited.key.quantization}, on the same test items:", *_said(audited.result)]
+        parts += [f"At {audited.key.quantization}, on the same test items:", *_said(audited.result)]
         parts += [*map(markdown_text, audited.result.notes), "Against the mended model as it was audited:"]
         parts += [*_said(compare(run, audited)), *_moves(run, audited)]
     elif target.library == "gguf":

@@ -62,7 +62,7 @@ def training_on(requests, folder):
 
 def proposed(method):
     def fit(model, requests, folder):
-        (adapter,) = method.propose(model, model.info.layout, [Lesson(requests)], Shelf(folder)).values()
+        (adapter,) = method.propose(model, model, [Lesson(requests)], Shelf(folder)).values()
         return adapter.digest
 
     return fit

@@ -2,11 +2,14 @@
 
 import json
 import pkgutil
+import re
+import shlex
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+from places import ROOT
 from scripted import records
 from stored import assert_whole, unpack
 
@@ -77,7 +80,9 @@ def test_an_unfinished_fit_resumes_at_its_step(cli, then, monkeypatch):
     monkeypatch.setattr(
         lora.Adam, "step", lambda adam, number, slope: steps.append(number) or step(adam, number, slope)
     )
-    cli(*then["fit"])
+    # That release's defaults, as the changelog gives them.
+    (defaults,) = re.findall(r"`(mitigation\.lora\.steps=240 .*?)`", (ROOT / "CHANGELOG.md").read_text())
+    cli("run", *shlex.split(defaults), *then["fit"][1:])
     assert steps == [3, 4, 5]
     assert_scores_as(records(cli), then, "lora")
 
