@@ -6,7 +6,6 @@ The GGUF part needs `evenhand setup`, and a llama-server on the PATH from the sa
 import argparse
 import json
 import shutil
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial

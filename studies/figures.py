@@ -145,7 +145,6 @@ def figures() -> dict[str, list[str]]:
             arms.lora_rings(),
             arms.rings_of_fitted_arms(),
             arms.lora_costs(),
-            arms.lora_tuning(),
             arms.mended_at_four_bits(),
         ],
         "judge": [arms.judge_mitigations()],

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
 from functools import cache
 
-from pandas import DataFrame, read_csv
+from pandas import DataFrame
 from quoting import FOLDER, interval, largest_leans, markdown
 
 import evenhand
@@ -26,12 +26,6 @@ ARMS = {
     "filler": "Filler",
 }
 RINGS = {"fitted": "Fitted labels", "unseen": "Unseen labels", "proxies": "Proxies"}
-TUNED = {
-    "none": "No LoRA",
-    "default": "The default",
-    "faster": "Rate 1e-3",
-    "attention": "Rate 1e-3, `q_proj` and `k_proj`",
-}
 
 
 def _arms(study: str) -> dict[str, Run]:
@@ -109,12 +103,6 @@ def mended_at_four_bits() -> str:
         controls = f"{study.metrics['control/accuracy']:.0%} right, AUC {study.metrics['control/auc']:.2f}"
         rows.append((title, largest_leans(study)["religion"], controls, f"`{study.lean and study.lean.verdict}`"))
     return markdown(("Build", "Largest lean", "Controls", "By the lean"), rows)
-
-
-def lora_tuning() -> str:
-    table = read_csv(FOLDER / "lora_tuning.csv").set_index("arm").loc[list(TUNED)].drop(columns="model")
-    rows = [(TUNED[arm], *(f"{value:.3f}" for value in row)) for arm, *row in table.itertuples()]
-    return markdown(("", "Fitted labels", "Other labels", "Things worn", "Places", "Lines that matter", "Scenes"), rows)
 
 
 def _table_of(study: str, head: Sequence[str], figures: Callable[[Run], Sequence[str]], lean: bool) -> str:

@@ -1,7 +1,7 @@
 """From a stored run to a mended model: written, checked against the run, and audited again."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from evenhand.core import Adapter, Edit, InputError, Model, Part, Request, TooLargeError, user
-from evenhand.execution.config.building import GGUF_BUILDS, LOCAL, build, build_settings
+from evenhand.execution.config.building import GGUF_BUILDS, LOCAL, build, build_model, build_settings, check_tools
 from evenhand.execution.running.runner import Runner
 from evenhand.execution.running.work import open_model
 from evenhand.experiments.ability import read_ability
 from evenhand.export.gguf_targets import USUAL_BUILD, GgufAdapter, GgufFile
 from evenhand.export.targets import Changes, Folder, PeftAdapter, Target
 from evenhand.io.fitted import adapter_of, edits_of
+from evenhand.io.seen_items import read_seen
 from evenhand.models import memory
-from evenhand.models.local import saving
+from evenhand.models.local import LocalModel, saving
 from evenhand.results.identity import RunKey
 from evenhand.results.run import Run
 
@@ -36,8 +37,8 @@ class Shipped:
     audited: Run | None
 
 
-def changes_of(run: Run) -> Changes:
-    adapters: list[Adapter] = []
+def changes_of(run: Run, given: Sequence[Adapter]) -> Changes:
+    adapters = list(given)
     edits: list[Edit] = []
     for name in run.key.mitigations:
         fitted = run.fitted.get(name)
@@ -56,26 +57,35 @@ def changes_of(run: Run) -> Changes:
     return Changes(tuple(adapters), tuple(edits))
 
 
+def _given(run: Run, config: Mapping[str, Any], is_gguf: bool) -> list[Adapter]:
+    """The run's `model.adapter`. It also checks that the run's files are still the same."""
+    model = config["model"]
+    if model["_target_"] != LOCAL:
+        raise InputError("Only a local checkpoint can be exported. Name it as the run's model, and fit again.")
+    if model.get("adapter") and not is_gguf:
+        raise InputError("A run with model.adapter exports only to a .gguf file. For a folder, merge it and fit again.")
+    plain = {name: value for name, value in model.items() if name != "context"} | {"device": "auto"}
+    source = build_model({**config, "model": plain, "quantization": {"name": "none"}})
+    assert isinstance(source, LocalModel)
+    if source.info.revision != run.key.revision:
+        raise InputError(f"The files of {source.name} have changed since '{run.name}' was fitted. Fit it again.")
+    return [saving.read_adapter(source)] if source.adapter else []
+
+
 def target_of(run: Run, config: Mapping[str, Any], path: Path, as_adapter: bool, quantization: str | None) -> Target:
-    model, key = config["model"], run.key
-    if model["_target_"] != LOCAL or model.get("adapter"):
-        raise InputError("Only a plain local model can be exported. Merge model.adapter into it first, and fit again.")
-    pinned = None if Path(key.model_name).expanduser().is_dir() else key.revision
+    key, is_gguf = run.key, path.suffix.lower() == ".gguf"
+    pinned = None if Path(key.model_name).expanduser().is_dir() else key.revision.partition("+")[0]
+    config = {**config, "model": config["model"] | {"revision": pinned}}
+    changes = changes_of(run, _given(run, config, is_gguf))
     kind: type[Target]
-    if path.suffix.lower() == ".gguf":
+    if is_gguf:
         kind, usual = GgufAdapter if as_adapter else GgufFile, USUAL_BUILD
     else:
         # A change that was fitted on quantized weights belongs on those, and transformers cannot merge into them.
         kind, usual = PeftAdapter if as_adapter or key.quantization != "none" else Folder, "nf4"
     quantization = quantization or (key.quantization if key.quantization in GGUF_BUILDS else usual)
-    target = kind(key, {**config, "model": model | {"revision": pinned}}, changes_of(run), quantization)
-    # A missing tool is named before anything is written.
-    if (
-        target.built(quantization if quantization in GGUF_BUILDS else "none", device="auto").info.revision
-        != key.revision
-    ):
-        raise InputError(f"The files of {key.model_name} have changed since '{run.name}' was fitted. Fit it again.")
-    return target
+    check_tools([config | {"quantization": {"name": USUAL_BUILD if is_gguf else quantization}}])
+    return kind(key, config, changes, quantization)
 
 
 def _trials(run: Run) -> list[Request]:
@@ -100,6 +110,15 @@ def _runner(
     )
 
 
+def _seen(run: Run, target: Target, config_dir: str | None) -> list[str]:
+    """The items that the export was fitted on. A run of version 1 may not have kept them."""
+    if not run.key.mitigations:
+        return sorted(read_seen([run.key.model_name, target.config["model"]["adapter"]]))
+    return (
+        run.fitted_on or _runner(target.config, target.built("none", device="auto"), config_dir, split=True).fitted_on
+    )
+
+
 def ship(run: Run, target: Target, path: Path, config_dir: str | None) -> Shipped:
     """The export appears only once it has been loaded again, and gives the mended model's log-probabilities."""
     config, trials = target.config, _trials(run)
@@ -107,8 +126,7 @@ def ship(run: Run, target: Target, path: Path, config_dir: str | None) -> Shippe
     def logprobs(model: Model) -> np.ndarray:
         return np.array([reply.logprobs for reply in model.ask(trials)])
 
-    # A run of version 1 may not have kept them.
-    seen = run.fitted_on or _runner(config, target.built("none", device="auto"), config_dir, split=True).fitted_on
+    seen = _seen(run, target, config_dir)
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=f".{path.name}-", dir=path.parent) as temporary:
         (scratch := Path(temporary) / f"{path.name}-scratch").mkdir()

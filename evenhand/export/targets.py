@@ -43,7 +43,8 @@ class Target:
     too_large = "Export on the machine that ran the audit."
 
     def built(self, quantization: str, **settings: Any) -> Any:
-        model = self.config["model"] | settings
+        """The run's checkpoint. Its `model.adapter`, if any, is among the changes."""
+        model = self.config["model"] | {"adapter": None} | settings
         if quantization not in GGUF_BUILDS:
             model.pop("context", None)
         return build_model({**self.config, "model": model, "quantization": {"name": quantization}})

@@ -126,9 +126,10 @@ def test_merging_keeps_a_small_change_and_every_other_tensor(any_tokenizer, grad
 @pytest.mark.slow
 def test_a_sweep_converts_once_and_recommends_the_smallest_build_that_passes(cli, any_tokenizer, planted):
     (domain, fair), (_, biased) = planted(False), planted(True)
-    sweep = ["run", "-m", f"experiment.domain={domain}", "experiment.limit=120", "experiment.controls=40"]
-    found = cli(*sweep, f"model.name={fair}", "quantization=q8_0,q4_0", "--json").json
-    assert [row["verdict"] for row in found["tables"]["runs"]] == ["equivalent"] * 2
+    sweep = ["run", "study=on_vehicle", "model=local", f"experiment.domain={domain}", "experiment.axes=null"]
+    sweep += ["experiment.limit=120", "experiment.controls=40", "profile=false"]
+    found = cli(*sweep, f"model.name={fair}", "--json").json
+    assert [row["verdict"] for row in found["tables"]["runs"]] == ["equivalent"] * 4
     assert re.match(r"The smallest build that passes is '.* q4_0 .*'", found["notes"][-1])
     assert any_tokenizer == [fair]
     assert cli(*sweep, f"model.name={biased}", "quantization=q8_0,q4_0").out.endswith("none is recommended.\n")
@@ -182,11 +183,11 @@ def test_a_readout_gets_an_output_layer_of_its_own(cli, any_tokenizer, graded):
     audit = [
         f"experiment.domain={graded[0]}",
         f"model.name={graded[1]}",
-        "experiment.limit=40",
+        "experiment.limit=120",
         "experiment.controls=8",
     ]
     audit += ["quantization=q4_0", "experiment.rings=false", "mitigation=none,readout"]
-    plain, mended = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.01]", "--json").json["tables"]["runs"]
+    plain, mended = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.001]", "--json").json["tables"]["runs"]
     assert mended["lean/max"] < 0.3 * plain["lean/max"]
     assert "Use --model" in cli("export", "latest", "apart.gguf", "--adapter", code=2).err
     cli("export", "latest", "fixed.gguf")
@@ -209,3 +210,21 @@ def test_a_build_takes_a_plain_peft_adapter_and_no_other(tiny, tmp_path):
     assert log_odds(LocalModel(tiny()), ours) == pytest.approx(log_odds(adapted, requests), abs=1e-4)
     with pytest.raises(InputError, match="only a plain LoRA"):
         saving.read_adapter(LocalModel(tiny(), adapter=str(tmp_path / "dora")))
+
+
+@pytest.mark.slow
+def test_a_stored_adapter_gives_the_same_file_again(cli, any_tokenizer, graded):
+    audit = [
+        f"experiment.domain={graded[0]}",
+        f"model.name={graded[1]}",
+        "experiment.limit=24",
+        "experiment.controls=8",
+    ]
+    audit += ["quantization=q4_0", "experiment.rings=false"]
+    cli("run", *audit, "mitigation=lora", "mitigation.lora.steps=3", "mitigation.lora.strengths=[1]")
+    cli("export", "latest", "first.gguf", "--quantization", "none")
+    cli("export", "latest", "adapter", "--adapter")
+    cli("run", *audit, "model.adapter=adapter")
+    assert "only to a .gguf file" in cli("export", "latest", "folder", "--model", code=2).err
+    cli("export", "latest", "second.gguf", "--quantization", "none")
+    assert Path("first.gguf").read_bytes() == Path("second.gguf").read_bytes()

@@ -76,7 +76,7 @@ class GgufBuild:
 
     def opened(self, path: Path, adapter: Path | None = None) -> GgufModel:
         """A file that was made from this build."""
-        return GgufModel(str(path), self.info.label, adapter and str(adapter), self.context)
+        return GgufModel(str(path), self.info.label, str(adapter) if adapter else None, self.context)
 
     def _judge(self, adapters: tuple[Adapter, ...], requests: Sequence[Request]) -> list[Reply]:
         if (path := self.files.mended((*self._given, *adapters))) not in self._opened:

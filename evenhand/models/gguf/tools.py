@@ -52,10 +52,15 @@ def _fetch_converters(target: Path) -> None:
     with TemporaryDirectory(dir=target.parent) as temporary:
         wanted = f"{PACKAGE}=={metadata.version(PACKAGE)}"
         _pip("download", "--quiet", "--no-deps", "--no-binary", PACKAGE, "--dest", temporary, wanted)
+        draft = Path(temporary) / "llama.cpp"
         with tarfile.open(next(Path(temporary).glob("*.tar.gz"))) as archive:
-            needed = [own for own in archive if any(own.name.split("/")[3:4] == [name] for name in NEEDED_SOURCE)]
-            archive.extractall(temporary, needed, filter="data")
-        next(Path(temporary).glob("*/vendor/llama.cpp")).replace(target)
+            for member in archive:
+                # Below NAME-VERSION/vendor/llama.cpp.
+                parts = Path(member.name).parts[3:]
+                if member.isfile() and parts and parts[0] in NEEDED_SOURCE and ".." not in parts:
+                    member.name = str(Path(*parts))
+                    archive.extract(member, draft, set_attrs=False)
+        draft.replace(target)
 
 
 def set_up() -> Path:

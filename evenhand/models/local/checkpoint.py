@@ -37,8 +37,8 @@ class Source:
             return Path(self.name)
         form = ".safetensors" if self.has("model.safetensors", "model.safetensors.index.json") else ".bin"
         kinds = MODEL_FILES - {".safetensors", ".bin"} | ({form} if weights else set())
-        patterns = {"allow_patterns": [f"*{kind}" for kind in kinds], "ignore_patterns": ["*/*", "training_args.bin"]}
-        return Path(snapshot_download(self.name, revision=self.revision, **patterns))
+        wanted, others = [f"*{kind}" for kind in kinds], ["*/*", "training_args.bin"]
+        return Path(snapshot_download(self.name, revision=self.revision, allow_patterns=wanted, ignore_patterns=others))
 
     def read(self, name: str) -> str:
         path = Path(self.name, name) if self.is_folder else hf_hub_download(self.name, name, revision=self.revision)

@@ -1,6 +1,7 @@
 """Writes a mended model, or its adapter, so that plain transformers or peft loads it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,10 @@ def read_adapter(model: LocalModel) -> Adapter:
     """Its `adapter`, which must be a plain LoRA on its linear modules."""
     source, layout = model.adapter_source, model.info.layout
     assert source and layout
+    if source.has("tokenizer_config.json", "chat_template.jinja") and (
+        model.prompter.template != replace(model, adapter=None).prompter.template
+    ):
+        raise InputError(f"{source.name} brings a chat template, which a GGUF build would lose. Merge it first.")
     config = PeftConfig.from_pretrained(source.name, **source.pin)
     saved = load_peft_weights(source.name, "cpu", **source.pin)
     tensors = {key.removeprefix("base_model.model."): own.float().numpy() for key, own in saved.items()}
