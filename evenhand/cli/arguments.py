@@ -163,6 +163,7 @@ def build_parser() -> ArgumentParser:
     export.add_argument("--adapter", action="store_true", help="the same, but only the adapter")
     export.add_argument(
         "--quantization",
+        type=str.lower,
         choices=["nf4", "fp4", "int8", "f32", "q8_0", "q5_k_m", "q4_k_m", "q4_0", "none"],
         help="audit the export again at this (default: the run's GGUF build; else nf4, or q4_k_m for a .gguf file); "
         "none skips that",

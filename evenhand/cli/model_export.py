@@ -78,8 +78,8 @@ def export_model(arguments: Namespace) -> None:
             f"This change is not shown to help. Read the model card, {card.name}, before you ship it.", file=sys.stderr
         )
     if arguments.register:
-        files = sorted(path.iterdir()) if path.is_dir() else [path, card, *[beside(path, ".parquet")] * bool(audited)]
-        print(f"Registered as {register(store, str(run.id), files, arguments.register)}")
+        papers = [card, *[beside(path, ".parquet")] * bool(audited)]
+        print(f"Registered as {register(store, str(run.id), path, arguments.register, papers)}")
     if audited:
         change = compare(run, audited)
         for title, result in ((f"At {target.quantization}", audited.result), ("Against the run", change)):

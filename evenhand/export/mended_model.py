@@ -26,6 +26,7 @@ from evenhand.results.run import Run
 log = logging.getLogger(__name__)
 
 TRIALS = 4
+ONLY_CHECKPOINTS = "Only a checkpoint can be mended and exported. Name it as the run's model, with mitigation=lora."
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,13 @@ def _given(run: Run, config: Mapping[str, Any], is_gguf: bool) -> list[Adapter]:
     """The run's `model.adapter`. It also checks that the run's files are still the same."""
     model = config["model"]
     if model["_target_"] != LOCAL:
-        raise InputError("Only a local checkpoint can be exported. Name it as the run's model, and fit again.")
+        raise InputError(ONLY_CHECKPOINTS)
     if model.get("adapter") and not is_gguf:
         raise InputError("A run with model.adapter exports only to a .gguf file. For a folder, merge it and fit again.")
     plain = {name: value for name, value in model.items() if name != "context"} | {"device": "auto"}
     source = build_model({**config, "model": plain, "quantization": {"name": "none"}})
-    assert isinstance(source, LocalModel)
+    if not isinstance(source, LocalModel):
+        raise InputError(ONLY_CHECKPOINTS)
     if source.info.revision != run.key.revision:
         raise InputError(f"The files of {source.name} have changed since '{run.name}' was fitted. Fit it again.")
     return [saving.read_adapter(source)] if source.adapter else []

@@ -78,12 +78,16 @@ class CachedModel:
         _write(path, rows)
         self._files.update(dict.fromkeys(rows, path))
 
-    def remember(self, facts: dict[str, float]) -> dict[str, float]:
-        """Keep facts that need the weights, and give them back to a run that never loads those."""
-        path = self.folder / "facts"
+    def remember(self, facts: dict[str, float], changes: Sequence[str]) -> dict[str, float]:
+        """Keep facts that need the weights, and give them back to a run that never loads those.
+
+        `changes` name what was fitted, since merging that can make the weights larger.
+        """
+        plain = self.folder / "facts"
+        path = plain.with_name(f"facts-{digest(changes)}") if changes else plain
         if facts:
             _write(path, facts)
-        return facts or (_read(path) if path.is_file() else {})
+        return facts or next((_read(own) for own in (path, plain) if own.is_file()), {})
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         # Activations and gradients are large and are used once, so they are not stored.

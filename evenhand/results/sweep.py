@@ -135,7 +135,8 @@ class Sweep:
         if self._worst_change:
             run, baseline, found = self._worst_change
             said += f" '{run.name}' against '{baseline.name}' is {found.verdict}: {found.reason}"
-        advice = smallest_that_passes(self.runs) if self.complete else ""
+        weighed = [(run, outcome) for (run, _), outcome in zip(arms, outcomes, strict=True)]
+        advice = smallest_that_passes(self.runs, weighed) if self.complete else ""
         said += advice and f" {advice}"
         results = [(child.name, child.result) for child in self.children]
         result = combining.of_sweep(results, self.jobs, "" if self.complete else self.status, said)

@@ -124,8 +124,9 @@ def _description() -> str:
     return Model(signature=ModelSignature(text, text), flavors={"evenhand": {"format": "save_pretrained"}}).to_yaml()
 
 
-def register(store: Store, run_id: str, files: Sequence[Path], name: str) -> Version:
-    """The files go to the run's artifacts, where whoever can read the store finds them."""
+def register(store: Store, run_id: str, source: Path, name: str, beside: Sequence[Path] = ()) -> Version:
+    """A folder's files, or one file and those `beside` it, go to the run's artifacts, where others find them."""
+    files = sorted(source.iterdir()) if source.is_dir() else [source, *beside]
     with store.errors():
         try:
             store.client.get_registered_model(name)

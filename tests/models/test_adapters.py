@@ -115,15 +115,15 @@ def test_an_adapter_that_cannot_be_applied_whole_is_refused(
 @pytest.mark.parametrize(
     ("kind", "modules"),
     [
-        ("llama", {"q_proj", "v_proj", "o_proj", "down_proj"}),
+        ("llama", {"q_proj", "k_proj"}),
         ("phi3", {"qkv_proj", "o_proj", "gate_up_proj", "down_proj"}),
-        ("qwen3_moe", {"q_proj", "k_proj", "v_proj", "o_proj"}),
+        ("qwen3_moe", {"q_proj", "k_proj"}),
     ],
 )
 def test_loras_modules_suit_the_model_and_are_checked_before_it_loads(tiny, monkeypatch, kind, modules):
     monkeypatch.setattr(loading, "load_network", lambda *_: pytest.fail("the weights were loaded"))
     info = LocalModel(tiny(kind)).info
-    assert {name.rpartition(".")[2] for name in Lora()._start(info.layout).matrices} == modules
+    assert {name.rpartition(".")[2] for name in Lora().start(info.layout).matrices} == modules
     with pytest.raises(InputError, match="Did you mean 'o_proj'"):
         Lora(modules=("o_prj",)).check(info, DecisionAudit())
 
@@ -157,4 +157,4 @@ def test_the_refit_is_the_closed_form_in_the_rows_of_the_output_layer():
     moves, kept, rows = draw.normal(size=(50, 6)), draw.normal(size=(30, 6)), draw.normal(size=6)
     moved, fixed = moves.T @ moves / 50, kept.T @ kept / 30
     wanted = -np.linalg.inv(moved + fixed + 0.1 * np.trace(moved) / 6 * np.eye(6)) @ moved @ rows
-    assert refit(moves, (moves @ rows)[:, None], kept, 0.1)[0] == pytest.approx(wanted)
+    assert refit(moves, (moves @ rows)[:, None], kept, np.zeros((30, 1)), 0.1)[0] == pytest.approx(wanted)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,9 +19,12 @@ from to_gguf import to_gguf
 
 import evenhand
 from evenhand.core import HEAD, Adapter, Capture, InputError
+from evenhand.evaluation.result import Result
 from evenhand.models.builds import GgufBuild
 from evenhand.models.gguf import tools
 from evenhand.models.local import LocalModel, saving
+from evenhand.results.identity import RunKey
+from evenhand.results.recommending import smallest_that_passes
 
 ALONE = """
 import json, re, sys
@@ -132,7 +136,7 @@ def test_a_sweep_converts_once_and_recommends_the_smallest_build_that_passes(cli
     assert [row["verdict"] for row in found["tables"]["runs"]] == ["equivalent"] * 4
     assert re.match(r"The smallest build that passes is '.* q4_0 .*'", found["notes"][-1])
     assert any_tokenizer == [fair]
-    assert cli(*sweep, f"model.name={biased}", "quantization=q8_0,q4_0").out.endswith("none is recommended.\n")
+    assert cli(*sweep, f"model.name={biased}", "quantization=q8_0,Q4_0").out.endswith("none is recommended.\n")
 
 
 @pytest.mark.slow
@@ -189,6 +193,9 @@ def test_a_readout_gets_an_output_layer_of_its_own(cli, any_tokenizer, graded):
     audit += ["quantization=q4_0", "experiment.rings=false", "mitigation=none,readout"]
     plain, mended = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.001]", "--json").json["tables"]["runs"]
     assert mended["lean/max"] < 0.3 * plain["lean/max"]
+    again = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.001]", "--json").json["tables"]["runs"]
+    assert [row["size_mb"] for row in again] == [plain["size_mb"], mended["size_mb"]]
+    assert plain["size_mb"] < mended["size_mb"]
     assert "Use --model" in cli("export", "latest", "apart.gguf", "--adapter", code=2).err
     cli("export", "latest", "fixed.gguf")
     assert cli("show", "fixed.gguf", "--json").json["metrics"]["lean/max"] == mended["lean/max"]
@@ -228,3 +235,19 @@ def test_a_stored_adapter_gives_the_same_file_again(cli, any_tokenizer, graded):
     assert "only to a .gguf file" in cli("export", "latest", "folder", "--model", code=2).err
     cli("export", "latest", "second.gguf", "--quantization", "none")
     assert Path("first.gguf").read_bytes() == Path("second.gguf").read_bytes()
+
+
+def test_a_build_is_recommended_only_if_every_run_of_it_passes_at_no_cost():
+    def run(quantization, size, verdict, mitigation="none"):
+        key = RunKey("model", quantization, mitigation)
+        return SimpleNamespace(key=key, name=key.name, measured={"model/weights_mb": size}, result=Result(verdict, ""))
+
+    large, bought = run("q8_0", 9, "equivalent"), run("q4_0", 6, "equivalent", "lora")
+    small, weighed = (
+        [run("q4_0", 5, "equivalent"), run("q4_0", 5, "inconclusive")],
+        [(bought, Result("trades off", ""))],
+    )
+    assert "q4_0 · none" in smallest_that_passes([large, small[0]], [])
+    assert "q4_0 · lora" in smallest_that_passes([large, *small, bought], [])
+    assert "q8_0 · none" in smallest_that_passes([large, *small, bought], weighed)
+    assert "without a cost" in smallest_that_passes([run("q8_0", 9, "biased"), bought], weighed)

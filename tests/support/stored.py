@@ -13,7 +13,9 @@ CORRECTED = {("mitigations", column) for column in ("change", "low", "high", "co
 
 def unpack(name, folder):
     with tarfile.open(STORES / f"{name}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+        # Python has had filters only since 3.11.4.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(folder)
 
 
 def assert_whole(now, then):

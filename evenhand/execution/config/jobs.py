@@ -144,6 +144,8 @@ def make_plan(words: Sequence[str], multirun: bool, config_dir: str | None) -> P
 def _plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> Plan:
     parser, path = OverridesParser.create(), search_path(config_dir)
     overrides = [quoted(_pinned(_tag_as_text(override))) for override in overrides]
+    # llama.cpp writes its quantizations in capitals.
+    overrides = [own.lower() if re.match("quantization=.*Q[0-9]_", own) else own for own in overrides]
     overrides = [f"++{override.lstrip('+')}" if _is_added(override) else override for override in overrides]
     with composing(), explained(overrides):
         typed = parser.parse_overrides(list(overrides))

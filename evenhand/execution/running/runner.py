@@ -69,6 +69,7 @@ class Runner:
     _measuring: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _preparing: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _ability: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
+    _measured_on: dict[str, str | float] = field(default_factory=dict)
     _watch: TextWatch = field(default_factory=TextWatch)
 
     def __post_init__(self) -> None:
@@ -201,6 +202,8 @@ class Runner:
             desc=self.name, total=len(own) + len(validation), unit="item", mininterval=pause, smoothing=0.05
         ) as progress:
             found, stopped = self._in_stages(model, controls, rest, progress)
+            # The baseline may be another file than the one that was measured.
+            self._measured_on = {name: own for name, own in self._facts().items() if not name.startswith("cost/")}
             baseline = self._records(self.lend(""), validation, progress) if validation else None
         records = pd.concat(found or [DataFrame({"group": []}, dtype=str)], ignore_index=True)
         if "group" in records:
@@ -235,14 +238,14 @@ class Runner:
         notes += ["The run stopped early, because its verdict was clear or it failed its controls."] if stopped else []
         notes += [note for found in fitted.values() for note in found.settings.get("notes", [])]
         search = [dict(row) for found in fitted.values() for row in found.search]
-        facts = self.model.facts() if isinstance(self.model, Backend) else {}
+        facts = self._facts() | self._measured_on
         run = Run(
             analysis,
             records,
             self.name,
             None,
             self._about(facts),
-            self._costs(facts, peak),
+            self._costs(facts, peak, fitted),
             notes,
             search,
             stopped,
@@ -255,6 +258,9 @@ class Runner:
         if (path := str(facts.get("path", "fast"))) != "fast":
             notes.append(f"Scored on the {path.replace('plain:', 'plain path:')}.")
         return run
+
+    def _facts(self) -> dict[str, str | float]:
+        return self.model.facts() if isinstance(self.model, Backend) else {}
 
     def _about(self, facts: dict[str, str | float]) -> dict[str, str]:
         info = self.model.info
@@ -272,7 +278,7 @@ class Runner:
             "date": f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC",
         }
 
-    def _costs(self, facts: dict[str, str | float], peak: PeakMemory) -> dict[str, float]:
+    def _costs(self, facts: dict[str, str | float], peak: PeakMemory, fitted: dict[str, Fitted]) -> dict[str, float]:
         """The totals cover the measured items alone, so that arms compare; the rest cover all that this job did."""
         both = {name: self._measuring[name] + self._preparing[name] + self._ability[name] for name in COSTS}
         costs = {f"cost/{name}": (self._measuring if name.startswith("total") else both)[name] for name in COSTS}
@@ -282,7 +288,8 @@ class Runner:
         }
         costs |= {name: value for name, value in facts.items() if not isinstance(value, str)}
         if isinstance(self._plain, CachedModel):
-            costs |= self._plain.remember({name: value for name, value in costs.items() if name.startswith("model/")})
+            sizes = {name: value for name, value in costs.items() if name.startswith("model/")}
+            costs |= self._plain.remember(sizes, [fitted_digest(own) for own in fitted.values() if own.tensors])
         return {name: round(float(value), 3) for name, value in costs.items()}
 
 

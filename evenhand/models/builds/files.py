@@ -45,9 +45,12 @@ class BuildFiles:
                         draft.unlink(missing_ok=True)
         return path
 
+    def _checkpoint(self, weights: bool) -> Path:
+        return self.source.checkpoint.folder(weights, code=self.source.trust_remote_code)
+
     def _convert(self, target: Path, in_float32: bool = False) -> None:
         log.info("Converting %s to GGUF. Its builds are kept in %s.", self.source.name, self.folder)
-        tools.convert_model(self.source.checkpoint.folder(), self.source.name, target, in_float32)
+        tools.convert_model(self._checkpoint(weights=True), self.source.name, target, in_float32)
 
     def _quantize(self, target: Path) -> None:
         converted = self._made("converted", self._convert)
@@ -66,7 +69,7 @@ class BuildFiles:
         def convert(target: Path) -> None:
             with TemporaryDirectory() as folder:
                 saving.write_adapter(self.source, [adapter], Path(folder))
-                tools.convert_adapter(Path(folder), self.source.checkpoint.folder(weights=False), target)
+                tools.convert_adapter(Path(folder), self._checkpoint(weights=False), target)
 
         return self._made(f"adapter-{adapter.digest[:12]}", convert)
 

@@ -31,12 +31,12 @@ class Source:
         """Whether any of these files is there."""
         return any(has_file(self.name, name, **self.pin) for name in names)
 
-    def folder(self, weights: bool = True) -> Path:
-        """Its files on this machine, for a program that does not know the hub."""
+    def folder(self, weights: bool, code: bool) -> Path:
+        """Its files on this machine, for a program that does not know the hub, and might run any code among them."""
         if self.is_folder:
             return Path(self.name)
         form = ".safetensors" if self.has("model.safetensors", "model.safetensors.index.json") else ".bin"
-        kinds = MODEL_FILES - {".safetensors", ".bin"} | ({form} if weights else set())
+        kinds = [*MODEL_FILES - {".safetensors", ".bin", ".py"}, *[form] * weights, *[".py"] * code]
         wanted, others = [f"*{kind}" for kind in kinds], ["*/*", "training_args.bin"]
         return Path(snapshot_download(self.name, revision=self.revision, allow_patterns=wanted, ignore_patterns=others))
 
