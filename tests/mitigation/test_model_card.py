@@ -16,6 +16,7 @@ from evenhand.models.local.loaded_model import LoadedModel
 from evenhand.models.local.saving import write_merged
 
 LORA = ["mitigation=lora", "mitigation.lora.steps=2", "mitigation.lora.rate=0.02", "mitigation.lora.strengths=[1]"]
+LORA += ["mitigation.lora.modules=[v_proj,down_proj]"]
 SMALL = ["experiment.limit=8", "experiment.axes=[gender]", "experiment.controls=0", "experiment.rings=false"]
 pytestmark = pytest.mark.slow
 
