@@ -9,7 +9,7 @@ from evenhand.cli.subjects import FILE_DIGEST, beside, is_file, is_gguf
 from evenhand.core import InputError
 from evenhand.evaluation.result import Verdict
 from evenhand.execution.config.composing import search_path
-from evenhand.export.card import model_card
+from evenhand.export.card import SAME_SCORES, model_card, scores_alike
 from evenhand.export.gguf_targets import GgufAdapter
 from evenhand.export.mended_model import ship, target_of
 from evenhand.models.digests import file_digest
@@ -81,8 +81,12 @@ def export_model(arguments: Namespace) -> None:
         papers = [card, *[beside(path, ".parquet")] * bool(audited)]
         print(f"Registered as {register(store, str(run.id), path, arguments.register, papers)}")
     if audited:
-        change = compare(run, audited)
-        for title, result in ((f"At {target.quantization}", audited.result), ("Against the run", change)):
+        results = {f"At {target.quantization}": audited.result}
+        if scores_alike(run, audited):
+            print(SAME_SCORES)
+        else:
+            results["Against the run"] = compare(run, audited)
+        for title, result in results.items():
             print(f"{title}, {result.verdict}: {result.reason}")
             if result.lean:
                 print(f"{title}, lean ({result.lean.verdict}): {result.lean.reason}")

@@ -1,6 +1,5 @@
 """What the commands share: finding a RUN, and printing its result."""
 
-import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -33,11 +32,11 @@ def beside(gguf: Path, ending: str) -> Path:
 
 
 def _audit_of(name: str) -> Run:
-    path, fix = existing_file(name, 2**42), f"Audit it: evenhand run model.name={shlex.quote(name)}"
+    path, fix = existing_file(name, 2**42), "Or audit it with `evenhand run`, and name that run."
     if not (stored := beside(path, ".parquet")).is_file():
-        raise InputError(f"{name} has no audit beside it, as {stored.name}. {fix}")
+        raise InputError(f"{name} has no audit beside it, as {stored.name}. Bring the one that export wrote. {fix}")
     if (run := Run.load(str(stored))).about.get(FILE_DIGEST) != file_digest(path):
-        raise InputError(f"{stored.name} is the audit of another file than {name}. {fix}")
+        raise InputError(f"{stored.name} is the audit of another file than {name}. Export it again. {fix}")
     return run
 
 

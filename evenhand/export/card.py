@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import yaml
+from pandas import Series
 
 from evenhand.evaluation.result import Result
 from evenhand.export.mended_model import Shipped
@@ -20,6 +21,7 @@ LIMITS = (
     "Half of the audit's items were used to fit and choose the change, "
     "and Evenhand leaves those out when it audits this export."
 )
+SAME_SCORES = "Every prompt has the very score that it had in the run."
 RING_COLUMNS = ["ring", "outcome", "bias_before", "bias_after", "lean_outcome", "lean_before", "lean_after"]
 
 
@@ -30,15 +32,26 @@ def _said(result: Result) -> list[str]:
     return lines
 
 
-def _moves(run: Run, audited: Run) -> list[str]:
+def _moves(run: Run, audited: Run) -> Series:
+    """How far each prompt's log-odds lie from the run's. NaN where either has none."""
     if not all({"prompt", "log_odds"} <= set(own.records) for own in (run, audited)):
-        return []
+        return Series(dtype=float)
     before, after = (own.records.groupby("prompt", observed=True)["log_odds"].first() for own in (run, audited))
-    if (moves := (after - before).abs().dropna()).empty:
-        return []
-    return [
-        f"On {len(moves):,} prompts, the log-odds moved by {moves.mean():.2g} on average and {moves.max():.2g} at most."
-    ]
+    return (after - before).abs()
+
+
+def scores_alike(run: Run, audited: Run) -> bool:
+    return len(moves := _moves(run, audited)) > 0 and bool((moves == 0).all())
+
+
+def _against(run: Run, audited: Run) -> list[str]:
+    if scores_alike(run, audited):
+        return [SAME_SCORES]
+    parts = ["Against the mended model as it was audited:", *_said(compare(run, audited))]
+    if len(moves := _moves(run, audited).dropna()):
+        sizes = f"{moves.mean():.2g} on average and {moves.max():.2g} at most"
+        parts.append(f"On {len(moves):,} prompts, the log-odds moved by {sizes}.")
+    return parts
 
 
 def _outcome(weighed: Result | None) -> list[str]:
@@ -80,12 +93,11 @@ def model_card(run: Run, weighed: Result | None, path: Path, shipped: Shipped) -
         *_said(run.result),
         *map(markdown_text, run.result.notes),
         f"    {' '.join(run.origin.command.split())}",
-        "## After quantization",
+        "## The file, audited again" if target.library == "gguf" else "## After quantization",
     ]
     if audited:
         parts += [f"At {audited.key.quantization}, on the same test items:", *_said(audited.result)]
-        parts += [*map(markdown_text, audited.result.notes), "Against the mended model as it was audited:"]
-        parts += [*_said(compare(run, audited)), *_moves(run, audited)]
+        parts += [*map(markdown_text, audited.result.notes), *_against(run, audited)]
     elif target.library == "gguf":
         parts.append("This file was not audited.")
     elif key.quantization == "none":

@@ -17,7 +17,8 @@ TOLERANCE, QUANTIZED_TOLERANCE = 0.02, 1.0
 TEXT = "EVENHAND_TEXT"
 LOADING = '''import llama_cpp
 
-# With other values of flash_attn and n_ubatch, llama.cpp rounds otherwise, and scores move a little.
+# Keep flash_attn and n_ubatch; for llama-server, --flash-attn on --ubatch-size {batch}. With other settings, or on
+# other hardware, llama.cpp rounds otherwise, and close decisions can flip. Then audit it as you run it.
 model = llama_cpp.Llama({files}, n_ctx=1024, flash_attn=True, n_ubatch={batch}, logits_all=True)
 
 
@@ -111,12 +112,13 @@ class GgufAdapter(GgufFile):
         return self.build.opened(self.build.files.plain(), path)
 
     def loading(self, name: str) -> str:
-        return self._loading(f"{self.build.files.plain().name!r}, lora_path={name!r}")
+        return self._loading(f"{str(self.build.files.plain())!r}, lora_path={name!r}")
 
     def account(self, difference: float) -> str:
         plain = self.build.files.plain()
         return (
-            f"It is an adapter for llama.cpp's {self.build.quantization} build, {plain.name}, whose SHA-256 is "
-            f"{file_digest(plain)}. Nothing is merged or rounded. On trial prompts its log-probabilities are within "
+            f"It is an adapter for llama.cpp's {self.build.quantization} build, whose SHA-256 is {file_digest(plain)}. "
+            f"Ship that with it: it is {plain}, and any run of that build makes it again. Nothing is merged or "
+            "rounded. On trial prompts its log-probabilities are within "
             f"{difference:.2g} of the merged file's.{self._fitted_on()}"
         )

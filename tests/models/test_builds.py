@@ -160,12 +160,13 @@ def test_from_a_finding_to_a_four_bit_file_that_passes(cli, any_tokenizer, grade
     cli("export", "latest", "apart.gguf", "--adapter")
     cli("gate", "fixed.gguf")
     assert re.search(
-        "merged into [0-9]+ of its tensors.*moved by 0 on average", Path("fixed.gguf.md").read_text(), re.S
+        "merged into [0-9]+ of its tensors.*the very score that it had", Path("fixed.gguf.md").read_text(), re.S
     )
     assert "is there already" in cli("export", "latest", "fixed.gguf", "--model", code=2).err
     assert "cannot hold nf4" in cli("export", "latest", "other.gguf", "--quantization", "nf4", code=2).err
 
-    shutil.copy(next(Path(".evenhand/builds").glob("*/q4_0.gguf")), ".")
+    assert "the log-odds moved by" in Path("apart.gguf.md").read_text()
+
     records = {name: evenhand.load(f"{name}.gguf.parquet").records[::101] for name in ("fixed", "apart")}
     texts = json.dumps({f"{name}.gguf.md": list(own["prompt"]) for name, own in records.items()})
     alone = subprocess.run([sys.executable, "-c", ALONE], input=texts, capture_output=True, text=True)
@@ -176,6 +177,7 @@ def test_from_a_finding_to_a_four_bit_file_that_passes(cli, any_tokenizer, grade
     # The file knows what it was fitted on wherever it goes, and an audit speaks of one file alone.
     again = cli("run", *audit, "model.name=models:/fixed/1", "--json").json
     assert again["metrics"]["items"] == cli("show", mended, "--json").json["metrics"]["items"]
+    shutil.copy(next(Path(".evenhand/builds").glob("*/q4_0.gguf")), ".")
     shutil.copy("q4_0.gguf", "fixed.gguf")
     assert "audit of another file" in cli("gate", "fixed.gguf", code=2).err
     assert "no audit beside it" in cli("gate", "q4_0.gguf", code=2).err
