@@ -4,11 +4,13 @@ In depth-first order, a block of consecutive nodes has few ancestors outside its
 So each block gathers those few keys, and the cost grows with the tree's size, not with its square.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from evenhand.models.local.attention_interface import OwnAttention
 from evenhand.models.local.prefix_cache import Recalled, States
@@ -38,6 +40,10 @@ def attend_in_blocks(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, sc
 
 def _gathered(states: Tensor, rows: Tensor) -> Tensor:
     return states.index_select(0, rows.flatten()).unflatten(0, rows.shape).transpose(1, 2)
+
+
+def _attend(queries: Tensor, key: Tensor, value: Tensor, rows: Tensor, mask: Tensor, scale: float | None) -> Tensor:
+    return attend_in_blocks(queries, _gathered(key, rows), _gathered(value, rows), mask, scale)
 
 
 def mask_of(visible: np.ndarray, distance: np.ndarray, window: int | None, like: Tensor) -> Tensor:
@@ -89,8 +95,10 @@ class TreeAttention(OwnAttention):
         query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, blocks * BLOCK - length)).unflatten(0, (blocks, -1))
         gather, mask = self._gather.to(key.device), self._mask(window, query)
         at_once = max((GATHERED_BYTES if key.is_cpu else GPU_GATHERED_BYTES) // (gather.shape[1] * key[0].nbytes), 1)
+        # For a gradient, keys are gathered again on the way back. Their copies would take much memory.
+        attend = partial(checkpoint, _attend, use_reentrant=False) if torch.is_grad_enabled() else _attend
         outputs = [
-            attend_in_blocks(queries, _gathered(key, rows), _gathered(value, rows), masks, scale)
+            attend(queries, key, value, rows, masks, scale)
             for queries, rows, masks in zip(*(own.split(at_once) for own in (query, gather, mask)), strict=True)
         ]
         return torch.cat(outputs).flatten(0, 1)[:length]
