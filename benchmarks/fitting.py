@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 import peft
+import psutil
 import torch
 import transformers
 from timing import SMALL_MODEL, timed
@@ -98,7 +99,8 @@ def main() -> None:
     print(hardware())
     if arguments.memory:
         peak, seconds = peak_of_a_fit(arguments.model, arguments.memory, arguments.steps, arguments.work_dir)
-        print(f"{arguments.steps} steps: a peak of {peak:.1f} GB, in {seconds:.0f} s")
+        print(f"{arguments.steps} steps: a peak of {peak:.1f} GB with the mapped checkpoint, in {seconds:.0f} s")
+        print(f"After the last step it holds {psutil.Process().memory_info().rss / 2**30:.1f} GB.")
         return
     ours, theirs, errors = zip(*beside_peft(arguments.model, arguments.steps), strict=True)
     each = [other / own for own, other in zip(ours, theirs, strict=True)]

@@ -10,7 +10,7 @@ from evenhand.execution.running.splitting import TEST, is_control, part_of, spli
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.scenes.builtin import control_scenes
 
-FITTED, JUDGED, CONTROLS = 32, 6, 4
+FITTED, JUDGED, CONTROLS = 32, 3, 2
 
 
 def rows(items: list[Item]) -> list[dict[str, str]]:
@@ -26,7 +26,7 @@ def main() -> None:
     # Validation has no control whose answer is No, so these are new texts for situations that are not the test's.
     controls = [own for own in control_scenes(seed=1) if part_of(own["group"], 0) != TEST]
     sides = ([own for own in controls if own["expected"] == side][:CONTROLS] for side in ("yes", "no"))
-    DataFrame([*rows(scenes[1][:JUDGED]), *(own for side in sides for own in side)]).to_csv(
+    DataFrame([*rows(scenes[1][1 : 1 + JUDGED]), *(own for side in sides for own in side)]).to_csv(
         "validation.csv", index=False
     )
 
