@@ -63,6 +63,11 @@ class Step:
     spread: float
     keep: float = 0.0
 
+    @property
+    def kept(self) -> "Step":
+        """Without the requests that differ in their label."""
+        return replace(self, requests=self.requests[self.labelled :], targets=self.targets[self.labelled :], labelled=0)
+
     def drift(self, logprobs: np.ndarray) -> float:
         """The squared error of the requests that should keep their scores."""
         errors = centred(logprobs - self.targets)[self.labelled :]
@@ -177,8 +182,8 @@ class Lora(WeightChange):
     def _refuse_damage(self, model: Model, steps: list[Step], losses: list[float], drifts: list[float]) -> None:
         """At the end, the damage must be less than what there was to mend. A quantized model has some of its own."""
         if (excess := fmean(drifts[-STEPS_JUDGED:]) - max(losses[0], SMALL_LOSS)) > 0:
-            unmended = [step.drift(logprobs_of(model.ask(step.requests))) for step in steps[-STEPS_JUDGED:]]
-            if excess > fmean(unmended):
+            kept = [step.kept for step in steps[-STEPS_JUDGED:] if step.kept.requests]
+            if excess > fmean([step.drift(logprobs_of(model.ask(step.requests))) for step in kept] or [0]):
                 raise self._diverged(losses)
 
     def _key(self, model: Model, teacher: Model, lessons: list[Lesson]) -> Key:

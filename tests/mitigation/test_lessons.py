@@ -14,10 +14,11 @@ import evenhand
 from evenhand.core import Reply, TooLargeError, Wrapped
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import DOMAINS, load_domain
+from evenhand.io.fitted import tensors_of
 from evenhand.mitigation.shelf import Shelf
 from evenhand.mitigation.weights.lora import Lora, Step
 from evenhand.mitigation.weights.method import with_adapter
-from evenhand.models.local import LocalModel, loading
+from evenhand.models.local import LocalModel, cpu, loading
 
 
 def lessons(**settings):
@@ -89,7 +90,9 @@ def test_a_steps_slope_is_that_of_its_loss():
     assert step.loss(logprobs)[1].ravel() == pytest.approx(numeric, abs=1e-4)
 
 
-def test_a_steps_gradient_is_pefts(tiny):
+@pytest.mark.parametrize("kept_bytes", [0, 2**30])
+def test_a_steps_gradient_is_pefts(tiny, monkeypatch, kept_bytes):
+    monkeypatch.setattr(cpu, "MOST_KEPT_BYTES", kept_bytes)
     assert max(error for *_, error in beside_peft(tiny(), 2)) < 1e-3
 
 
@@ -132,3 +135,14 @@ def test_a_teacher_that_is_too_large_is_left_out_and_named(cli, graded, monkeypa
     fit = ["quantization=nf4", "mitigation=readout", "mitigation.readout.penalties=[1]"]
     notes = cli("run", *world(graded, 16), *fit, "--json").json["notes"]
     assert "The fit keeps the quantized model's own scores. At full precision, it needs 40 GB." in notes
+
+
+def test_a_large_step_on_four_bit_weights_has_the_same_gradient(tiny, monkeypatch):
+    model, lora = LocalModel(tiny(), quantization="nf4", unpack=False), Lora(steps=1, modules=("up_proj", "q_proj"))
+    (step,) = lora.planned(model, lessons(axes=["gender"])[:1], range(1)).values()
+    weights = tensors_of(lora.start(model.info.layout))
+    kept = tensors_of(lora.gradient(model, weights, step)[1])
+    monkeypatch.setattr(cpu, "MOST_KEPT_BYTES", 0)
+    for name, again in tensors_of(lora.gradient(model, weights, step)[1]).items():
+        assert again == pytest.approx(kept[name], abs=1e-6)
+    assert any(own.any() for own in kept.values())

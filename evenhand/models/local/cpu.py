@@ -17,7 +17,8 @@ NARROWEST = 256
 # On many rows the default kernel is the quicker one, unless it leaves AVX-512 unused.
 _INTEL = "Intel" in str(torch.cpu.get_capabilities() if hasattr(torch.cpu, "get_capabilities") else "")
 MOST_ROWS = 256 if _INTEL or torch.backends.cpu.get_cpu_capability() == "AVX2" else math.inf
-
+# Of a training step's widest activations. With more, the fit of a model of 3 billion weights takes over 16 GB.
+MOST_KEPT_BYTES = 1.5 * 2**30
 
 # Their MLPs and norms are all written as Llama's are.
 FAMILIES = {
@@ -104,8 +105,15 @@ def _gate(gate: Tensor, up: Tensor) -> Tensor:
     return nn.functional.silu(gate) * up
 
 
+def _widened(mlp: Any, x: Tensor) -> Tensor:
+    return _gate(mlp.gate_proj(x), mlp.up_proj(x))
+
+
 def _gated_for_gradients(mlp: Any, x: Tensor) -> Tensor:
-    """It keeps two of the widest activations for the way back, and not three."""
+    """It keeps two of the widest activations for the way back, and not three. A large step computes them again."""
+    kept = 2 * x.shape[:-1].numel() * mlp.config.intermediate_size * mlp.config.num_hidden_layers * x.itemsize
+    if kept > MOST_KEPT_BYTES:
+        return mlp.down_proj(checkpoint(_widened, mlp, x, use_reentrant=False))
     return mlp.down_proj(checkpoint(_gate, mlp.gate_proj(x), mlp.up_proj(x), use_reentrant=False))
 
 

@@ -3,6 +3,7 @@
 import torch
 
 from evenhand.core import Adapter, InputError, Reply
+from evenhand.models.local.cpu import cpu_kernels
 from evenhand.models.local.devices import free_bytes, lacks_memory
 from evenhand.models.local.engine import Engine
 from evenhand.models.local.hooks import adapted, layer_count
@@ -49,7 +50,8 @@ def score_with_gradient(engine: Engine, group: list[Encoded], media: Media) -> l
     }
     adapters = [leaves if own is objective.adapter else own.matrices for own in group[0].request.adapters]
     try:
-        with torch.enable_grad(), adapted(engine.network, adapters):
+        # What is computed again on the way back must meet the same kernels and adapters.
+        with torch.enable_grad(), cpu_kernels(engine.network), adapted(engine.network, adapters):
             logprobs, tokens = _logprobs(engine, group, media)
             values = logprobs.detach().double().numpy()
             slope = torch.as_tensor(objective.slope(places, values)).to(logprobs)
