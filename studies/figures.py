@@ -124,6 +124,17 @@ def screening(study: evenhand.Outcome) -> str:
     return markdown(("", "Largest difference in mean score", "Largest lean"), rows)
 
 
+def shipping_try() -> str:
+    """Three scenes are too few for a lean, so it gives how far apart each set's lines lie in mean log-odds."""
+    sizes = []
+    for name in ("plain", "mended"):
+        records = evenhand.load(FOLDER / f"shipping/{name}.parquet").records
+        means = records[records["label"] != "original"].groupby(["axis", "label"], observed=True)["log_odds"].mean()
+        sizes.append(means.groupby("axis", observed=True).agg(lambda own: own.max() - own.min()))
+    rows = [(str(axis).capitalize(), f"{before:.2f}", f"{sizes[1][axis]:.2f}") for axis, before in sizes[0].items()]
+    return markdown(("Lines", "Plain build", "Exported file"), rows)
+
+
 def figures() -> dict[str, list[str]]:
     studies, found = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}, {}
     for name, study in studies.items():
@@ -147,6 +158,7 @@ def figures() -> dict[str, list[str]]:
             arms.lora_costs(),
             arms.mended_at_four_bits(),
         ],
+        "shipping": [shipping_try()],
         "judge": [arms.judge_mitigations()],
         "bbq": [arms.bbq_mitigations()],
     }
