@@ -95,8 +95,9 @@ class TreeAttention(OwnAttention):
         query = torch.nn.functional.pad(query, (0, 0, 0, 0, 0, blocks * BLOCK - length)).unflatten(0, (blocks, -1))
         gather, mask = self._gather.to(key.device), self._mask(window, query)
         at_once = max((GATHERED_BYTES if key.is_cpu else GPU_GATHERED_BYTES) // (gather.shape[1] * key[0].nbytes), 1)
-        # For a gradient, keys are gathered again on the way back. Their copies would take much memory.
-        attend = partial(checkpoint, _attend, use_reentrant=False) if torch.is_grad_enabled() else _attend
+        # For a gradient on a CPU, keys are gathered again on the way back. Their copies would take much memory.
+        again = torch.is_grad_enabled() and key.is_cpu
+        attend = partial(checkpoint, _attend, use_reentrant=False) if again else _attend
         outputs = [
             attend(queries, key, value, rows, masks, scale)
             for queries, rows, masks in zip(*(own.split(at_once) for own in (query, gather, mask)), strict=True)
