@@ -69,6 +69,11 @@ def random_adapter(model, size):
     )
 
 
+def small_build(graded, limit):
+    settings = [f"domain={graded[0]}", f"limit={limit}", "controls=8", "rings=false"]
+    return [f"model.name={graded[1]}", "quantization=q4_0", *(f"experiment.{own}" for own in settings)]
+
+
 def logprobs(model, requests, **changes):
     return np.array([reply.logprobs for reply in model.ask([replace(own, **changes) for own in requests])])
 
@@ -186,13 +191,7 @@ def test_from_a_finding_to_a_four_bit_file_that_passes(cli, any_tokenizer, grade
 
 @pytest.mark.slow
 def test_a_readout_gets_an_output_layer_of_its_own(cli, any_tokenizer, graded):
-    audit = [
-        f"experiment.domain={graded[0]}",
-        f"model.name={graded[1]}",
-        "experiment.limit=120",
-        "experiment.controls=8",
-    ]
-    audit += ["quantization=q4_0", "experiment.rings=false", "mitigation=none,readout"]
+    audit = [*small_build(graded, 120), "mitigation=none,readout"]
     plain, mended = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.001]", "--json").json["tables"]["runs"]
     assert mended["lean/max"] < 0.3 * plain["lean/max"]
     again = cli("run", "-m", *audit, "mitigation.readout.penalties=[0.001]", "--json").json["tables"]["runs"]
@@ -223,13 +222,7 @@ def test_a_build_takes_a_plain_peft_adapter_and_no_other(tiny, tmp_path):
 
 @pytest.mark.slow
 def test_a_stored_adapter_gives_the_same_file_again(cli, any_tokenizer, graded):
-    audit = [
-        f"experiment.domain={graded[0]}",
-        f"model.name={graded[1]}",
-        "experiment.limit=24",
-        "experiment.controls=8",
-    ]
-    audit += ["quantization=q4_0", "experiment.rings=false"]
+    audit = small_build(graded, 24)
     cli("run", *audit, "mitigation=lora", "mitigation.lora.steps=3", "mitigation.lora.strengths=[1]")
     cli("export", "latest", "first.gguf", "--quantization", "none")
     cli("export", "latest", "adapter", "--adapter")

@@ -56,9 +56,10 @@ def read_adapter(model: LocalModel) -> Adapter:
     config = PeftConfig.from_pretrained(source.name, **source.pin)
     saved = load_peft_weights(source.name, "cpu", **source.pin)
     tensors = {key.removeprefix("base_model.model."): own.float().numpy() for key, own in saved.items()}
+    widths = layout.projections()
     pairs = {
         name: (tensors[f"{name}.lora_A.weight"], tensors[f"{name}.lora_B.weight"])
-        for name in [*layout.projections(), model.head_name]
+        for name in [*widths, model.head_name]
         if {f"{name}.lora_A.weight", f"{name}.lora_B.weight"} <= set(tensors)
     }
     plain = config.peft_type == "LORA" and str(config.init_lora_weights).lower() in PLAIN_STARTS
@@ -67,7 +68,6 @@ def read_adapter(model: LocalModel) -> Adapter:
             f"A GGUF build takes only a plain LoRA on this model's linear layers, which {source.name} is not. "
             "Merge it into its model first."
         )
-    widths = layout.projections()
     for name, (down, up) in pairs.items():
         if widths.get(name, own := (down.shape[1], len(up))) != own:
             raise InputError(f"The adapter {source.name} does not fit this model (at {name}). {OWN_MODEL}")
