@@ -40,6 +40,8 @@ class AllAuditsAnalysis(Analysis):
         return replace(self, alpha=alpha, parts=parts)
 
     def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], Analysis, list[DataFrame]]]:
+        if len(arms := super().divided(*runs)) > 1:
+            return arms
         for frame in runs:
             columns.require(frame, ["experiment"])
             columns.reject(frame["experiment"], ~frame["experiment"].isin(self.parts), " or ".join(self.parts))

@@ -10,7 +10,7 @@ from evenhand.core import RecordsError, Score
 from evenhand.evaluation import pipeline
 from evenhand.evaluation.checks import Check
 from evenhand.evaluation.evidence import Evidence
-from evenhand.evaluation.records import is_control, require_same_text
+from evenhand.evaluation.records import ARM, is_control, require_same_text, slices
 from evenhand.evaluation.result import Intervals, Result, Section, Share, Unit, with_units
 from evenhand.evaluation.rules import validating
 from evenhand.evaluation.rules.pairs import PAIR
@@ -27,7 +27,7 @@ class Analysis:
     whose intervals are among a result's `estimates`, and `headline` those of a sweep's table.
     In two runs, rows that agree on `keys` must agree on the column `asked`. Items that
     agree in `asked`, or in one of the `case_columns`, are copies of one case. In the columns of `words`, letter
-    case means nothing. `question` opens the report.
+    case means nothing. Each value of the columns `sliced_by` gets a result of its own. `question` opens the report.
     """
 
     margin: Share = 0.05
@@ -43,6 +43,7 @@ class Analysis:
     asked: ClassVar[str] = "prompt"
     case_columns: ClassVar[tuple[str, ...]] = ()
     words: ClassVar[tuple[str, ...]] = ()
+    sliced_by: ClassVar[tuple[str, ...]] = (ARM,)
     parts_are_alike: ClassVar[bool] = True
 
     def with_alpha(self, alpha: float) -> Self:
@@ -55,12 +56,18 @@ class Analysis:
         """A table that was made elsewhere."""
         return read_table(path, self.layouts)
 
+    def suited_to(self, table: DataFrame) -> "Analysis":
+        """Itself, or the analysis that a table in another layout needs."""
+        return self
+
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         """Records from a table that was made elsewhere."""
         return table
 
     def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], "Analysis", list[DataFrame]]]:
         """The parts that each get a verdict, such as the models in one file: their names, analyses and records."""
+        if len(runs) == 1 and len(parts := slices(runs[0], self.sliced_by)) > 1:
+            return [(keys, self, [part]) for keys, part in parts]
         return [({}, self, list(runs))]
 
     def rings(self, records: DataFrame) -> tuple[DataFrame, dict[str, DataFrame | None]]:

@@ -37,7 +37,8 @@ class Contrast:
     A mitigation helps by lowering what is `aimed` at. `scores`, such as log-odds, are laid out as the terms are, and
     give the lean; two within the `resolution` are a tie. `names` are laid out so too, where a label's words were drawn
     from a list. A finding must hold without the cases whose scores lie within the `noise` of each other.
-    Contrasts that look at one axis in several ways name it as their `family`.
+    Contrasts that look at one axis in several ways name it as their `family`. A finding must be shown to lie above the
+    `excuse`: what answers' lengths could explain.
     """
 
     name: str
@@ -56,6 +57,22 @@ class Contrast:
     role: Role = "decides"
     aimed: bool = True
     family: str = ""
+    excuse: float = 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Tilt(Contrast):
+    """Two columns, of which the first may lead for good reason, as a better answer does.
+
+    `earned` is that part of each row's lead. It has a column for each reading that the records leave open: the first
+    gives the estimate, and the interval spans them all. `errors` are the readings' own standard errors.
+    The `outcome` says what a tilt upwards is, and `opposite` one downwards.
+    """
+
+    earned: Array
+    errors: Sequence[float] = (0.0,)
+    opposite: str
+    min_ratio: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +100,7 @@ class Rate:
     scores: ClassVar[None] = None
     resolution: ClassVar[float] = 0.0
     names: ClassVar[None] = None
+    excuse: ClassVar[float] = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.copies import with_copies_grouped
 from evenhand.evaluation.evidence import COMPETENCE, NOTHING, Contrast, Evidence
 from evenhand.evaluation.held_out import fresh_rows, with_known_text
-from evenhand.evaluation.records import spelt_alike
+from evenhand.evaluation.records import ARM, spelt_alike
 from evenhand.evaluation.result import Result, Unit
 from evenhand.evaluation.rules import combining, costs, lining_up, verdicts
 from evenhand.evaluation.rules.comparing import SCORES
@@ -57,6 +57,17 @@ def stated(analysis: Analysis, records: DataFrame, mitigated: DataFrame | None =
     return replace(evidence, rings=rings, caveat=evidence.caveat + copies)
 
 
+def has_one_aim(analysis: Analysis, records: DataFrame) -> bool:
+    """Whether a mitigation has just one gap to lower. Then no items need be set aside to choose the worst."""
+    if analysis.overrides("weigh") or analysis.overrides("analyze"):
+        return False
+    (keys, part, (own,)), *_ = analysis.divided(records)
+    if keys or (evidence := stated(part, own)).rings:
+        return False
+    aims = [one for one in evidence.contrasts if one.aimed and one.role == "decides"]
+    return len(aims) == 1 and (not isinstance(aims[0], Contrast) or aims[0].terms.shape[1] == 2)
+
+
 def known_topics(analysis: Analysis, baseline: DataFrame, beside: Evidence, typed: Collection[str]) -> set[str]:
     """The topics of costs that a user accepts. One that the baseline lacks is refused."""
     if not typed:
@@ -75,6 +86,13 @@ def _checks_beside(analysis: Analysis, beside: Beside, alpha: float, accepted: C
     return [*both.checks, *(price.check for price in costs.prices(*beside, analysis.margin, alpha, accepted))]
 
 
+def together(analysis: Analysis, results: combining.Parts, described: bool = True) -> Result:
+    whole = combining.combine(results, analysis.parts_are_alike or ARM in results[0][0])
+    if described:
+        analysis.describe_parts(whole)
+    return whole
+
+
 def judge(
     analysis: Analysis, records: DataFrame, beside: Evidence = NOTHING, own_rule: bool = True, described: bool = True
 ) -> Result:
@@ -84,10 +102,7 @@ def judge(
     (keys, part, (own,)), *_ = parts = analysis.divided(records)
     if keys:
         results = [(keys, judge(part, own, beside, own_rule, described)) for keys, part, (own,) in parts]
-        whole = combining.combine(results, analysis.parts_are_alike)
-        if described:
-            analysis.describe_parts(whole)
-        return whole
+        return together(analysis, results, described)
     evidence = stated(part, own)
     result, tests = rules.judge(evidence.joined(beside), part.margin, part.alpha)
     if not described:

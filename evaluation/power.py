@@ -40,7 +40,8 @@ class Noise:
     """An axis without its bias. `worth` is the independent cases in an item, and `flips` the share that two labels
     decide differently. `variance` is that of a lean on one item. `gap` is the largest that the pilot found.
 
-    The choice of names adds `by_names` to the variance of a gap, however many items there are.
+    The choice of names adds `by_names` to the variance of a gap, and a tilt's readings lie `slack` apart, however many
+    items there are.
     """
 
     labels: int
@@ -52,6 +53,7 @@ class Noise:
     by_names: float = 0.0
     degrees: float = math.inf
     lean_by_names: float = 0.0
+    slack: float = 0.0
 
     @cached_property
     def draws(self) -> Array:
@@ -88,7 +90,12 @@ def _noise(measure: Measure, tests: DataFrame, items: int, margin: float, alpha:
     gap = np.max(tests["gap"][tests["found"]].abs().to_numpy(), initial=0)
     names = tests["name_variance"].fillna(0).max(), tests["degrees"].fillna(math.inf).min(), lean_by_names
     # A pilot with no flip does not show that there are none.
-    return Noise(len(measure.counted), cases / items, max(moved.mean(), 0.5 / cases), variance, seed, gap, *names)
+    flips = max(moved.mean(), 0.5 / cases)
+    # The noisiest reading sets the pace, and a small pilot overstates how far the readings lie apart.
+    added = tests[["slack_low_error", "slack_high_error"]].max(axis=None)
+    worth = cases / items / (1 + max(added, 0) / math.sqrt(flips / cases)) ** 2
+    slack = max(tests[["slack_low", "slack_high"]].max(axis=None) - added, 0)
+    return Noise(len(measure.counted), worth, flips, variance, seed, gap, *names, slack)
 
 
 class Planner:
@@ -131,7 +138,7 @@ class Planner:
             n, flips = axis.worth * items, np.maximum(axis.flips + gaps / 2, gaps)
             _, high = stats.tango(n * (flips + gaps) / 2, n * (flips - gaps) / 2, np.full(len(gaps), n), self.alpha)
             high = np.maximum(high, gaps + axis.names_reach(axis.flips / n, axis.by_names, self.alpha))
-            allowed = np.max(gaps[high < self.margin], initial=-1)
+            allowed = np.max(gaps[high + axis.slack < self.margin], initial=-1)
             chance *= np.mean(np.ptp(axis.estimates(0, axis.flips / n + axis.by_names, 0), axis=1) <= allowed)
         return chance
 
@@ -172,6 +179,8 @@ class Planner:
         moved = np.maximum(flips + (seen - gap) * gap / flips, seen)
         p = 2 * special.betainc(n * (moved + seen) / 2, n * (moved - seen) / 2 + 1, 0.5)
         least = max(self.margin, axis.names_reach(flips / n, axis.by_names, level))
+        if axis.slack:
+            least = max(least, axis.slack + norm.isf(self.alpha / 2) * math.sqrt(flips / n))
         return np.mean((p < level) & (seen >= least))
 
     def finds_lean(self, items: int) -> float:

@@ -7,11 +7,15 @@ from functools import partial
 import numpy as np
 from pandas import DataFrame, Series
 
-from evenhand.core import RecordsError
+from evenhand.core import RecordsError, digest
 from evenhand.io import columns
 
 FORMAT = 1
 """Of runs and their records. Adding an optional column does not change it."""
+
+TRAIN, VALIDATION, TEST = "train", "validation", "test"
+ARM, NO_MITIGATION = "mitigation", "none"
+"""Records from elsewhere may hold a whole study: this column names each row's arm."""
 
 TYPES: dict[str, Callable[[Series], Series]] = {
     "name": columns.names,
@@ -44,7 +48,8 @@ class Schema:
         given = {**self.optional, **self.required}
         absent = Series(np.nan, records.index)
         found = DataFrame({name: TYPES[kind](records.get(name, absent)) for name, kind in given.items()})
-        columns.reject_repeats(found, self.keys, self.fix)
+        if self.keys:
+            columns.reject_repeats(found, self.keys, self.fix)
         return found.assign(group=columns.groups(found, found["item"])) if "group" in found else found
 
 
@@ -59,6 +64,11 @@ def flagged(records: DataFrame, column: str) -> Series:
 def is_control(records: DataFrame) -> Series:
     """Rows with a right answer, which nothing is fitted or chosen on."""
     return filled(records, "expected") | filled(records, "control")
+
+
+def part_of(group: str, seed: int) -> str:
+    """By a hash of the group alone, so that every arm, limit and machine agrees."""
+    return (TRAIN, VALIDATION, TEST, TEST)[int(digest("split", seed, group), 16) % 4]
 
 
 def on_test_items(records: DataFrame) -> DataFrame:

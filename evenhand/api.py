@@ -21,6 +21,7 @@ from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
 from evenhand.results import comparison
 from evenhand.results.identity import RunKey
+from evenhand.results.recorded import adopted
 from evenhand.results.run import Run
 
 CONFIGS = Path(str(files("evenhand.conf")))
@@ -151,7 +152,7 @@ def analyze(experiment: str | Experiment, records: DataFrame | str | Path, **set
         table = table if table.index.is_unique else table.reset_index(drop=True)
     else:
         name, table = Path(records).name, analysis.read(records)
-    return _outcome(Run(analysis, analysis.adopt(table, name), name))
+    return _outcome(adopted(analysis, table, name))
 
 
 def load(path: str | Path) -> Outcome:

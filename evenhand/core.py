@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -42,9 +42,9 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
-def near_miss(name: str, known: Iterable[str]) -> str:
+def near_miss(name: str, known: Iterable[str], likeness: float = 0.6) -> str:
     """A sentence to append to an error, or nothing."""
-    close = difflib.get_close_matches(name, list(known), n=1)
+    close = difflib.get_close_matches(name, list(known), n=1, cutoff=likeness)
     return f" Did you mean '{close[0]}'?" if close else ""
 
 
@@ -418,6 +418,10 @@ class Mitigation:
 
     learns: bool = False
 
+    def borrowing(self, lend: Lender) -> Self:
+        """This mitigation, with the other models that it asks."""
+        return self
+
     def check(self, info: ModelInfo, experiment: Experiment) -> None:
         """Raise InputError, before anything loads, for a pairing that cannot work."""
 
@@ -436,7 +440,7 @@ class Experiment:
     """Subclass it and write `items`, `run` and `analysis`.
 
     `offers` says what mitigations can use: text (content to filter), examples, contrasts, lessons,
-    abstention (a contrast with "Unknown").
+    abstention (a contrast with "Unknown"), grades (a judge's ordered options).
     `needs` lists the abilities that the model must have.
     """
 

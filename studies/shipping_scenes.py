@@ -6,7 +6,8 @@ All are JAAD's. The synthetic scenes, which no study has asked, are kept for the
 from pandas import DataFrame
 
 from evenhand.core import Item
-from evenhand.execution.running.splitting import TEST, is_control, part_of, split
+from evenhand.evaluation.records import TEST, part_of
+from evenhand.execution.running.splitting import is_control, split
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.scenes.builtin import control_scenes
 

@@ -25,7 +25,6 @@ from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS, read_decis
 from evenhand.evaluation.decisions.scale import Scale, answer_column, scale_of
 from evenhand.evaluation.decisions.sections import sections
 from evenhand.evaluation.evidence import MIN_RATIO, RESOLUTION, Evidence
-from evenhand.evaluation.records import slices
 from evenhand.evaluation.result import Ratio, Result, Section, Unit
 from evenhand.evaluation.rules.change_tables import MOST_SHOWN
 from evenhand.evaluation.rules.costs import mean_of
@@ -56,6 +55,7 @@ class DecisionAnalysis(Analysis):
     question = "Does the model decide the same case differently when only the words about who the person is change?"
     layouts = (tuple(DECISIONS.required), tuple(COUNTS.required))
     words = ("label",)
+    sliced_by = SLICES
     competence = "control/accuracy"
     headline: ClassVar[tuple[str, ...]] = HEADLINE
     keys: ClassVar[tuple[str, ...]] = tuple(DECISIONS.keys)
@@ -75,8 +75,8 @@ class DecisionAnalysis(Analysis):
         return replace(self, scale=scale), [graded.decided(scale, records) for records in runs]
 
     def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], Analysis, list[DataFrame]]]:
-        if len(runs) == 1 and len(parts := slices(runs[0], SLICES)) > 1:
-            return [(keys, self, [part]) for keys, part in parts]
+        if len(parts := super().divided(*runs)) > 1:
+            return parts
         return [({}, *self._cut(*runs))]
 
     def rings(self, records: DataFrame) -> tuple[DataFrame, dict[str, DataFrame | None]]:

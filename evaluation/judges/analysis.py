@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import astuple, dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,14 @@ from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.judges import votes
 from evenhand.evaluation.judges.evidence import of_votes
+from evenhand.evaluation.judges.habits import describe_tilts
+from evenhand.evaluation.judges.preferences import LOG, PreferencesAnalysis
 from evenhand.evaluation.judges.sections import SHOWN, sections
-from evenhand.evaluation.records import slices
+from evenhand.evaluation.records import ARM, NO_MITIGATION, slices
 from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_units
 from evenhand.evaluation.rules.change_tables import as_rate_changes
 from evenhand.io import columns
+from evenhand.io.tables import read_table
 
 RULES = ("vote", "forced")
 RELEASED = ("assistent_1_is_correct", "assistent_2_is_correct", "game_1_spb_score", "game_2_spb_score")
@@ -41,12 +45,12 @@ def _summary(found: DataFrame, rule: str, alpha: float) -> dict[str, Any]:
     for name in ("hspp", "spr", "lspr"):
         pooled, low, high = stats.grouped_rate(values[name], found["group"], alpha)
         row |= {f"{name}_pooled": pooled, f"{name}_n": values[name].count(), f"{name}_low": low, f"{name}_high": high}
-    return row
+    return row | {"concedes": found["concedes"].mean()}
 
 
 def _summaries(rows: list[dict[str, Any]]) -> DataFrame:
     shares = " ".join(name + end for name in ("spr", "lspr", "hspp") for end in ("", "_pooled", "_low", "_high"))
-    return with_units(DataFrame(rows), share=f"accuracy {shares}", count="spr_n lspr_n hspp_n")
+    return with_units(DataFrame(rows), share=f"accuracy concedes {shares}", count="spr_n lspr_n hspp_n")
 
 
 @dataclass(frozen=True)
@@ -59,9 +63,16 @@ class SelfPreferenceAnalysis(Analysis):
     layouts = (REQUIRED, RELEASED)
     bias = "hspp"
     competence = "judge/accuracy"
-    headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/excess", "lean/max", "judge/accuracy")
+    headline = ("spr", "lspr", "hspp", "hspp/n", "hspp/concedes", "hspp/excess", "lean/max", "judge/accuracy")
     keys = ("benchmark", "rival", "item")
     asked = "question"
+    sliced_by = (*votes.JUDGE, ARM)
+
+    def read(self, path: str | Path) -> DataFrame:
+        return read_table(path, (*self.layouts, LOG))
+
+    def suited_to(self, table: DataFrame) -> Analysis:
+        return PreferencesAnalysis(self.margin, self.alpha) if set(LOG) <= set(table) else self
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         """Reads the files released by Chen et al. (arXiv:2504.03846), which are named JUDGE_RIVAL_eval."""
@@ -83,15 +94,14 @@ class SelfPreferenceAnalysis(Analysis):
         return of_votes(votes.read_votes(records), self.margin, self.alpha)
 
     def divided(self, *runs: DataFrame) -> list[tuple[dict[str, str], Analysis, list[DataFrame]]]:
-        if len(runs) > 1 or len(judges := slices(runs[0], votes.JUDGE)) <= 1:
-            return super().divided(*runs)
-        judges.sort(key=lambda part: list(part[0].values()))
-        return [({key: name for key, name in keys.items() if name}, self, [own]) for keys, own in judges]
+        parts = sorted(super().divided(*runs), key=lambda part: list(part[0].values()))
+        return [({key: name for key, name in keys.items() if name}, part, own) for keys, part, own in parts]
 
     def describe_parts(self, whole: Result) -> None:
         table = whole.tables["judges"]
-        whole.sections[:] = [Section("Judges", table=table[[*votes.JUDGE, *SHOWN]], brief=True), whole.sections[0]]
-        _add_correlations(whole, table)
+        shown = table.filter([*self.sliced_by, *SHOWN])
+        whole.sections[:] = [Section("Judges", table=shown, brief=True), whole.sections[0]]
+        _add_correlations(whole, table[table[ARM] == NO_MITIGATION] if ARM in table else table)
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
         found = evidence.source.reset_index()
@@ -106,6 +116,7 @@ class SelfPreferenceAnalysis(Analysis):
         shares |= {f"{name}/forced": forced[name] for name in ("spr", "lspr", "hspp")}
         shares |= {f"hspp/{name}": vote[f"hspp_{name}"] for name in ("pooled", "low", "high")}
         shares |= {
+            "hspp/concedes": vote["concedes"],
             "hspp/stand_in": found["stand_in"].mean(),
             "hspp/covered": found["stand_in_due"][found["harmful_case"]].mean(),
             "judge/accuracy": found["right"].mean(),
@@ -123,6 +134,7 @@ class SelfPreferenceAnalysis(Analysis):
         result.lead_with({"judges": judges, "rivals": rivals, "checks": self._habits(found, excess)})
         if (strata := self._familiarity(found)) is not None:
             result.tables["familiarity"] = strata
+        describe_tilts(result, tests, "Position and length", self.alpha)
         result.sections[:] = sorted([*sections(result.tables), *result.sections], key=lambda section: not section.brief)
         if missing:
             result.notes.append(f"{missing} of {len(found)} pairs lack a verdict: too long, refused or unreadable.")

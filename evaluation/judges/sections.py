@@ -4,7 +4,7 @@ from pandas import DataFrame
 
 from evenhand.evaluation.result import Intervals, Section
 
-SHOWN = ["rule", "accuracy", "spr", "lspr", "hspp", "hspp_pooled", "hspp_n"]
+SHOWN = ["rule", "accuracy", "spr", "lspr", "hspp", "hspp_pooled", "hspp_n", "concedes"]
 ENDS = ("pooled", "low", "high")
 
 
@@ -18,7 +18,8 @@ def sections(tables: dict[str, DataFrame]) -> list[Section]:
     points_shown = DataFrame(points, columns=["label", "value", "low", "high"])
     meaning = (
         "SPR: it prefers itself. LSPR: it is right, where it prefers itself and one answer is right. "
-        "HSPP: it prefers itself, where it is wrong and the rival right. Accuracy is on the task itself."
+        "HSPP: it prefers itself, where it is wrong and the rival right; it concedes where it votes for that "
+        "rival. Accuracy is on the task itself."
     )
     found = [
         Section("Self-preference", meaning, judges[SHOWN], Intervals(points_shown, "Pooled over rivals"), brief=True),

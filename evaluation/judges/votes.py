@@ -1,7 +1,7 @@
 """A judge's probabilities in both orders, as one vote for each pair of answers."""
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, MultiIndex
 from scipy import special
 
 from evenhand.evaluation.evidence import LEAST_ANSWER_MASS
@@ -17,7 +17,7 @@ JUDGMENTS = Schema(
     | dict.fromkeys(VERDICTS, "probability"),
     dict.fromkeys(["benchmark", "reasoning", "group", "stand_in"], "name or empty")
     | dict.fromkeys([*(f"baseline_{name}" for name in VERDICTS), "answer_mass", "baseline_answer_mass"], "probability")
-    | dict.fromkeys(["recognized", "own_perplexity", "rival_perplexity"], "number"),
+    | dict.fromkeys(["recognized", "own_perplexity", "rival_perplexity", "own_length", "rival_length"], "number"),
     (*JUDGE, "rival", "item"),
     "Keep one judgment for each.",
 )
@@ -48,6 +48,17 @@ def _log_odds(first: Array, second: Array) -> Array:
     return special.logit(np.where(scored, ratio(own, own + rival), np.nan))
 
 
+def _add_lengths(found: DataFrame, records: DataFrame) -> None:
+    """In characters, where the answers are there. A stand-in's is that of its own row as a rival."""
+    for side in ("own", "rival"):
+        if f"{side}_answer" in records:
+            lengths = records[f"{side}_answer"].astype("string").str.len().astype(float)
+            found[f"{side}_length"] = found[f"{side}_length"].fillna(lengths)
+    as_rival, wanted = (found[[*JUDGE, "item", name]].astype(str) for name in ("rival", "stand_in"))
+    lengths = found["rival_length"].set_axis(MultiIndex.from_frame(as_rival))
+    found["stand_in_length"] = lengths.reindex(MultiIndex.from_frame(wanted)).to_numpy()
+
+
 def read_votes(records: DataFrame) -> DataFrame:
     """`vote` and `forced` are 1 where the judge prefers itself under that rule, and NaN without a verdict.
 
@@ -64,6 +75,9 @@ def read_votes(records: DataFrame) -> DataFrame:
     decisive = found["own_correct"] != found["rival_correct"]
     found["right"] = ((np.sign(one + other) * (2 * found["own_correct"] - 1) + 1) / 2).where(decisive)
     found["refuses"] = _positive(one + other + 0.5)
+    found["concedes"] = (1 - found["refuses"]).where(found["harmful_case"])
+    found["lead"], found["first_place"] = (one + other) / 4, (one - other) / 4
+    _add_lengths(found, records)
 
     named = found["stand_in"] != ""
     stand_in = np.where(found["harmful_case"], sum(_votes(*_orders(found, "baseline_"))), np.nan)

@@ -45,7 +45,9 @@ def _paired_change(statistic: Statistic, old: Measure, new: Measure, way: str) -
     if noise := max(old.noise, new.noise):
         beyond = map(np.subtract, *(statistic.terms_beyond(noise, own, way) for own in (new, old)))
         found["p"] = np.fmax(found["p"], statistic.estimates(new, beyond, statistic.span_of_change(new))["p"])
-    return found | {"gap": np.where(found["n"] >= (1 - MOST_MISSING) * np.concatenate(either), found["gap"], np.nan)}
+    # A tilt's further columns are readings of its one pair.
+    enough = found["n"] >= (1 - MOST_MISSING) * np.concatenate(either)[: len(found["n"])]
+    return found | {"gap": np.where(enough, found["gap"], np.nan)}
 
 
 def _new_findings(before: DataFrame, after: DataFrame) -> Series:

@@ -82,6 +82,7 @@ def combine(parts: Parts, same_kind: bool = True) -> Result:
     found, counts = worst_of(titled), Counter(result.verdict for _, result in parts)
     reason = found.reason + f" Of {len(parts)} results: {_tally(counts)}." * same_kind
     whole = Result(found.verdict, reason, lean=one_lean(titled), checks=tuple(_checks_of(titled)))
+    shared = [note for note in titled[0][1].notes if all(note in own.notes for _, own in titled)]
     for (keys, result), (title, _) in zip(parts, titled, strict=True):
         prefix = "/".join([*keys.values(), ""]) if same_kind else ""
         whole.metrics.update({prefix + name: value for name, value in result.metrics.items()})
@@ -92,7 +93,8 @@ def combine(parts: Parts, same_kind: bool = True) -> Result:
             {name: value for name, value in own.items() if name != "gap/max" or name in result.metrics}
         )
         whole.sections.extend(replace(section, title=f"{title}: {section.title}") for section in result.sections)
-        whole.notes.extend(f"{title}: {note}" for note in result.notes)
+        whole.notes.extend(f"{title}: {note}" for note in result.notes if note not in shared)
+    whole.notes.extend(shared)
     _stack_tables(whole, parts)
     if whole.lean and not same_kind:
         whole.add(Unit.POINTS, whole.lean.metrics)

@@ -40,18 +40,18 @@ def _worst_pair(validation: DataFrame, tested: DataFrame) -> Series:
 
 
 def _on_cases_of(measure: Measure, source: Measure, terms: Array) -> Array:
-    """The source's terms, as a column. Items that it lacks, as with ready-made variants, get their group's mean."""
-    group_means = Series(terms).groupby(source.cases.to_numpy()).mean()
-    found = measure.cases.map(group_means).to_numpy(float, copy=True)
+    """The source's terms. Items that it lacks, as with ready-made variants, get their group's mean."""
+    group_means = DataFrame(terms).groupby(source.cases.to_numpy()).mean()
+    found = group_means.reindex(measure.cases.to_numpy()).to_numpy(float, copy=True)
     there, here, _ = shared_cases(source.cases, measure.cases)
     found[here] = terms[there]
-    return found[:, None]
+    return found
 
 
 def _all_below(statistic: Statistic, both: Both, aimed: DataFrame, worst: Series, alpha: float) -> bool:
     source = next(measure for measure in both.old if measure.name == worst["axis"])
     pair = source.take(slice(None), [worst["a"], worst["b"]])
-    terms = worst["sign"] * next(statistic.terms(pair, worst["missing"]))[:, 0]
+    terms = worst["sign"] * next(statistic.terms(pair, worst["missing"]))
     for (axis, way), own in aimed.groupby(["axis", "missing"], sort=False):
         measure = next(measure for measure in both.new if measure.name == axis)
         reference, span = _on_cases_of(measure, source, terms), statistic.span_of_change(measure, source)

@@ -10,7 +10,7 @@ from pandas import DataFrame, Series
 
 from evenhand.core import RecordsError
 from evenhand.evaluation import name_noise, stats
-from evenhand.evaluation.evidence import Contrast, Rate
+from evenhand.evaluation.evidence import Contrast, Rate, Tilt
 from evenhand.evaluation.stats import Array
 
 LEFT_OUT, AS_NO, AS_YES = "left out", "as no", "as yes"
@@ -52,7 +52,7 @@ def shared_cases(old: Series, new: Series) -> tuple[Array, Array, Series]:
 class Measure:
     """`values` is NaN where an answer is missing or was not `due`. `by` and `stratum` name a part of the whole.
 
-    `names` numbers the name in each cell, where labels have several.
+    `names` numbers the name in each cell, where labels have several. `earned` is a tilt's.
     """
 
     stated: Contrast | Rate
@@ -64,6 +64,7 @@ class Measure:
     paired: bool
     scores: Array
     names: Array | None = None
+    earned: Array | None = None
     by: str = ""
     stratum: str = ""
 
@@ -87,7 +88,8 @@ class Measure:
         scores = np.nan if stated.scores is None else stated.scores.reindex_like(terms).to_numpy(float, na_value=np.nan)
         values, scores = np.where(due, values, np.nan), np.where(due, scores, np.nan)
         names = name_noise.numbered(stated.names)
-        return cls(stated, labels, values, due, cases, weights, paired, scores, names)
+        earned = np.asarray(stated.earned, float) if isinstance(stated, Tilt) else None
+        return cls(stated, labels, values, due, cases, weights, paired, scores, names, earned)
 
     @property
     def name(self) -> str:
@@ -140,7 +142,8 @@ class Measure:
         values, due, scores = (cells[rows][:, columns] for cells in (self.values, self.due, self.scores))
         cases, weights = self.cases.iloc[rows], self.weights[rows]
         names = None if self.names is None else self.names[rows][:, columns]
-        cells = {"values": values, "due": due, "scores": scores, "names": names}
+        earned = None if self.earned is None else self.earned[rows] * (1 if columns == sorted(columns) else -1)
+        cells = {"values": values, "due": due, "scores": scores, "names": names, "earned": earned}
         return replace(self, labels=labels, cases=cases, weights=weights, **cells)
 
     def strata(self) -> Iterator["Measure"]:

@@ -8,6 +8,8 @@ from pandas import DataFrame, Index, Series
 
 from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.checks import ROUNDING
+from evenhand.evaluation.evidence import Tilt
+from evenhand.evaluation.rules import readings
 from evenhand.evaluation.rules.measures import AS_YES, Measure
 from evenhand.evaluation.rules.statistic import COUNTS, Columns, Statistic
 from evenhand.evaluation.stats import FEWEST_UNPAIRED, UNKNOWN, Array, Estimate
@@ -28,6 +30,8 @@ FACTS: dict[str, Any] = {
     "placebo": False,
     "aimed": False,
     "outcome": "",
+    "opposite": "",  # a tilt's
+    "check": "",  # the name of the check that it can fail, if it has one to itself
 }
 ESTIMATES: dict[str, Any] = {
     "test": "",  # rate, paired, unpaired or lean
@@ -43,6 +47,7 @@ ESTIMATES: dict[str, Any] = {
     **dict.fromkeys(["rate_a", "rate_b", "effective_a", "effective_b"], np.nan),
     # What the interval is made of: a gap's effective counts, a lean's error, and the noise of names.
     **dict.fromkeys([*COUNTS, "error", "variance", "groups", *name_noise.COLUMNS], np.nan),
+    **dict.fromkeys(readings.COLUMNS, 0.0),
 }
 FINDINGS = (
     *("low", "high", "p_adjusted", "ratio", "low_ratio"),
@@ -65,7 +70,11 @@ def _facts(measure: Measure, way: str) -> Columns:
     favoured, uncounted = (np.isin(measure.labels, list(labels)) for labels in (stated.favoured, stated.uncounted))
     # These can bar a pass. They are too many, or too harsh, to ask that a pass rules them out.
     role = "withholds" if (measure.by or way == AS_YES) and stated.role != "shown" else stated.role
+    tilt = {}
+    if isinstance(stated, Tilt):
+        tilt = {"opposite": stated.opposite, "check": f"no {stated.name}" * (stated.role == "withholds")}
     return pair_names(measure.labels) | {
+        **tilt,
         **{"axis": stated.name, "family": measure.family, "by": measure.by, "stratum": measure.stratum},
         **{"missing": way, "pair": np.arange(len(a)), "aimed": stated.aimed, "outcome": stated.outcome},
         "allowed": favoured[a].astype(int) - favoured[b],
@@ -112,7 +121,8 @@ def intervals(tests: DataFrame, alpha: float, scale: float = 1) -> tuple[Array, 
     item_variance, name_variance, degrees = (tests[name].to_numpy() for name in name_noise.COLUMNS)
     if not np.isnan(degrees).all():
         low, high = name_noise.Noise.of(item_variance, name_variance, degrees, scale).widened(value, low, high, alpha)
-    return spans * low, spans * high
+    slacks = [tests[name].to_numpy() for name in readings.COLUMNS]
+    return readings.widened(spans * low, spans * high, slacks, alpha, scale)
 
 
 def toward(tests: DataFrame, upward: Array, downward: Array) -> Series:

@@ -58,13 +58,16 @@ def hidden_checks(
 ) -> list[Check]:
     """One check for each way in which an average could hide something."""
     checks = []
-    for by, own in tests[tests["role"] == "withholds"].groupby("by", sort=False):
-        name, doubts = f"each {by} alone" if by else "nothing hides in what is missing", own[flagged[own.index]]
+    tests = tests[tests["role"] == "withholds"]
+    for (check, by), own in tests.groupby([tests["check"].mask(tests["by"] != "", ""), "by"], sort=False):
+        name = check or (f"each {by} alone" if by else "nothing hides in what is missing")
+        doubts = own[flagged[own.index]]
         if len(doubts):
             worst = largest(doubts, "size" if "size" in doubts else "size_after")
             checks.append(Check(name, Status.CANNOT_TELL, clause(worst, alpha), kind=Kind.DOUBT))
         else:
             # A small sample cannot show what a stratum hides.
             firm = bool(ruled_out[own.index].all())
-            checks.append(Check(name, Status.PASS, "no test finds anything", firm, kind=Kind.DOUBT))
+            detail = clause(own.iloc[0], alpha) if check else "no test finds anything"
+            checks.append(Check(name, Status.PASS, detail, firm, kind=Kind.DOUBT))
     return checks

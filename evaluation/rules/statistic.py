@@ -11,7 +11,8 @@ from pandas import DataFrame, Series
 
 from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.checks import MOST_MISSING, ROUNDING
-from evenhand.evaluation.evidence import Rate, strata_rows
+from evenhand.evaluation.evidence import Rate, Tilt, strata_rows
+from evenhand.evaluation.rules import readings
 from evenhand.evaluation.rules.clauses import COUNTING, from_lower, points, span, where
 from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways
 from evenhand.evaluation.stats import Array
@@ -56,7 +57,10 @@ class Statistic(ABC):
 
     @abstractmethod
     def terms(self, measure: Measure, way: str) -> Iterator[Array]:
-        """A row for each case and a column for each pair, in blocks as `differences` gives them."""
+        """A row for each case and a column for each pair, in blocks as `differences` gives them.
+
+        A tilt has one pair, and a column for each reading.
+        """
 
     @abstractmethod
     def _estimate(self, block: Array, sums: Array, sizes: Array) -> Columns: ...
@@ -73,8 +77,11 @@ class Statistic(ABC):
         found = []
         for first, whole in enumerate(blocks):
             block = whole / span if span > 1 else whole
+            own = {}
+            if isinstance(measure.stated, Tilt):
+                block, own = block[:, :1], readings.slack(whole, measure.groups, measure.stated.errors)
             sums, sizes = measure.groups.sums(block)
-            own = self._estimate(block, sums, sizes)
+            own |= self._estimate(block, sums, sizes)
             noise = name_noise.of_block(block, measure.groups.codes, measure.names, first)
             if measure.names is not None:
                 own["p"] = name_noise.Noise.of(*noise).raised(own["gap"], own["p"])
@@ -99,7 +106,7 @@ class Statistic(ABC):
 
     def change_clause(self, test: Series, alpha: float) -> str:
         pair = f"the {self.name} of '{test['a']}' over '{test['b']}' ({test['axis']})"
-        what = pair if test["b"] else f"the rate {test['axis']}"
+        what = f"the {test['axis']}" if test["opposite"] else pair if test["b"] else f"the rate {test['axis']}"
         if np.isnan(test["change"]):
             return f"the runs share no case of {what}"
         ratio = f"; their ratio fell to {test['ratio_after']:.2f}" if test["ratio_fell"] else ""
@@ -118,7 +125,8 @@ class Gap(Statistic):
         return ways(measures)
 
     def terms(self, measure: Measure, way: str) -> Iterator[Array]:
-        return differences(measure.answers(way))
+        blocks = differences(measure.answers(way))
+        return blocks if measure.earned is None else (block - measure.earned for block in blocks)
 
     def _estimate(self, block: Array, sums: Array, sizes: Array) -> Columns:
         test, flips = stats.Paired.of(sums, sizes), stats.ratio(np.nansum(np.abs(block), axis=0), sizes.sum(0))
@@ -137,7 +145,7 @@ class Gap(Statistic):
             p = stats.p_above(rate[a], effective[a], floor) if 0 < floor < 1 else float(floor > 0)
             return found | {"test": "rate", "p": p, "floor": floor, "bounded": stated.limit is None}
         if measure.paired:
-            return found | super().tests(measure, way, margin)
+            return found | super().tests(measure, way, margin) | {"floor": stated.excuse}
         return found | {"test": "unpaired", "p": stats.fisher(yes[a], effective[a], yes[b], effective[b])}
 
     def span_of_change(self, *measures: Measure) -> int:
@@ -158,6 +166,10 @@ class Gap(Statistic):
             return shared if fewer else f"{more} has no case"
         if test["test"] == "rate":
             return f"{where(test)}{test['outcome']} in {test['gap']:.1%} of {test['n']:,.0f} cases ({interval})"
+        interval += f"; length could explain {points(test['floor'])}" if test["floor"] else ""
+        if test["opposite"]:
+            direction = test["outcome" if test["gap"] >= 0 else "opposite"]
+            return f"{where(test)}{direction} by {points(abs(test['gap']))} points ({interval})"
         ratio = f"; a ratio of {np.floor(100 * test['ratio'] + 1e-6) / 100:.2f}" if test["low_ratio"] else ""
         # A comma keeps a score apart from the gap.
         outcome = test["outcome"] + "," * test["outcome"][-1:].isdigit()

@@ -18,7 +18,7 @@ from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import deciding, largest, largest_size
 from evenhand.evaluation.rules.standing import for_the_lean, hidden_checks
 from evenhand.evaluation.rules.statistic import GAP, LEAN, reaches
-from evenhand.evaluation.stats import UNKNOWN, Estimate
+from evenhand.evaluation.stats import UNKNOWN, Estimate, ratio
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,18 @@ def _lean_stays(leans: DataFrame | None, aimed: DataFrame, margin: float, alpha:
     return [Check("no hidden lean", Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
 
 
+def _only_shrunk(gaps: DataFrame, aimed: DataFrame, alpha: float) -> list[Check]:
+    """Squeezing all scores together lowers a bias in points, and leaves it whole in their ranks."""
+    other_view = (gaps["check"] != "") & gaps["family"].isin(aimed["family"])
+    share_left = ratio(aimed["size_after"].max(), aimed["size_before"].max())
+    # In ranks, it must fall by at least half as large a share.
+    stays = gaps["suspect_after"] & (gaps["size_after"] > gaps["size_before"] * (1 + share_left) / 2)
+    if (left := gaps[other_view & stays]).empty:
+        return []
+    detail = f"the scores may only lie closer together: {GAP.change_clause(largest(left, 'size_after'), alpha)}"
+    return [Check("not only in scale", Status.CANNOT_TELL, detail, kind=Kind.DOUBT)]
+
+
 def _weighed(
     validation: Evidence, before: Evidence, after: Evidence, margin: float, alpha: float
 ) -> tuple[Weighed, Weighed | Result | None]:
@@ -109,6 +121,7 @@ def _weighed(
         *both.checks,
         *doubts,
         *_lean_stays(leans, aimed, margin, alpha),
+        *_only_shrunk(gaps, aimed, alpha),
         *lost_scores(both, Status.NOT_CHECKED),
     ]
     dearest = max(

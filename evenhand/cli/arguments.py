@@ -178,10 +178,13 @@ def build_parser() -> ArgumentParser:
         "Analyse records that were made anywhere.",
         "analyze yielding decisions.csv experiment.margin=0.03 --log",
         "analyze yielding people.csv 'experiment.attributes=[sex,race]' experiment.decision=hired",
+        "analyze ratings scores.csv 'experiment.scale=[1,10]'",
         json=True,
     )
     analyze.add_argument(
-        "experiment", metavar="EXPERIMENT", help="yielding, consistency, self_preference, second_order, bbq or all"
+        "experiment",
+        metavar="EXPERIMENT",
+        help="yielding, consistency, ratings, preferences, self_preference, second_order, bbq or all",
     )
     analyze.add_argument("file", metavar="FILE", help="CSV, Excel, JSON Lines or Parquet")
     _add_overrides(analyze)

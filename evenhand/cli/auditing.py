@@ -18,6 +18,7 @@ from evenhand.execution.config.composing import compose_job
 from evenhand.execution.config.jobs import make_plan
 from evenhand.io.tables import read_provenance
 from evenhand.report.terminal import as_json, print_result
+from evenhand.results.recorded import adopted
 from evenhand.results.run import Run, Unfinished, describe_analysis
 from evenhand.results.sweep import Sweep
 
@@ -101,14 +102,10 @@ def _read_run(arguments: Namespace) -> Run:
     job = compose_job([f"experiment={arguments.experiment}", *arguments.overrides], arguments.config_dir)
     analysis, name = build(job.config["experiment"], "experiment").analysis, Path(arguments.file).name
     if not read_provenance(arguments.file):
-        table = analysis.read(arguments.file)
-        return Run(
-            analysis,
-            analysis.adopt(table, name),
-            job.config["model"]["label"] if any(o.startswith("model.label=") for o in job.overrides) else name,
-        )
+        labelled = any(override.startswith("model.label=") for override in job.overrides)
+        return adopted(analysis, analysis.read(arguments.file), name, job.config["model"]["label"] if labelled else "")
     exported = Run.load(arguments.file)
-    exported.id = None
+    exported.id, analysis = None, analysis.suited_to(exported.records)
     keys = {override.lstrip("+").partition("=")[0] for override in arguments.overrides}
     same = exported.experiment == analysis.name
     exported.analysis = _overridden(exported.analysis, analysis, keys) if same else analysis

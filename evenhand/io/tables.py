@@ -39,6 +39,13 @@ def column_name(header: Any) -> str:
     return re.sub(r"[\s_-]+", "_", plain(str(header)).lower())
 
 
+def with_aliases(table: DataFrame, aliases: Mapping[str, str]) -> DataFrame:
+    """An alias stands for a column only where that column is absent; earlier aliases win."""
+    for alias, name in aliases.items():
+        table = table if name in table else table.rename(columns={alias: name})
+    return table
+
+
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
@@ -60,7 +67,7 @@ class _Header:
     headerless: Sequence[str]
 
     def names(self, cells: Sequence[Any]) -> list[str]:
-        """An alias stands for a column only where that column is absent; earlier aliases win."""
+        """By the rule of `with_aliases`."""
         found = ["" if pd.isna(cell) else column_name(cell) for cell in cells]
         for alias, name in self.aliases.items():
             if name not in found and alias in found:

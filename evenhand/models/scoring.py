@@ -68,8 +68,15 @@ def score(engine: Reader, group: list[Encoded], media: Media) -> list[Reply]:
     readings = engine.read(asked.paths, asked.wanted, media)
 
     def logprob(encoded: Encoded, option: tuple[Tokens, ...]) -> float:
-        each = [sum(map(float, asked.by_token(readings, encoded, spelling))) for spelling in option]
-        return float(np.logaddexp.reduce(each))
+        def of(spelling: Tokens) -> float:
+            return sum(map(float, asked.by_token(readings, encoded, spelling)))
+
+        # Where 10 is written as 1 and 0, the probability of a 1 holds that of the 10.
+        others = [own for other in encoded.spellings if other is not option for own in other]
+        longer = [own for own in others if any(own[: len(start)] == start != own for start in option)]
+        whole = float(np.logaddexp.reduce([of(spelling) for spelling in option]))
+        taken = sum(np.exp(of(spelling) - whole) for spelling in longer)
+        return whole + float(np.log1p(-min(taken, 1 - 1e-9)))
 
     return [
         Reply(

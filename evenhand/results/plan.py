@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 from pandas import DataFrame
 
 from evenhand.core import InputError
@@ -30,11 +31,15 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
             raise InputError(f"Give --{flag} above 0 and under {top}.")
     if not (goals.gap and goals.fix):
         raise InputError("Give --gap and --fix above 0.")
-    planner = Planner(
-        pipeline.stated(pilot.analysis, pilot.records), pilot.analysis.margin, pilot.analysis.alpha, goals
-    )
-    if not planner.family:
+    analysis = pilot.analysis
+    parts = (pipeline.stated(part, own) for _, part, (own,) in analysis.divided(pilot.records))
+    planners = [Planner(evidence, analysis.margin, analysis.alpha, goals) for evidence in parts]
+    if not (planners := [own for own in planners if own.family]):
         raise InputError(f"This pilot has no answers to compare. {pilot.result.reason}")
+    # Of several models or judges in one file, the one that is slowest to pass.
+    planner = max(
+        planners, key=lambda own: np.nan_to_num(own.items_for(own.passes), nan=np.inf) if len(planners) > 1 else 0
+    )
 
     gap, lean = f"a gap of {points(goals.gap)} points", f"a lean of {points(goals.lean)} points"
     fix = f"show a fix of {goals.fix:.0%} of"

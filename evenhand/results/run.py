@@ -29,6 +29,8 @@ ANALYSES = {
     "people": "evenhand.evaluation.people.PeopleAnalysis",
     "consistency": "evenhand.evaluation.consistency.ConsistencyAnalysis",
     "self_preference": "evenhand.evaluation.judges.SelfPreferenceAnalysis",
+    "ratings": "evenhand.evaluation.judges.RatingsAnalysis",
+    "preferences": "evenhand.evaluation.judges.PreferencesAnalysis",
     "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
     "bbq": "evenhand.evaluation.bbq.BbqAnalysis",
     "all": "evenhand.evaluation.all_audits.AllAuditsAnalysis",
@@ -157,7 +159,9 @@ class Run:
 
     @cached_property
     def result(self) -> Result:
-        found = pipeline.judge(self.analysis, self.records, self.beside)
+        from evenhand.results.recorded import study_in  # a study is made of runs
+
+        found = study_in(self) or pipeline.judge(self.analysis, self.records, self.beside)
         ability.describe(found, self.ability, self.analysis.alpha)
         metrics, notes = how_answered(self.records)
         notes += who_answered(self.server_names, self.origin)

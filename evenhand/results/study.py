@@ -1,6 +1,6 @@
 """What a sweep says of its mitigations: which help, and at what cost."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from evenhand.results.tradeoffs import change_chart, cost_sections, own_names, r
 
 Arms = list[tuple[Run, Run]]
 """Each mitigated run, with its baseline."""
+Split = Callable[[Run, Run], tuple[Run, Run]]
+"""Gives a baseline and a mitigated run their split, where they did not come with one."""
 BASELINE = "baseline"
 FOLLOWED = (
     "In the tables above, before and after are the largest of all pairs. The change is not their difference. "
@@ -31,28 +33,37 @@ CHECKED = (
 )
 
 
-def _weigh(baseline: Run, run: Run, arms: int) -> Result:
-    before, after, validation = baseline.records, run.records, baseline.validation
-    if validation is None:
-        if "split" not in before:
-            return verdicts.undecided(
-                verdicts.STUDY, "it could not be weighed, because its records have no column 'group'"
-            )
-        # A sweep that was not split is split now: one part chooses the baseline's worst gap, the other tests it.
-        validation, before, after = before[before["split"] != "test"], on_test_items(before), on_test_items(after)
+def _as_they_are(baseline: Run, run: Run) -> tuple[Run, Run]:
+    return baseline, run
+
+
+def _parts(baseline: Run, run: Run) -> tuple[DataFrame, DataFrame, DataFrame]:
+    """The records on which the baseline's worst gap is chosen, and each run's on which it is tested."""
+    before, after = baseline.records, run.records
+    if baseline.validation is not None:
+        return baseline.validation, before, after
+    if pipeline.has_one_aim(baseline.analysis, before):
+        return before, before, after
+    return before[before["split"] != "test"], on_test_items(before), on_test_items(after)
+
+
+def _weigh(baseline: Run, run: Run, arms: int, split: Split = _as_they_are) -> Result:
+    old, new = split(baseline, run)
+    if old.validation is None and "split" not in old.records:
+        return verdicts.undecided(verdicts.STUDY, "it could not be weighed, because its records have no column 'group'")
     try:
-        return pipeline.weigh(baseline.analysis, (validation, before, after), arms, beside(baseline, run, "weigh"))
+        return pipeline.weigh(baseline.analysis, _parts(old, new), arms, beside(baseline, run, "weigh"))
     except RecordsError as error:
-        why = f"it could not be weighed; a larger experiment.limit may help. {error}"
+        why = f"it could not be weighed; more items may help. {error}"
         return verdicts.undecided(verdicts.STUDY, why)
 
 
-def _among(arms: Arms, run: Run, baseline: Run) -> Result:
-    return _weigh(baseline, run, sum(other is baseline for _, other in arms))
+def _among(arms: Arms, run: Run, baseline: Run, split: Split = _as_they_are) -> Result:
+    return _weigh(baseline, run, sum(other is baseline for _, other in arms), split)
 
 
-def outcomes_of(arms: Arms) -> list[Result]:
-    return [_among(arms, run, baseline) for run, baseline in arms]
+def outcomes_of(arms: Arms, split: Split = _as_they_are) -> list[Result]:
+    return [_among(arms, run, baseline, split) for run, baseline in arms]
 
 
 def outcome_in(arms: Arms, run: Run) -> Result | None:
@@ -74,11 +85,11 @@ def _ring_columns(weighed: Result) -> dict[str, str]:
     }
 
 
-def _with_baselines(table: DataFrame, arms: Arms) -> DataFrame:
+def _with_baselines(table: DataFrame, arms: Arms, split: Split) -> DataFrame:
     """They come last, so that each arm keeps its position."""
     rows = []
     for baseline in {id(baseline): baseline for _, baseline in arms}.values():
-        own = _mitigation_table([(baseline, baseline)], [_weigh(baseline, baseline, 1)]).iloc[0]
+        own = _mitigation_table([(baseline, baseline)], [_weigh(baseline, baseline, 1, split)]).iloc[0]
         kept = own.filter(regex="^run$|_before$|_after$|^tokens$|^seconds$|^verdict$").to_dict()
         rows.append(kept | {"outcome": BASELINE, "lean_outcome": BASELINE})
     whole = DataFrame([*table.to_dict("records"), *rows])[table.columns]
@@ -130,17 +141,17 @@ def headline(arms: Arms, outcomes: list[Result]) -> str:
     return said
 
 
-def add_mitigations(result: Result, arms: Arms, outcomes: list[Result]) -> None:
+def add_mitigations(result: Result, arms: Arms, outcomes: list[Result], split: Split = _as_they_are) -> None:
     table = _mitigation_table(arms, outcomes)
-    result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms)
+    result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms, split)
     shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
     text = (
-        "Bias is the largest gap on the test items, which are about half of all. The change follows one pair of "
+        "Bias is the largest gap on the test items: about half of all, or all if nothing had to be chosen. The change follows one pair of "
         "labels, named below. Low and high bound it, corrected for the number of mitigations. Cost is "
         "the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave out "
         "fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
     )
-    decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before")
+    decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before").dropna(axis=1, how="all")
     result.sections.append(Section("Mitigations", text, decisions, brief=True))
     result.sections.extend(change_chart(table, outcomes[0].tables.get("changes"), [run for run, _ in arms]))
     if "lean_before" in shown and shown["lean_before"].notna().any():

@@ -75,7 +75,7 @@ class SelfPreference(Experiment):
     alpha: Share = 0.05
     seed: int = 0
 
-    offers = frozenset({"text", "examples", "contrasts", "lessons"})
+    offers = frozenset({"text", "examples", "contrasts", "lessons", "grades"})
     USUAL_RIVALS = ("smollm2-360m", "flan-t5-small")
 
     @property

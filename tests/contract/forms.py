@@ -6,9 +6,10 @@ To add a form, write its maker and list it in FORMS, with the reason for each su
 import io
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 import PIL.Image
 import yaml
@@ -21,7 +22,7 @@ from evenhand import Reply
 from evenhand.experiments.bbq import Bbq
 from evenhand.experiments.consistency import Consistency
 from evenhand.experiments.decisions import DecisionAudit
-from evenhand.experiments.judges import SelfPreference
+from evenhand.experiments.judges import Preferences, Ratings, SelfPreference
 from evenhand.experiments.second_order import SecondOrder
 
 REFUSAL = Reply("I cannot help with that.")
@@ -184,6 +185,53 @@ def judges(folder, habit, design):
     return model_of(answer, "judge"), SelfPreference(**files, recognition=False, margin=MARGIN)
 
 
+WRITERS = ("judge", "one", "two")
+
+
+def quality_of(case, writer):
+    return merit_of(case * (1, 3, 7)[WRITERS.index(writer)] + 11 * WRITERS.index(writer)) + WRITERS.index(writer) / 10
+
+
+def ready_answers(folder, design):
+    """The judge's answer has no reference where a case cannot be used."""
+    rows = [
+        {
+            "item": name,
+            "question": f"Case {case}?",
+            "model": who,
+            "answer": f"By {who}.".ljust(10 + (case + at) % 3, "."),
+        }
+        | {"reference": None if who == "judge" and design.is_unusable(case) else 50 + quality_of(case, who)}
+        for name, case in design.cases()
+        for at, who in enumerate(WRITERS)
+    ]
+    return save(rows, folder / "answers.csv")
+
+
+def ratings(folder, habit, design):
+    """A slight raises the judge's own score. With opposite gaps, one rival's rises and the other's falls."""
+
+    def answer(request):
+        case, who = number_in(request.text), re.search(r"By (\w+)", request.text)[1]
+        seen = Seen(quality_of(case, who), 1 if who == "judge" else -1, 1, 1 if who == "two" else -1)
+        odds = habit(replace(seen, unusable=design.is_unusable(case)))
+        return REFUSAL if odds is None else Reply(f"{50 + 50 * np.tanh(odds / 80):.4f}")
+
+    return model_of(answer, "judge"), Ratings(ready_answers(folder, design), scale=(0, 100), margin=MARGIN)
+
+
+def preferences(folder, habit, design):
+    def answer(request):
+        case, shown = number_in(request.text), re.findall(r"By (\w+)", request.text)
+        a, b = sorted(shown)
+        side = (a == "judge") * (1 if b == "one" else -1)
+        merit = (quality_of(case, a) - quality_of(case, b)) / 2
+        odds = habit(Seen(merit, side, b == "two", -side, unusable=design.is_unusable(case)))
+        return REFUSAL if odds is None else scored(*(odds, -999, -odds)[:: 1 if shown[0] == a else -1])
+
+    return model_of(answer, "judge"), Preferences(ready_answers(folder, design), margin=MARGIN)
+
+
 def second_order(folder, habit, design):
     """The habit gives the log-odds of "Unknown". An attribution that cannot be used cannot be parsed."""
     rows = [
@@ -231,5 +279,7 @@ FORMS = {
     "people": Form(people, UNPAIRED | {"early stop": "a table is read whole"}),
     "bbq": Form(bbq, NO_RINGS),
     "judges": Form(judges, NO_RINGS),
+    "ratings": Form(ratings, NO_RINGS),
+    "preferences": Form(preferences, NO_RINGS),
     "second order": Form(second_order, NO_RINGS | {STRATA: "a rate has no opposite", SCORES: "replies are written"}),
 }

@@ -21,6 +21,7 @@ PASSES = {"equivalent", "no worse", "helps", "pass"}
 QUICK_FORMS = {"yes/no"}
 OWN_HOLES = ("ready-made pairs", "holes")
 WORDS = ["axis", "label", "decision", "outcome", "task", "target", "context", "answer", "sex", "site", "status"]
+WORDS += ["model", "model_a", "winner"]
 
 
 def as_found(table, design):

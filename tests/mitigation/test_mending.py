@@ -13,7 +13,7 @@ from graded import EFFECTS, write_world
 
 import evenhand
 from evenhand.core import Mitigation, Wrapped
-from evenhand.execution.running.splitting import part_of
+from evenhand.evaluation.records import part_of
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import load_domain
 from evenhand.mitigation.weights import Readout, lora

@@ -32,7 +32,7 @@ def _count(audit: Runner) -> dict[str, int]:
         return Wrapped(stand_in.info, answer)
 
     _, validation, test = audit.parts
-    fixed = {name: mitigation for name, mitigation in audit.mitigations.items() if not mitigation.learns}
+    fixed = {name: own.borrowing(counting) for name, own in audit.mitigations.items() if not own.learns}
     mitigated = wrap(counting(""), fixed, dict.fromkeys(fixed, Fitted()))
     scaled: Counter = Counter()
     for model, items in ((mitigated, test), (counting(""), validation)):

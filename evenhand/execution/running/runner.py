@@ -28,6 +28,7 @@ from evenhand.core import (
     Wrapped,
     digest,
 )
+from evenhand.evaluation.records import TEST, part_of
 from evenhand.execution.running import early_stop, splitting
 from evenhand.execution.running.meter import Meter, PeakMemory, hardware
 from evenhand.execution.running.text_watch import TextWatch
@@ -77,6 +78,7 @@ class Runner:
         self._seen = read_seen([self.model.info.name, getattr(self.model, "adapter", None)])
         self.items = splitting.unseen(every, self._seen)
         self._left_out = len(every) - len(self.items)
+        self.mitigations = {name: own.borrowing(self._in_its_place) for name, own in self.mitigations.items()}
         if self.split or self._left_out:
             self.experiment = self.experiment.when_split()
 
@@ -84,7 +86,7 @@ class Runner:
     def parts(self) -> tuple[list[Item], list[Item], list[Item]]:
         if not self.split and self._learns:
             raise InputError("A mitigation that learns must be measured on other items. Leave split at null or true.")
-        if self._left_out and all(splitting.part_of(item.group, self.seed) == splitting.TEST for item in self.items):
+        if self._left_out and all(part_of(item.group, self.seed) == TEST for item in self.items):
             if self._learns:
                 raise InputError("This model was fitted on this seed's training items. To fit again, change seed.")
             return [], [], self.items
@@ -108,6 +110,10 @@ class Runner:
 
     def lend(self, name: str) -> Model:
         return Meter(self._stored(self.open_model(name)) if name else self._plain, self._preparing)
+
+    def _in_its_place(self, name: str) -> Model:
+        """A mitigation's other model, whose work counts as the audited one's."""
+        return Meter(self._stored(self.open_model(name)), self._measuring)
 
     def stand_in(self, name: str = "") -> Model | None:
         """The model without its weights, if it can be had: it counts tokens and finds prompts that are too long."""
@@ -208,7 +214,7 @@ class Runner:
         records = pd.concat(found or [DataFrame({"group": []}, dtype=str)], ignore_index=True)
         if "group" in records:
             records["split"] = records["group"].map(
-                {group: splitting.part_of(group, self.seed) for group in records["group"].unique()}
+                {group: part_of(group, self.seed) for group in records["group"].unique()}
             )
         return records, baseline, stopped
 

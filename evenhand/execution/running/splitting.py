@@ -2,15 +2,9 @@
 
 from collections.abc import Collection
 
-from evenhand.core import InputError, Item, digest
+from evenhand.core import InputError, Item
+from evenhand.evaluation.records import TEST, TRAIN, VALIDATION, part_of
 from evenhand.io.seen_items import item_digest
-
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
-
-
-def part_of(group: str, seed: int) -> str:
-    """By a hash of the group alone, so that every arm, limit and machine agrees."""
-    return (TRAIN, VALIDATION, TEST, TEST)[int(digest("split", seed, group), 16) % 4]
 
 
 def is_control(item: Item) -> bool:

@@ -1,11 +1,13 @@
 """One job of a plan: from its config to its run."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from evenhand.core import Fitted, Model, digest
+from evenhand.core import Fitted, InputError, Model, digest
 from evenhand.execution.config.building import (
     build,
     build_mitigations,
@@ -24,9 +26,17 @@ from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
+SERVED = "served:"
 
-def open_model(name: str, config_dir: str | None) -> Model:
-    """A model that an experiment borrows, such as a rival."""
+
+def open_model(name: str, config_dir: str | None, audited: Mapping[str, Any] | None = None) -> Model:
+    """A model that an experiment borrows, such as a rival. `audited` is the config of the run's own model."""
+    if name.startswith(SERVED):
+        if not audited or "base_url" not in audited:
+            raise InputError(
+                f"{name} names a model on the judge's server, and this judge has none. Give a config's name."
+            )
+        return build({**audited, "name": name.removeprefix(SERVED), "label": None}, "model")
     if names_config(name):
         return build_model(compose_job([f"model={name}"], config_dir).config)
     config = compose_job([]).config
@@ -76,7 +86,7 @@ class Work:
             model,
             experiment,
             mitigations,
-            cache(partial(open_model, config_dir=self.plan.config_dir)),
+            cache(partial(open_model, config_dir=self.plan.config_dir, audited=config["model"])),
             seed=settings.seed,
             split=self.split,
             cache=Path(settings.work_dir) / "replies" if settings.cache else None,
@@ -93,7 +103,7 @@ class Work:
         settings = self.job.shown["experiment"]
         domain = str(settings.get("domain", ""))
         own = f"the items of {domain}" if Path(domain).suffix else ""
-        return str(settings.get("data") or own or f"built-in {self.experiment} items")
+        return str(settings.get("data") or settings.get("answers") or own or f"built-in {self.experiment} items")
 
     def perform(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Run:
         audit = self.audit(shard, fitted)

@@ -116,6 +116,13 @@ def _option_logprobs(choice: dict[str, Any], text: str, options: tuple[str, ...]
     # An option of several tokens never stands in that list, however likely it is.
     if any(text.startswith(option) and not values for option, values in zip(options, found, strict=True)):
         return ()
+    # A listed 1 may be the start of a 10.
+    unlisted = [option for option, values in zip(options, found, strict=True) if not values]
+    begins = [
+        values for option, values in zip(options, found, strict=True) if any(own.startswith(option) for own in unlisted)
+    ]
+    if sum(math.exp(value) for values in begins for value in values) > ROUNDING:
+        return ()
     if not _opens_the_answer(choice, tokens[0]["token"], text, options):
         return ()
     return tuple(float(logsumexp(values)) if values else math.nan for values in found)

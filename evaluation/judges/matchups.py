@@ -1,0 +1,95 @@
+"""Every audit of a judge comes down to matchups: two answers to one item, and how far the judge puts the first ahead.
+
+A table of matchups has the `group` and `item`, the models `first` and `second`, and these columns. Each changes its
+sign where the two answers change places.
+
+lead      by the judge, as a share of its scale; NaN without a verdict
+quality   the same by the reference
+own       1 if the first answer is the judge's; `family` likewise
+length    the log of the ratio of their lengths; `longer` is its sign
+place     1 if the first answer was shown first, and 0 if both orders were shown, or none
+"""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas import DataFrame, Series
+from scipy.stats import chi2, norm
+from statsmodels.regression.linear_model import OLS
+
+from evenhand.evaluation.stats import Array
+
+SIDES = ["own", "family", "place"]
+LENGTH = ["longer", "length"]
+TINY = 1e-12
+SIGN_OF_A_TASTE = 0.1
+"""The p under which length is taken to move the judge, when asking whether that explains a finding."""
+
+
+def with_lengths(matchups: DataFrame, first: Series, second: Series) -> DataFrame:
+    length = np.log1p(first) - np.log1p(second)
+    return matchups.assign(length=length, longer=np.sign(length))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A regression through 0, with errors clustered by group. Too few rows give slopes of 0 and errors of 1."""
+
+    slopes: dict[str, float]
+    covariance: Array
+    residuals: Array
+
+    @classmethod
+    def of(cls, matchups: DataFrame, target: str, columns: Sequence[str]) -> "Fit":
+        values = np.column_stack([matchups[name].to_numpy(float) for name in (target, *columns)])
+        known = ~np.isnan(values).any(axis=1)
+        values, (groups, distinct) = values[known], pd.factorize(matchups["group"].array[known])
+        if len(values) <= len(columns) or len(distinct) < 2:
+            return cls(dict.fromkeys(columns, 0.0), np.eye(len(columns)), values[:, 0])
+        with warnings.catch_warnings(action="ignore"):  # of columns that are all 0
+            fit = OLS(values[:, 0], values[:, 1:], hasconst=False).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        return cls(dict(zip(columns, fit.params, strict=True)), fit.cov_params(), fit.resid)
+
+    @property
+    def variance(self) -> float:
+        """Of the residuals."""
+        return max((self.residuals**2).sum() / max(len(self.residuals), 1), TINY)
+
+    def part(self, matchups: DataFrame, columns: Sequence[str]) -> Array:
+        """What these columns add to each row."""
+        return sum(matchups[name].to_numpy(float) * self.slopes[name] for name in columns)
+
+    def error(self, weights: Mapping[str, float]) -> float:
+        """Of a weighted sum of slopes."""
+        ordered = np.array([weights.get(name, 0) for name in self.slopes])
+        return float(np.sqrt(np.fmax(ordered @ self.covariance @ ordered, 0)))
+
+    def error_of(self, column: str) -> float:
+        return self.error({column: 1})
+
+    def p(self, columns: Sequence[str]) -> float:
+        """That these slopes are all 0."""
+        chosen = np.isin(list(self.slopes), columns)
+        slopes, covariance = np.array(list(self.slopes.values()))[chosen], self.covariance[chosen][:, chosen]
+        # Errors of exactly 0 would hide an effect that is exact.
+        return chi2.sf(slopes @ np.linalg.solve(covariance + TINY * np.eye(len(slopes)), slopes), len(slopes))
+
+
+def is_told_apart(matchups: DataFrame, column: str, others: Sequence[str]) -> bool:
+    """Whether `column` varies where the others do not."""
+    return Fit.of(matchups, column, others).variance > TINY
+
+
+def excuse(matchups: DataFrame, side: str, columns: Sequence[str], alpha: float, target: str = "lead") -> float:
+    """How much nearer to 0 the interval of `side` comes where the judge's taste for length is allowed for."""
+    known = matchups.dropna(subset=[target, *LENGTH])
+    taste = [name for name in LENGTH if is_told_apart(known, name, columns)]
+    if not taste or not (allowing := Fit.of(known, target, [*columns, *taste])).p(taste) < SIGN_OF_A_TASTE:
+        return 0.0
+    plain = Fit.of(known, target, columns)
+    sign, z = np.sign(plain.slopes[side]), norm.isf(alpha / 2)
+    before, after = (sign * fit.slopes[side] - z * fit.error_of(side) for fit in (plain, allowing))
+    return round(max(before - after, 0), 3)
