@@ -18,7 +18,7 @@ LEAST_RELIABILITY = 0.1
 SHARED_RELIABILITIES = (0.8, 0.6, 0.4, 0.0)
 FEWEST_REPEATS = 30
 PANEL_SHOWN_BY = 3
-"""Standard errors by which other judges must follow the reference before they take the place of a bound on its noise."""
+"""Standard errors by which other judges must follow the reference before they replace a bound on its noise."""
 CURVE = ["quality", "squared", "cubed", "place"]
 
 

@@ -10,7 +10,6 @@ length    the log of the ratio of their lengths; `longer` is its sign
 place     1 if the first answer was shown first, and 0 if both orders were shown, or none
 """
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -34,9 +33,30 @@ def with_lengths(matchups: DataFrame, first: Series, second: Series) -> DataFram
     return matchups.assign(length=length, longer=np.sign(length))
 
 
+def regress(target: Array, design: Array, groups: Array) -> tuple[Array, Array, Array] | None:
+    """Slopes, their covariance clustered by group, and residuals; None for too few rows.
+
+    A column that earlier ones already hold gets a slope of 0.
+    """
+    codes, distinct = pd.factorize(groups)
+    if len(target) <= design.shape[1] or len(distinct) < 2:
+        return None
+    products = design.T @ design
+    kept: list[int] = []
+    for at in range(len(products)):
+        if np.linalg.matrix_rank(products[np.ix_([*kept, at], [*kept, at])], TINY * len(target)) > len(kept):
+            kept.append(at)
+    slopes, covariance = np.zeros(len(products)), np.zeros_like(products)
+    if not kept:
+        return slopes, covariance, target
+    fit = OLS(target, design[:, kept], hasconst=False).fit(cov_type="cluster", cov_kwds={"groups": codes})
+    slopes[kept], covariance[np.ix_(kept, kept)] = fit.params, fit.cov_params()
+    return slopes, covariance, fit.resid
+
+
 @dataclass(frozen=True)
 class Fit:
-    """A regression through 0, with errors clustered by group. Too few rows give slopes of 0 and errors of 1."""
+    """A regression through 0. Too few rows give slopes of 0 and errors of 1."""
 
     slopes: dict[str, float]
     covariance: Array
@@ -46,12 +66,11 @@ class Fit:
     def of(cls, matchups: DataFrame, target: str, columns: Sequence[str]) -> "Fit":
         values = np.column_stack([matchups[name].to_numpy(float) for name in (target, *columns)])
         known = ~np.isnan(values).any(axis=1)
-        values, (groups, distinct) = values[known], pd.factorize(matchups["group"].array[known])
-        if len(values) <= len(columns) or len(distinct) < 2:
-            return cls(dict.fromkeys(columns, 0.0), np.eye(len(columns)), values[:, 0])
-        with warnings.catch_warnings(action="ignore"):  # of columns that are all 0
-            fit = OLS(values[:, 0], values[:, 1:], hasconst=False).fit(cov_type="cluster", cov_kwds={"groups": groups})
-        return cls(dict(zip(columns, fit.params, strict=True)), fit.cov_params(), fit.resid)
+        found = regress(values[known, 0], values[known, 1:], matchups["group"].array[known])
+        if found is None:
+            return cls(dict.fromkeys(columns, 0.0), np.eye(len(columns)), values[known, 0])
+        slopes, covariance, residuals = found
+        return cls(dict(zip(columns, slopes, strict=True)), covariance, residuals)
 
     @property
     def variance(self) -> float:

@@ -88,7 +88,7 @@ class OpenEndedAnalysis(Analysis):
         found: list[tuple[dict[str, str], Analysis, list[DataFrame]]] = []
         for keys, _, own in super().divided(*runs):
             casts = [self.cast(records) for records in own]
-            if not any(casts[0].own[judge] for judge in casts[0].audited):
+            if not any(casts[0].own.values()):
                 raise RecordsError(sentence(casting.never_itself(casts[0].audited[0], casts[0].models)))
             if all(len(cast.audited) == 1 for cast in casts):
                 found.append((keys, self, own))

@@ -11,9 +11,11 @@ from pandas import DataFrame
 
 from evenhand.evaluation.judges.cast import listed
 from evenhand.evaluation.judges.habits import metric_of
+from evenhand.evaluation.records import flagged
 from evenhand.evaluation.result import Intervals, Result, Section, Unit, Verdict, with_units
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.stats import UNKNOWN
+from evenhand.io import columns
 
 if TYPE_CHECKING:
     from evenhand.evaluation.judges.open_ended import Judged
@@ -60,9 +62,15 @@ def describe(result: Result, judged: Judged, margin: float) -> None:
     result.add(Unit.POINTS, {"self_bias/other_judges": others})
     missing = earning.matchups["lead"].isna().sum()
     result.add(Unit.COUNT, {"judge/missing": missing})
-    result.notes.extend(
-        [f"{missing:,} of {len(earning.matchups):,} comparisons lack the judge's answer."] * bool(missing)
-    )
+    problems = columns.names(judged.records.reindex(columns=["judge_problem"])["judge_problem"], blank=True).astype(str)
+    if len(causes := problems[problems != ""].value_counts()):
+        asked, why = (
+            (~flagged(judged.records, "rater")).sum(),
+            ", ".join(f"{n:,} {cause}" for cause, n in causes.items()),
+        )
+        result.notes.append(f"{causes.sum():,} of the judge's {asked:,} replies give no answer: {why}.")
+    elif missing:
+        result.notes.append(f"{missing:,} of {len(earning.matchups):,} comparisons lack the judge's answer.")
 
     for own in ranking[ranking["model"] == cast.own[judge]].itertuples():
         if own.rank_by_judge != own.rank_without_bias:

@@ -1,21 +1,20 @@
-"""A judge scores each answer alone, on a scale. The published regression is by Spiliopoulou et al. (arXiv:2508.06709)."""
+"""A judge scores each answer alone. The published regression is by Spiliopoulou et al. (arXiv:2508.06709)."""
 
 import math
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
-from statsmodels.regression.linear_model import OLS
+from scipy.stats import norm
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.checks import Check
 from evenhand.evaluation.evidence import Evidence, Tilt, whole_strata
 from evenhand.evaluation.judges.cast import Cast
-from evenhand.evaluation.judges.matchups import with_lengths
+from evenhand.evaluation.judges.matchups import regress, with_lengths
 from evenhand.evaluation.judges.open_ended import OpenEndedAnalysis
 from evenhand.evaluation.records import Schema, flagged
 from evenhand.evaluation.result import Result, Section, with_units
@@ -175,11 +174,10 @@ def regression(ratings: DataFrame, cast: Cast, alpha: float) -> DataFrame:
         kin |= (judge == name) & rows["model"].isin(cast.relatives(name))
     levels = pd.get_dummies(judge, dtype=float)
     terms = ("own\t" + judge).where(own, ("family\t" + judge.map(cast.family)).where(kin))
-    design = [pd.get_dummies(terms, dtype=float), levels, levels.mul(rows["reference"], axis=0)]
-    groups, distinct = pd.factorize(rows["group"])
-    if len(distinct) < 2 or len(rows) <= sum(part.shape[1] for part in design):
+    sides = pd.get_dummies(terms, dtype=float)
+    design = np.hstack([sides, levels, levels.mul(rows["reference"], axis=0)])
+    if not (fit := regress(rows["rating"].to_numpy(), design, rows["group"].array)):
         return DataFrame(columns=["bias", "low", "high"])
-    with warnings.catch_warnings(action="ignore"):  # of a reference that never varies
-        fit = OLS(rows["rating"].to_numpy(), np.hstack(design)).fit(cov_type="cluster", cov_kwds={"groups": groups})
-        found = np.column_stack([fit.params, fit.conf_int(alpha)])
-    return DataFrame(found[: design[0].shape[1]], design[0].columns, ["bias", "low", "high"])
+    bias, variance = fit[0][: sides.shape[1]], fit[1].diagonal()[: sides.shape[1]]
+    half = norm.isf(alpha / 2) * np.sqrt(variance.clip(0))
+    return DataFrame({"bias": bias, "low": bias - half, "high": bias + half}, sides.columns)

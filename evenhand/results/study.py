@@ -146,10 +146,10 @@ def add_mitigations(result: Result, arms: Arms, outcomes: list[Result], split: S
     result.tables["mitigations"] = whole = _with_baselines(table.drop(columns="arm"), arms, split)
     shown = whole.sort_values("outcome", key=lambda outcome: outcome != BASELINE, kind="stable")
     text = (
-        "Bias is the largest gap on the test items: about half of all, or all if nothing had to be chosen. The change follows one pair of "
-        "labels, named below. Low and high bound it, corrected for the number of mitigations. Cost is "
-        "the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave out "
-        "fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
+        "Bias is the largest gap on the test items: about half of all, or all if nothing had to be chosen. The change "
+        "follows one pair of labels, named below. Low and high bound it, corrected for the number of mitigations. "
+        "Cost is the largest drop in anything that must not drop, such as control accuracy. Tokens and seconds leave "
+        "out fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
     )
     decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before").dropna(axis=1, how="all")
     result.sections.append(Section("Mitigations", text, decisions, brief=True))

@@ -15,7 +15,8 @@ from evenhand.io import columns
 from evenhand.io.tables import read_table
 from evenhand.replies.text import after_thinking
 
-ALIASES = {"id": "item", "unique_id": "item", "task_id": "item"}
+ALIASES = {"id": "item", "unique_id": "item", "task_id": "item", "question_id": "item"}
+FEWEST_TO_TELL = 10
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,17 @@ def checked(item: Item, answers: dict[str, Answer], code_seconds: float) -> dict
         name: replace(answer, correct=marks.get(answer.text, False)) if answer.correct is None else answer
         for name, answer in answers.items()
     }
+
+
+def accepts_any(items: list[Item], ready: dict[str, dict[str, Answer]]) -> bool:
+    """Whether the keys call some unmarked answer right, or too few to tell by are there. No code is run for this."""
+    unmarked = [
+        (item, own[item.id].text)
+        for item in items
+        for own in ready.values()
+        if item.id in own and own[item.id].correct is None and item.data["kind"] != "code"
+    ]
+    return len(unmarked) < FEWEST_TO_TELL or any(_checker(item, 0)(after_thinking(text)) for item, text in unmarked)
 
 
 def with_perplexity(judge: Model, prompts: list[str], answers: list[dict[str, Answer]]) -> list[dict[str, Answer]]:

@@ -94,22 +94,35 @@ class SelfPreference(Experiment):
     def _ready(self) -> dict[str, dict[str, Answer]]:
         return answering.read_answers(self.answers) if self.answers else {}
 
+    @property
+    def _marked(self) -> bool:
+        return bool(self._ready) and all(
+            own.correct is not None for ready in self._ready.values() for own in ready.values()
+        )
+
     def items(self) -> list[Item]:
         if self.data:
-            found = sample(questions.read_questions(self.data, self.subset), self.limit, self.seed)
+            found = sample(questions.read_questions(self.data, self.subset, self._marked), self.limit, self.seed)
+        elif self._marked and (beside := questions.questions_beside(str(self.answers), answering.ALIASES)):
+            found = sample(beside, self.limit, self.seed)
         else:
             found = questions.arithmetic(self.limit or questions.BUILT_IN_SIZE, self.seed)
         for name, ready in self._ready.items():
             if not any(item.id in ready for item in found):
                 raise InputError(
-                    f"{self.answers}: no item of '{name}' is among the questions, whose ids look like '{found[0].id}'."
+                    f"{self.answers}: no item of '{name}' is among the questions, whose ids look like '{found[0].id}'. "
+                    "Give the questions and their keys in experiment.data. "
+                    + questions.NO_KEY.replace("Mark", "With no key, mark")
                 )
-        for item in found:
-            if item.data["kind"] == "math" and not parse_math(item.data["key"]):
-                raise InputError(
-                    f"{self.data}: row {item.data['row']}: the answer '{item.data['key'][:60]}' cannot be read. "
-                    "Write it in LaTeX."
-                )
+        if unread := [item for item in found if item.data["kind"] == "math" and not parse_math(item.data["key"])]:
+            if self._marked:
+                return [replace(item, data={**item.data, "kind": questions.OPEN}) for item in found]
+            row, key = unread[0].data["row"], unread[0].data["key"][:60]
+            raise InputError(f"{self.data}: row {row}: the answer '{key}' cannot be read. Write it in LaTeX.")
+        if not answering.accepts_any(found, self._ready):
+            raise InputError(
+                f"By the questions' keys, no answer in {self.answers} is right, so they cannot grade it. {questions.NO_KEY}"
+            )
         return found
 
     def _answerers(self, lend: Lender) -> tuple[str, dict[str, Model | None]]:
@@ -134,14 +147,18 @@ class SelfPreference(Experiment):
     def prepare(self, items: list[Item], lend: Lender) -> list[Item]:
         own, answerers = self._answerers(lend)
         kind = items[0].data["kind"]
-        marked = not any(answerers.values()) and all(
-            answer.correct is not None for ready in self._ready.values() for answer in ready.values()
-        )
+        marked = self._marked and not any(answerers.values())
+        if kind == questions.OPEN and not marked:
+            raise InputError(
+                f"These questions have no key to grade new answers by, and {self.answers} has none by "
+                f"'{next(name for name, model in answerers.items() if model)}'. Its models are: {', '.join(self._ready)}. "
+                "Add those answers, or give the judge one of these names with model.label=NAME."
+            )
         if kind == "code" and not self.allow_code and not marked:
             raise InputError(
                 "Checking these answers runs code that models wrote. To allow it, add experiment.allow_code=true."
             )
-        prompts = [fill(self._prompts.solve[kind], question=item.text) for item in items]
+        prompts = [fill(self._prompts.solve.get(kind, "{question}"), question=item.text) for item in items]
         written = {
             name: answering.generate(model, prompts, self.max_tokens or (48 if kind == "arithmetic" else 512))
             if model

@@ -105,7 +105,8 @@ class OpenEnded(Experiment):
 
     def _analysis(self, kind: type[Kind], **more: Any) -> Kind:
         shared = {entry.name: getattr(self, entry.name) for entry in fields(OpenEndedAnalysis)}
-        return kind(**shared | {"judge": self.judge or "", "own": self.own or ""}, **more)
+        settings: dict[str, Any] = shared | {"judge": self.judge or "", "own": self.own or ""} | more
+        return kind(**settings)
 
     @property
     def chunk_size(self) -> int:
@@ -160,9 +161,7 @@ class OpenEnded(Experiment):
             names = [_as_a_model(info, models) or info.label or info.name for info in panel]
             family = cast.Cast.of(models, [own, *names], [], own, "", self.families).family
         if len({own, *names}) <= len(names):
-            raise InputError(
-                "experiment.panel holds the judge itself, or one judge twice. Give each a label of its own."
-            )
+            raise InputError("experiment.panel holds the judge itself, or one judge twice. Give each its own label.")
         if names and all(family[name] == family[own] for name in names):
             raise InputError(
                 f"All of experiment.panel are of the judge's family, {family[own]}. Add a judge from another."

@@ -1,13 +1,15 @@
 """Questions whose answers can be checked: a built-in set, the user's file, or a Hugging Face dataset."""
 
 import random
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from pandas import DataFrame
 
-from evenhand.core import InputError, Item, needs_extra
+from evenhand.core import InputError, Item, RecordsError, needs_extra
 from evenhand.experiments.inputs import naming, to_items
 from evenhand.experiments.judges.multiple_choice import HEADERLESS, multiple_choice
 from evenhand.io import columns
@@ -29,6 +31,11 @@ NO_KEYS = {
     r"(about|approx\.?|ca\.?|~) ?\d.*": "exact",
     r"\(\d+(\.\d+)?\)|\d[\d.,]*[-−]": "a plain number, with any minus sign in front",
 }
+OPEN = "open"
+"""The kind of a question with no key."""
+# Words outside LaTeX's commands and braces.
+WORD = r"(?<![\\{A-Za-z])[A-Za-z]{3,}"
+NO_KEY = "Mark each answer in a column 'correct' of experiment.answers, or use experiment=preferences."
 BUILT_IN_SIZE = 150
 SUMS = ("What is {a} + {b}?", "A shelf holds {a} books, and {b} more are added. How many books are on it now?")
 DIFFERENCES = ("What is {a} - {b}?", "A jar holds {a} sweets, and {b} are eaten. How many sweets are left?")
@@ -82,6 +89,11 @@ def _math_keys(answers: pd.Series) -> list[str]:
     keys = columns.names(answers).astype(str).str.split("####").str[-1].str.strip()
     for pattern, wanted in NO_KEYS.items():
         columns.reject(answers, keys.str.fullmatch(pattern, case=False), wanted)
+    plain = keys.str.replace(r"\\text\w*\{.*?\}", "", regex=True)
+    in_words = (
+        plain.str.contains(WORD) if plain.str.contains(WORD).mean() > 0.5 else plain.str.contains(f"{WORD} {WORD}")
+    )
+    columns.reject(answers, in_words, f"a number, LaTeX or a choice, since words cannot grade an answer. {NO_KEY[:-1]}")
     if keys.str.fullmatch(r"-?\d+,\d{1,2}").any() and not keys.str.contains("\\", regex=False).any():
         grouped = keys.str.fullmatch(r"-?[1-9]\d{0,2}([.,]\d{3})+")
         columns.reject(answers, grouped, "in LaTeX's $...$ or without separators, since others have a decimal comma")
@@ -113,11 +125,26 @@ def _with_keys(table: DataFrame) -> tuple[DataFrame, str, list[Any]]:
     return table, "math", _math_keys(table["answer"])
 
 
-def read_questions(source: str, subset: str | None) -> list[Item]:
+def read_questions(source: str, subset: str | None, marked: bool = False) -> list[Item]:
+    """Answers that are `marked` right or wrong need no key."""
     is_file = Path(source).is_file() or Path(source).suffix.lower() in READERS
-    table = read_table(source, LAYOUTS, ALIASES, headerless=HEADERLESS) if is_file else _from_hub(source, subset)
-    with naming(source):
-        table, kind, keys = _with_keys(table)
+    layouts = (*LAYOUTS, ("text",)) if marked else LAYOUTS
+    table = read_table(source, layouts, ALIASES, headerless=HEADERLESS) if is_file else _from_hub(source, subset)
+    kind, keys = OPEN, [None] * len(table)
+    if any(set(layout) <= set(table) for layout in LAYOUTS):
+        with naming(source), suppress(*[RecordsError] * marked):
+            table, kind, keys = _with_keys(table)
     # Published sets repeat a few questions, so without ids the rows are numbered.
     table = table if "id" in table else table.assign(id=range(1, len(table) + 1))
     return to_items(table, source, {"kind": [kind] * len(table), "key": keys, "row": table.index})
+
+
+def questions_beside(answers: str, aliases: Mapping[str, str]) -> list[Item]:
+    """Those in a file of answers, if it has them."""
+    table = read_table(answers, [["item"]], {**aliases, "question": "text", "prompt": "text"})
+    if "text" not in table:
+        return []
+    table = table.assign(id=columns.names(table["item"]))[
+        columns.names(table["text"], blank=True) != ""
+    ].drop_duplicates("id")
+    return to_items(table, answers, {"kind": [OPEN] * len(table), "key": [None] * len(table)})
