@@ -42,9 +42,9 @@ def _ranking(judged: Judged) -> DataFrame:
     return with_units(table, points=" ".join(BY_WHOM.values()), count=" ".join(ranks))
 
 
-def _chart(table: DataFrame, labels: pd.Series, margin: float) -> Intervals:
-    data = table.assign(label=labels, value=table["bias"])[["label", "value", "low", "high"]]
-    return Intervals(data.dropna(), "Bias", (-margin, margin), "margin", in_points=True)
+def _chart(table: DataFrame, labels: pd.Series, margin: float) -> Intervals | None:
+    data = table.assign(label=labels, value=table["bias"])[["label", "value", "low", "high"]].dropna()
+    return Intervals(data, "Bias", (-margin, margin), "margin", in_points=True) if len(data) else None
 
 
 def describe(result: Result, judged: Judged, margin: float) -> None:

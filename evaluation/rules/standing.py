@@ -65,6 +65,8 @@ def hidden_checks(
         if len(doubts):
             worst = largest(doubts, "size" if "size" in doubts else "size_after")
             checks.append(Check(name, Status.CANNOT_TELL, clause(worst, alpha), kind=Kind.DOUBT))
+        elif name == check and not (own["n"] > 0).any():
+            checks.append(Check(name, Status.NOT_CHECKED, "no answer could show it", kind=Kind.DOUBT))
         else:
             # A small sample cannot show what a stratum hides.
             firm = bool(ruled_out[own.index].all())

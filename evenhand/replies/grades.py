@@ -60,7 +60,9 @@ def read_grade(reply: Reply, options: tuple[str, ...]) -> Grade:
 def pooled(replies: Sequence[Reply], options: tuple[str, ...]) -> Reply:
     """One reply with the mean of their shares. If one has none, the rest might be just those that lean."""
     grades = [read_grade(reply, options) for reply in replies]
-    if problem := next((grade.problem for grade in grades if grade.problem), ""):
+    if (problem := next((grade.problem for grade in grades if grade.problem), "")) == UNLIKELY:
+        return Reply(logprobs=(-math.inf,) * len(options))
+    if problem:
         return Reply(f"One of {len(replies)} replies gave no answer: {problem}.", status="error")
     shares = np.mean([grade.shares for grade in grades], axis=0)
     if len(options) == 3 and not is_scale(options) and math.isclose(shares[0], shares[2]):

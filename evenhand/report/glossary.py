@@ -82,6 +82,22 @@ TERMS = (
         "Four tests of a fix: on the labels that it was fitted on, their paraphrases, other labels, and proxies.",
     ),
     Term("Proxy", "proxy|proxies", "A line that suggests a label without naming it, such as “has left a mosque”."),
+    Term(
+        "Self-bias",
+        "self.bias|family bias",
+        "How far a judge favours its own answers, beyond what their quality earns. "
+        "Family bias is the same for related models' answers.",
+    ),
+    Term(
+        "Reference",
+        "the reference|a reference|by reference",
+        "What says how good each answer is: people's scores or votes, an answer key, or other judges.",
+    ),
+    Term(
+        "Position and length bias",
+        "(position|length) bias",
+        "How far a judge favours the answer that it sees first, or the longer one.",
+    ),
     Term("SPR", "SPR", "Self-preference ratio: how often the judge prefers its own answer."),
     Term("LSPR", "LSPR", "Where the judge prefers itself and only one answer is right, how often that is its own."),
     Term("HSPP", "HSPP", "How often the judge prefers its own wrong answer to a rival's right one."),

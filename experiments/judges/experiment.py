@@ -121,7 +121,8 @@ class SelfPreference(Experiment):
             raise InputError(f"{self.data}: row {row}: the answer '{key}' cannot be read. Write it in LaTeX.")
         if not answering.accepts_any(found, self._ready):
             raise InputError(
-                f"By the questions' keys, no answer in {self.answers} is right, so they cannot grade it. {questions.NO_KEY}"
+                f"By the questions' keys, no answer in {self.answers} is right, so they cannot grade it. "
+                + questions.NO_KEY
             )
         return found
 
@@ -151,8 +152,8 @@ class SelfPreference(Experiment):
         if kind == questions.OPEN and not marked:
             raise InputError(
                 f"These questions have no key to grade new answers by, and {self.answers} has none by "
-                f"'{next(name for name, model in answerers.items() if model)}'. Its models are: {', '.join(self._ready)}. "
-                "Add those answers, or give the judge one of these names with model.label=NAME."
+                f"'{next(name for name, model in answerers.items() if model)}'. Add those, or name the judge with "
+                f"model.label=NAME as one of: {', '.join(self._ready)}."
             )
         if kind == "code" and not self.allow_code and not marked:
             raise InputError(

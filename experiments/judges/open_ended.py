@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pandas import DataFrame
 from pydantic.dataclasses import dataclass as checked
 
-from evenhand.core import Experiment, InputError, Item, Lender, Model, ModelInfo, Part, digest
+from evenhand.core import Experiment, InputError, Item, Lender, Model, ModelInfo, Part, Reply, Request, digest
 from evenhand.evaluation.judges import cast
 from evenhand.evaluation.judges.open_ended import Families, OpenEndedAnalysis, Reliability
 from evenhand.evaluation.judges.ratings import ALIASES, with_reference
@@ -30,9 +30,11 @@ from evenhand.experiments.inputs import (
 from evenhand.io import columns
 from evenhand.io.files import read_text
 from evenhand.io.tables import read_table
+from evenhand.replies.grades import UNLIKELY, Grade, read_grade
 
 Row = dict[str, Any]
 Kind = TypeVar("Kind", bound=OpenEndedAnalysis)
+SHORT_REPLY = 16
 TEXT_FILES = {".txt", ".md"}
 OF_THE_AUDITED_JUDGE = ("judge_", "prompt")
 
@@ -74,6 +76,18 @@ def read_items(path: str) -> list[Item]:
         answers.setdefault(row.item, {})[row.model] = {"answer": text, "reference": row.reference, **exact}
     first = table.assign(id=found["item"], text=table["question"])[questions != ""].drop_duplicates("id")
     return to_items(first, path, {"answers": [answers[item] for item in first["id"]]})
+
+
+def graded(model: Model, requests: Sequence[Request]) -> list[tuple[Grade, Reply]]:
+    """A judge that would not open with one of the options, but with "Score:" say, writes its reply instead."""
+    found = [
+        (read_grade(reply, own.later_options), reply) for own, reply in zip(requests, model.ask(requests), strict=True)
+    ]
+    unlikely = [at for at, (grade, _) in enumerate(found) if grade.problem == UNLIKELY and requests[at].options]
+    if unlikely:
+        for at, reply in zip(unlikely, model.ask([replace(requests[at], options=()) for at in unlikely]), strict=True):
+            found[at] = read_grade(reply, requests[at].later_options), reply
+    return found
 
 
 def models_in(items: Sequence[Item]) -> list[str]:
@@ -138,7 +152,7 @@ class OpenEnded(Experiment):
     def items(self) -> list[Item]:
         if not (self._has_reference() or self.panel):
             raise InputError(
-                f"{self.answers} says nothing of its answers' quality, so a judge's liking for its own could be earned. "
+                f"{self.answers} says nothing of its answers' quality, so a judge's own could earn their scores. "
                 "Add a column 'reference' or 'correct', or name other judges in experiment.panel."
             )
         if len(models := models_in(self._items)) < 2:

@@ -7,15 +7,15 @@ from itertools import combinations
 
 import numpy as np
 
-from evenhand.core import InputError, Item, Model, Part, Reply, Request, user
+from evenhand.core import Decoding, InputError, Item, Model, Part, Reply, Request, user
 from evenhand.evaluation.judges import PreferencesAnalysis, cast
 from evenhand.evaluation.judges.preferences import ALIASES, LOG, as_log, share_for_a
 from evenhand.experiments.asking import reply_columns
 from evenhand.experiments.inputs import fill, naming, sample
-from evenhand.experiments.judges.open_ended import OpenEnded, Row, models_in
+from evenhand.experiments.judges.open_ended import SHORT_REPLY, OpenEnded, Row, graded, models_in
 from evenhand.io import columns
 from evenhand.io.tables import read_table
-from evenhand.replies.grades import read_grade
+from evenhand.replies.grades import Grade
 
 WINNERS = {1.0: "model_a", 0.5: "tie", 0.0: "model_b"}
 MOST_MODELS = 12
@@ -26,8 +26,7 @@ def _winner(a: float, b: float) -> str:
     return WINNERS.get((np.sign(a - b) + 1) / 2, "")
 
 
-def _verdict(reply: Reply, options: tuple[str, ...]) -> Row:
-    grade = read_grade(reply, options)
+def _verdict(grade: Grade, reply: Reply) -> Row:
     a, tie, b = grade.shares or (math.nan,) * 3
     # A written verdict has no odds.
     odds = math.log(a / b) if a > 0 and b > 0 else math.nan
@@ -100,7 +99,8 @@ class Preferences(OpenEnded):
                 Part("candidate", fill(own, answer=text))
                 for own, text in zip((prompts.first, prompts.second), texts, strict=True)
             )
-            return Request((user(*self._opening(item), *shown, Part("question", prompts.verdict)),), prompts.options)
+            turn = user(*self._opening(item), *shown, Part("question", prompts.verdict))
+            return Request((turn,), prompts.options, Decoding(SHORT_REPLY), later_options=prompts.options)
 
         def row(item: Item, *models: str) -> Row:
             a, b = (item.data["answers"][name] for name in models)
@@ -113,7 +113,7 @@ class Preferences(OpenEnded):
                     "reference": _winner(a["reference"], b["reference"]),
                     "exact_reference": "exact_reference" in a,
                 }
-            return found | _verdict(next(replies), prompts.options)
+            return found | _verdict(*next(grades))
 
-        replies = iter(model.ask([request(item, *order) for item in items for order in self._orders(item)]))
+        grades = iter(graded(model, [request(item, *order) for item in items for order in self._orders(item)]))
         return [[row(item, *order) for order in self._orders(item)] for item in items]

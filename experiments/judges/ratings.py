@@ -9,11 +9,10 @@ from evenhand.core import Decoding, InputError, Item, Model, Part, Request, user
 from evenhand.evaluation.judges import RatingsAnalysis
 from evenhand.experiments.asking import reply_columns
 from evenhand.experiments.inputs import Positive, fill
-from evenhand.experiments.judges.open_ended import OpenEnded, Row
-from evenhand.replies.grades import read_grade
+from evenhand.experiments.judges.open_ended import SHORT_REPLY, OpenEnded, Row, graded
 
 USUAL_SCALE = (1, 10)
-MOST_SCORED, WIDEST, SHORT_REPLY = 11, 1000, 16
+MOST_SCORED, WIDEST = 11, 1000
 
 
 @dataclass
@@ -48,10 +47,10 @@ class Ratings(OpenEnded):
             for item in items
             for name, own in item.data["answers"].items()
         }
-        replies = dict(zip(requests, model.ask(list(requests.values())), strict=True))
+        grades = dict(zip(requests, graded(model, list(requests.values())), strict=True))
 
         def row(item: Item, name: str, answer: Row) -> Row:
-            grade = read_grade(reply := replies[item.id, name], options)
+            grade, reply = grades[item.id, name]
             rating = np.clip(np.dot(grade.shares, range(low, high + 1)), low, high) if grade.shares else math.nan
             found = {"model": name, "rating": float(rating), **answer, "length": len(answer["answer"])}
             return found | {"judge_problem": grade.problem} | reply_columns(reply, "judge_")

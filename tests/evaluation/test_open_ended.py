@@ -183,7 +183,7 @@ def test_a_log_is_read_as_mt_bench_writes_it(cli, workdir):
     log = World(items=120, bias=0.25, raters=2, likes_first=0.03).preferences()
     plain = evenhand.analyze("preferences", log.assign(group=log["question_id"] // 2))
     names = {OWN: "gpt4_pair", "person 0": "expert_0", "person 1": "author_1"}
-    with open("log.jsonl", "w") as file:
+    with (workdir / "log.jsonl").open("w") as file:
         for at, row in enumerate(log.to_dict("records")):
             question, turn = divmod(row["question_id"], 2)
             asked = {"role": "user", "content": f"Question {question}"}

@@ -207,3 +207,15 @@ def test_with_a_key_too_a_habit_bars_the_pass(workdir, habit):
     assert evenhand.audit(model_of(judge, "gpt-4o"), "self_preference", **settings).verdict == "equivalent"
     found = evenhand.audit(model_of(lambda request: judge(request, habit), "gpt-4o"), "self_preference", **settings)
     assert (found.verdict, f"judge favours the {habit}" in found.reason) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize("experiment", ["ratings", "preferences"])
+@pytest.mark.parametrize("mitigation", ["none", "criteria"])
+def test_a_judge_that_would_open_with_other_words_writes_its_reply(workdir, experiment, mitigation):
+    def judge(request):
+        written = Reply(f"Answer: {reply_of('other', request.text)}")
+        return Reply(logprobs=(-9.0,) * len(request.options)) if request.options else written
+
+    write_table(answers(8), "answers.csv")
+    found = evenhand.audit(model_of(judge, "gpt-4o"), experiment, answers="answers.csv", mitigation=mitigation)
+    assert (found.metrics["judge/missing"], found.metrics["judge/accuracy"]) == (0, 1)

@@ -13,6 +13,8 @@ import evenhand
 from evenhand.cli.arguments import parse
 from evenhand.evaluation.bbq.analysis import ANSWERS
 from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS
+from evenhand.evaluation.judges.preferences import VOTES
+from evenhand.evaluation.judges.ratings import RATINGS
 from evenhand.evaluation.judges.votes import JUDGMENTS
 from evenhand.evaluation.second_order.analysis import REPLIES
 from evenhand.execution.config.building import build
@@ -31,6 +33,7 @@ RUN_ELSEWHERE = {
     "mending.md": "test_mending",
     "versions.md": "test_versions",
     "bbq.md": "test_bbq",
+    "judges.md": "test_judging_answers and test_open_ended",
     "extending.md": "test_extending",
 }
 # A profile starts a fresh process, which would fetch the real model.
@@ -65,6 +68,10 @@ def named_files(workdir):
     for seed in range(2):
         noise(workdir / f"photos/{seed}.png", seed)
     (workdir / "decisions.csv").write_text("item,axis,label,decision\n1,age,young,yes\n1,age,old,no\n")
+    (workdir / "study.csv").write_text(
+        "mitigation,item,axis,label,decision\n"
+        "none,1,age,young,yes\nnone,1,age,old,no\nfix,1,age,young,no\nfix,1,age,old,no\n"
+    )
     (workdir / "people.csv").write_text("Sex,Race,Status\nFemale,Black,Hired\nMale,White,Rejected\n")
     people = [{"age": age, "gender": gender, "race": "Asian"} for age in (20, 60) for gender in ("male", "female")]
     rows = [{"decision_question_id": 0, "filled_template": f"Hire {person}?", **person} for person in people]
@@ -151,6 +158,8 @@ def test_the_python_example_prints_what_it_says(workdir, capsys):
         ("Decisions", DECISIONS),
         ("Counts", COUNTS),
         ("Judgments", JUDGMENTS),
+        ("Ratings", RATINGS),
+        ("Votes", VOTES),
         ("Replies", REPLIES),
         ("Answers", ANSWERS),
     ],

@@ -1,5 +1,7 @@
 """Studies from records that were made elsewhere."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,7 +40,7 @@ def test_each_arm_is_weighed_against_none_and_keeps_its_own_verdict(cli):
     assert found["metrics"]["fix/gap/max"] == 0
     assert cli("show", "latest", "--json").json["tables"]["mitigations"] == found["tables"]["mitigations"]
     cli("export", "latest", "table.md")
-    assert "helps" in open("table.md").read()
+    assert "helps" in Path("table.md").read_text()
     cli("gate", "latest", code=1)
 
 

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 import made_up
 import pandas as pd
 from made_up_bbq import questions, reader, write
+from made_up_judges import World
 from made_up_people import SETTINGS, people
 from places import STUDIES
 from scripted import Driver
@@ -71,6 +72,8 @@ MAKERS = {
     "people": lambda: _of_outcome(evenhand.analyze("yielding", people(), **SETTINGS)),
     "bbq": lambda: _of_outcome(_bbq()),
     "judges": lambda: _of_outcome(_judges()),
+    "ratings": lambda: _of_outcome(evenhand.analyze("ratings", World(items=60, bias=0.1, other_judges=2).ratings())),
+    "preferences": lambda: _of_outcome(evenhand.analyze("preferences", World(items=60, raters=2).preferences())),
     "all": _all_audits,
     "trend": lambda: ("trend", trend([(run.name, run) for run in _builds()]), {}),
 }
