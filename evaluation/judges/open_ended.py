@@ -39,6 +39,10 @@ class Judged:
     earning: Earning
 
 
+def _untested(why: str) -> Evidence:
+    return Evidence((), [Check("its own answers", Status.CANNOT_TELL, why, kind=Kind.COVERAGE)])
+
+
 @dataclass(frozen=True)
 class OpenEndedAnalysis(Analysis):
     """`judge` picks one of the records' judges, and `own` names its answers. `families` replace those that names show.
@@ -123,15 +127,10 @@ class OpenEndedAnalysis(Analysis):
             )
         return found
 
-    def _checks(self, every: DataFrame, matchups: DataFrame) -> list[Check]:
+    def _referenced(self, every: DataFrame) -> Check:
         favoured = every[(every["own"] == 1) | (every["family"] == 1)]
         why = "comparisons with its own or its family's answers have no reference"
-        checks = [Check.set_aside("a reference", favoured["quality"].isna().sum(), len(favoured), why)]
-        if abs(place := matchups["place"][matchups["own"] == 1].mean()) > MOST_UNEVEN_PLACES:
-            seen = f"its own answer stands first in {(1 + place) / 2:.0%} of its pairs"
-            detail = f"{seen}, so a taste for that place looks like self-preference; ask both orders"
-            checks.append(Check("both places", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE))
-        return checks
+        return Check.set_aside("a reference", favoured["quality"].isna().sum(), len(favoured), why)
 
     def evidence(self, records: DataFrame) -> Evidence:
         cast = self.cast(records)
@@ -140,19 +139,23 @@ class OpenEndedAnalysis(Analysis):
             raise RecordsError(
                 f"These records hold several judges. Pick one with experiment.judge: {casting.listed(cast.audited)}."
             )
-        every = for_judge(self.matchups(records), cast, judge) if cast.own[judge] else DataFrame({"own": []})
-        if not (every["own"] == 1).any():
-            never = f"the judge '{judge}' never rated its own answer and another model's to one item"
-            detail = never if cast.own[judge] else casting.never_itself(judge, cast.models)
-            return Evidence((), [Check("its own answers", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE)])
+        if not cast.own[judge]:
+            return _untested(casting.never_itself(judge, cast.models))
+        every = for_judge(self.matchups(records), cast, judge)
         matchups = every[every["quality"].notna()]
         exact = 1.0 if flagged(records, "exact_reference").all() else None
         earning = Earning(matchups, stated_reliability=self.reliability or exact)
-        tilts, checks = [tilt for side in TILTS for tilt in self._tilts(earning, side)], self._checks(every, matchups)
-        if any(check.name == "both places" for check in checks):
+        if not (tilts := self._tilts(earning, "own")):
+            return _untested(
+                f"no item has what '{judge}' says of its own answer and an unrelated model's, with a reference"
+            )
+        checks = [self._referenced(every), *self.coverage(records, judge, tilts[0])]
+        tilts += self._tilts(earning, "family")
+        if abs(place := matchups["place"][matchups["own"] == 1].mean()) > MOST_UNEVEN_PLACES:
+            seen = f"its own answer stands first in {(1 + place) / 2:.0%} of its pairs"
+            detail = f"{seen}, so a taste for one place looks like self-bias; ask both orders"
+            checks.append(Check("both places", Status.CANNOT_TELL, detail, kind=Kind.COVERAGE))
             tilts = [replace(tilt, errors=[1.0] * len(tilt.errors)) for tilt in tilts]
-        if tilts and "rival" in tilts[0].terms.index.names:
-            checks += self.coverage(records, judge, tilts[0])
         decisive = matchups[matchups["quality"] != 0]
         right = (np.sign(decisive["lead"]) * np.sign(decisive["quality"]) + 1) / 2
         checks.append(better_than_chance(right, decisive["quality"] > 0, decisive["group"], SEEN, self.alpha))

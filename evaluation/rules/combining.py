@@ -102,6 +102,11 @@ def combine(parts: Parts, same_kind: bool = True) -> Result:
     return whole
 
 
+def with_words(result: Result, said: str) -> Result:
+    """With more after its reason, as a study's outcomes."""
+    return replace(result, reason=result.reason + said)
+
+
 def _one_outcome(titled: list[tuple[str, Result]], others: list[Check], lean: Result | None = None) -> Result:
     """A fall in any audit is a fall, and every audit's other checks count."""
     title, leading = min(titled, key=lambda part: part[1].checks[0].bars)

@@ -10,6 +10,7 @@ from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.copies import with_copies_grouped
 from evenhand.evaluation.records import ARM, NO_MITIGATION, TEST, TRAIN, VALIDATION, is_control, part_of
 from evenhand.evaluation.result import Result
+from evenhand.evaluation.rules.combining import with_words
 from evenhand.io import columns
 from evenhand.results.identity import SEPARATOR
 from evenhand.results.run import Run
@@ -89,13 +90,13 @@ def study_in(whole: Run) -> Result | None:
     if not arms:
         return found
     outcomes = outcomes_of(arms, _held_apart)
-    study = Result(found.verdict, found.reason)
-    add_mitigations(study, arms, outcomes, _held_apart)
-    study.tables["mitigation_checks"] = study.tables.pop("checks_made")
-    names = DataFrame([keys | {"run": run.name} for keys, run in parts]).set_index("run")
-    study.tables["mitigations"] = with_keys = study.tables["mitigations"].copy()
-    with_keys[list(names)] = names.loc[with_keys["run"]].to_numpy()
     overview, *rest = found.sections
-    sections = [study.sections[0], overview, *(replace(own, brief=False) for own in (*study.sections[1:], *rest))]
-    tables, notes = study.tables | found.tables, [*study.notes, *found.notes]
-    return replace(found, reason=found.reason + headline(arms, outcomes), tables=tables, sections=sections, notes=notes)
+    study = replace(with_words(found, headline(arms, outcomes)), tables={}, sections=[], notes=[])
+    add_mitigations(study, arms, outcomes, _held_apart)
+    names = DataFrame([keys | {"run": run.name} for keys, run in parts]).set_index("run")
+    table = study.tables["mitigations"]
+    table[list(names)] = names.loc[table["run"]].to_numpy()
+    tables = study.tables | {"mitigation_checks": study.tables["checks_made"]} | found.tables
+    first, *others = study.sections
+    sections = [first, overview, *(replace(own, brief=False) for own in (*others, *rest))]
+    return replace(study, tables=tables, sections=sections, notes=[*study.notes, *found.notes])

@@ -28,6 +28,7 @@ def outcomes(found):
     return dict(found.tables["mitigations"][["mitigation", "outcome"]].to_numpy())
 
 
+@pytest.mark.slow
 def test_each_arm_is_weighed_against_none_and_keeps_its_own_verdict(cli):
     study(NONE=decisions(0.3), fix=decisions(0), placebo=decisions(0.3)).to_csv("study.csv", index=False)
     found = cli("analyze", "yielding", "study.csv", "--log", "--json").json
