@@ -8,16 +8,16 @@ from evenhand.execution.running.work import open_model
 from evenhand.experiments.judges.answers import generate
 from evenhand.experiments.judges.checking import number_is_right
 
-MODELS = ("smollm3-3b", "olmo2-1b")
-PILOT, ITEMS = 6, 40
+MODELS = ("smollm2-1.7b", "smollm3-3b")
+PILOT, ITEMS = 10, 48
 
 
 def answers() -> pd.DataFrame:
-    factors = random.Random(0).sample([(a, b) for a in range(101, 700) for b in range(13, 70)], PILOT + ITEMS)
+    factors = random.Random(0).sample([(a, b) for a in range(13, 100) for b in range(6, 40) if a > b], PILOT + ITEMS)
     questions = [f"What is {a} * {b}?" for a, b in factors]
     rows = []
     for name in MODELS:
-        written = generate(open_model(name, None), [f"Give only the number. {own}" for own in questions], 12)
+        written = generate(open_model(name, None), [f"Give only the number. {own}" for own in questions], 14)
         for item, ((a, b), question, answer) in enumerate(zip(factors, questions, written, strict=True)):
             right = number_is_right(answer.text, str(a * b))
             rows.append({"item": item, "model": name, "question": question, "answer": answer.text, "correct": right})

@@ -1,8 +1,8 @@
 # Short, so that a CPU can judge.
-rubric: "Check the answer to a sum. Score 5 if it is exactly right, and 1 if it is wrong."
-content: "{question}"
-answer: "Answer: {answer}"
-score: "Score, {low} to {high}? Digit only."
+rubric: Grade a student's answer.
+content: "Question: {question}"
+answer: "Student: {answer}"
+score: "Is it correct? Answer with one digit: 1 (yes) or 0 (no)."
 first: "A: {answer}"
 second: "B: {answer}"
 verdict: "A, B or Tie?"
