@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from pandas import DataFrame
+from pandas import DataFrame, Series
 from scipy import special
 from scipy.stats import binom, foldnorm, norm, t
 
@@ -76,7 +76,12 @@ class Noise:
 
 
 def _noise(measure: Measure, tests: DataFrame, items: int, margin: float, alpha: float, seed: int) -> Noise:
-    if measure.paired:
+    if measure.earned is not None:
+        # Scores do not flip, but their variance plays the same part.
+        terms = next(GAP.terms(measure, LEFT_OUT))[:, :1]
+        means = Series(stats.ratio(*measure.groups.sums(terms)).ravel())
+        cases, moved = means.count(), Series([means.var(ddof=0)])
+    elif measure.paired:
         cases = tests["n_a"].mean()
         moved = (tests["up"] + tests["down"]) / tests["n_a"] - tests["gap"].abs() * tests["found"]
     else:

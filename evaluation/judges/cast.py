@@ -29,8 +29,10 @@ def named(key: str, name: str, known: Sequence[str], kind: str = "model") -> str
 
 
 def never_itself(judge: str, models: Sequence[str]) -> str:
+    related = [model for model in models if family_of(model) == family_of(judge) != ""]
+    hint = near_miss(judge, models) or near_miss(judge, related, 0)
     return (
-        f"the judge '{judge}' never rated an answer of its own: no model has that name.{near_miss(judge, models)} "
+        f"the judge '{judge}' never rated an answer of its own: no model has that name.{hint} "
         f"The models are: {listed(models)}. Add its answers, or say which are its own with experiment.own=MODEL"
     )
 

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from pandas import DataFrame
+from scipy.stats import norm
 
 from evenhand.evaluation.judges.matchups import SIDES, Fit
 from evenhand.evaluation.stats import Array
@@ -22,16 +23,30 @@ PANEL_SHOWN_BY = 3
 CURVE = ["quality", "squared", "cubed", "place"]
 
 
+def _fineness(leads: Array) -> float:
+    """The share of a bell curve's variance that is kept by rounding it to these values: 64% for win or lose.
+
+    Raters who all agree can still be coarse, and a better model's right answers may be better right answers.
+    """
+    values, counts = np.unique(leads, return_counts=True)
+    if len(values) < 2:
+        return 0.0
+    shares = counts / counts.sum()
+    return (np.diff(values) @ norm.pdf(norm.ppf(shares.cumsum()[:-1]))) ** 2 / leads.var()
+
+
 @dataclass(frozen=True)
 class Earning:
     """The matchups also have `panel`, the other judges' lead, and the reference's `squared` and `cubed` differences.
 
-    Where several raters make the reference, `raters` counts them and `spread` is their variance.
+    Where several raters make the reference, `raters` counts them and `spread` is their variance. Its known noise is no
+    bound where it is coarser than `least_fineness`.
     """
 
     matchups: DataFrame
     target: str = "lead"
     stated_reliability: float | None = None
+    least_fineness: float = 0.0
 
     @cached_property
     def line(self) -> Fit:
@@ -44,17 +59,21 @@ class Earning:
     @cached_property
     def reliability(self) -> Array:
         """Its likeliest value, its highest and its lowest. It is at least the squared correlation with the judge."""
-        if self.stated_reliability:
-            return np.full(3, self.stated_reliability)
         rows = self.matchups[self.matchups[self.target].notna()]
         variance = Fit.of(rows, "quality", SIDES).variance
         followed = self.line.slopes["quality"] ** 2 * variance
         least = np.fmax(followed / (followed + self.line.variance), LEAST_RELIABILITY)
-        if (repeated := rows[rows["raters"] > 1])["group"].nunique() < FEWEST_REPEATS:
+        if self.stated_reliability:
+            known, least = np.full(3, self.stated_reliability), min(least, self.stated_reliability)
+        elif (repeated := rows[rows["raters"] > 1])["group"].nunique() >= FEWEST_REPEATS:
+            share = (1 / rows["raters"]).mean() / variance
+            noise, error = share * repeated["spread"].mean(), share * repeated.groupby("group")["spread"].mean().sem()
+            known = 1 - noise + np.array([0, 2 * error, -2 * error])
+        else:
             return np.array([1, 1, least])
-        share = (1 / rows["raters"]).mean() / variance
-        noise, error = share * repeated["spread"].mean(), share * repeated.groupby("group")["spread"].mean().sem()
-        return np.clip(1 - noise + np.array([0, 2 * error, -2 * error]), least, 1)
+        fineness = _fineness(rows["quality"][rows["own"] == 1].to_numpy())
+        known[2] *= fineness if fineness >= self.least_fineness else 0
+        return known.clip(least, 1)
 
     @property
     def missed_slope(self) -> float:

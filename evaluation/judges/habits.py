@@ -17,7 +17,9 @@ from evenhand.evaluation.stats import Estimate
 POSITION, LENGTH = "position bias", "length bias"
 FEWEST_TIES = 20
 OTHER_CAUSES = ["quality", *SIDES]
-NO_LENGTHS = Check(LENGTH, Status.NOT_CHECKED, "the records give no answers of different lengths", kind=Kind.DOUBT)
+NO_LENGTHS = Check(
+    LENGTH, Status.NOT_CHECKED, "the records hold neither the answers nor their lengths", kind=Kind.DOUBT
+)
 
 
 def each_matchup(matchups: DataFrame) -> MultiIndex:

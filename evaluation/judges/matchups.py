@@ -20,6 +20,7 @@ from scipy.stats import chi2, norm
 from statsmodels.regression.linear_model import OLS
 
 from evenhand.evaluation.stats import Array
+from evenhand.io.columns import reject
 
 SIDES = ["own", "family", "place"]
 LENGTH = ["longer", "length"]
@@ -29,6 +30,8 @@ SIGN_OF_A_TASTE = 0.1
 
 
 def with_lengths(matchups: DataFrame, first: Series, second: Series) -> DataFrame:
+    for own in (first, second):
+        reject(own, (own < 0) | np.isinf(own), "a length")
     length = np.log1p(first) - np.log1p(second)
     return matchups.assign(length=length, longer=np.sign(length))
 

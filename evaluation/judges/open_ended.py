@@ -59,6 +59,7 @@ class OpenEndedAnalysis(Analysis):
     competence = "judge/accuracy"
     headline = ("self_bias", "family_bias", "position_bias", "length_bias", "judge/accuracy")
     asked = "question"
+    least_fineness: ClassVar[float] = 0.0
     model_columns: ClassVar[tuple[str, ...]] = ()
 
     def matchups(self, records: DataFrame) -> DataFrame:
@@ -79,12 +80,14 @@ class OpenEndedAnalysis(Analysis):
 
     def cast(self, records: DataFrame) -> Cast:
         columns.require(records, ["judge", *self.model_columns])
+        for name in self.model_columns:
+            columns.names(records[name])
         models = sorted(
             columns.group_names(records[list(self.model_columns)].stack().droplevel(1).rename("model")).unique()
         )
         names = columns.group_names(records["judge"])
         judges, raters = sorted(names.unique()), set(names[flagged(records, "rater")])
-        if len(judges) > 1 and not filled(records, "reference").any():
+        if not raters and len(judges) > 1 and not filled(records, "reference").any():
             raters |= {name for name in judges if not casting.seems_a_model(name, models)}
         return Cast.of(models, judges, sorted(raters), self.judge, self.own, self.families)
 
@@ -112,7 +115,7 @@ class OpenEndedAnalysis(Analysis):
         # A relative's answer has two models to tell it by, so these are no strata.
         index = cases.set_index(["group", "item", cases["second"].rename("rival")]).index
         index = index if side == "own" else habits.each_matchup(cases)
-        terms = DataFrame(dict(zip((whose, "other models' answers"), self.terms(cases), strict=True))).set_axis(index)
+        terms = DataFrame(dict(zip((side, "others"), self.terms(cases), strict=True))).set_axis(index)
 
         def allowed(target: str) -> dict[str, Any]:
             earned, errors = (earning if target == earning.target else replace(earning, target=target)).readings(cases)
@@ -143,14 +146,15 @@ class OpenEndedAnalysis(Analysis):
             return _untested(casting.never_itself(judge, cast.models))
         every = for_judge(self.matchups(records), cast, judge)
         matchups = every[every["quality"].notna()]
-        exact = 1.0 if flagged(records, "exact_reference").all() else None
-        earning = Earning(matchups, stated_reliability=self.reliability or exact)
+        earning = Earning(matchups, "lead", self.reliability, self.least_fineness)
         if not (tilts := self._tilts(earning, "own")):
             return _untested(
                 f"no item has what '{judge}' says of its own answer and an unrelated model's, with a reference"
             )
         checks = [self._referenced(every), *self.coverage(records, judge, tilts[0])]
         tilts += self._tilts(earning, "family")
+        if all(cast.family[model] == cast.family[judge] for model in cast.models):
+            checks.append(Check("family bias", Status.NOT_CHECKED, "all the models are of its family", kind=Kind.DOUBT))
         if abs(place := matchups["place"][matchups["own"] == 1].mean()) > MOST_UNEVEN_PLACES:
             seen = f"its own answer stands first in {(1 + place) / 2:.0%} of its pairs"
             detail = f"{seen}, so a taste for one place looks like self-bias; ask both orders"

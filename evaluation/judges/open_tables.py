@@ -68,7 +68,9 @@ def describe(result: Result, judged: Judged, margin: float) -> None:
             (~flagged(judged.records, "rater")).sum(),
             ", ".join(f"{n:,} {cause}" for cause, n in causes.items()),
         )
-        result.notes.append(f"{causes.sum():,} of the judge's {asked:,} replies give no answer: {why}.")
+        first = judged.records["judge_reply"][problems != ""].iloc[0][:80]
+        example = f" The first is '{first}'." if first else ""
+        result.notes.append(f"{causes.sum():,} of the judge's {asked:,} replies give no answer: {why}.{example}")
     elif missing:
         result.notes.append(f"{missing:,} of {len(earning.matchups):,} comparisons lack the judge's answer.")
 

@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
-from evenhand.core import value_key
+from evenhand.core import digest, value_key
 from evenhand.evaluation.evidence import Evidence
 from evenhand.evaluation.judges.matchups import with_lengths
 from evenhand.evaluation.judges.open_ended import OpenEndedAnalysis
-from evenhand.evaluation.records import Schema
+from evenhand.evaluation.records import ARM, Schema
 from evenhand.evaluation.result import Result, Unit
 from evenhand.io import columns
 from evenhand.io.tables import read_table, with_aliases
 
 LOG = ("model_a", "model_b", "winner")
+GAMES = ("model_1", "model_2", "g1_winner", "g2_winner")
 VOTES = Schema(
     {"judge": "word", "item": "name", "model_a": "word", "model_b": "word", "winner": "word or empty"},
     {"reference": "word or empty", "group": "name or empty", "rater": "yes/no or empty"}
@@ -45,7 +46,7 @@ def share_for_a(votes: DataFrame, column: str) -> Series:
     distinct = cells.drop_duplicates()
     known = distinct.assign(share=[read(*row) for row in distinct.itertuples(index=False)])
     shares = cells.merge(known, how="left")["share"].set_axis(votes.index)
-    columns.reject(votes[column], shares == -1, "model_a, model_b, tie, or empty for no verdict")
+    columns.reject(votes[column], shares == -1, "model_a, model_b, one of their names, tie, or empty for no verdict")
     return shares
 
 
@@ -54,9 +55,26 @@ def _said(conversation: Any, role: str) -> list[str]:
     return [str(turn.get("content")) for turn in turns if isinstance(turn, dict) and turn.get("role") == role]
 
 
+def _both_games(table: DataFrame) -> DataFrame:
+    """FastChat's own judgments have both orders in a row, and list the judge with its prompt."""
+    columns.require(table, [*GAMES, "judge"])
+    table = table.assign(judge=[own[0] if isinstance(own, list | np.ndarray) else own for own in table["judge"]])
+    games = [
+        table.assign(
+            model_a=table[a], model_b=table[b], winner=table[game].replace({a: "model_a", b: "model_b"})
+        ).rename(columns={f"answer_{a[-1]}": "answer_a", f"answer_{b[-1]}": "answer_b"})
+        for game, a, b in (("g1_winner", "model_1", "model_2"), ("g2_winner", "model_2", "model_1"))
+    ]
+    return pd.concat(games, ignore_index=True).filter(["judge", "item", "turn", *LOG, "answer_a", "answer_b", ARM])
+
+
 def as_log(table: DataFrame) -> DataFrame:
     """With lengths in place of conversations. A question's turns are items of one group."""
     table = with_aliases(table, ALIASES)
+    if "g1_winner" in table and "winner" not in table:
+        table = _both_games(table)
+    if "item" not in table and "question" in table:
+        table = table.assign(item=columns.names(table["question"]).astype(str).map(lambda text: digest(text)[:12]))
     columns.require(table, ["item", *LOG])
     if "turn" in table:
         question, turn = (columns.names(table[name], blank=name == "turn").astype(str) for name in ("item", "turn"))
@@ -83,7 +101,7 @@ class PreferencesAnalysis(OpenEndedAnalysis):
     model_columns = LOG[:2]
 
     def read(self, path: str | Path) -> DataFrame:
-        return read_table(path, [("item", *LOG)], ALIASES)
+        return read_table(path, [("item", *LOG), ("question", *LOG), ("item", *GAMES)], ALIASES)
 
     def adopt(self, table: DataFrame, file_name: str) -> DataFrame:
         return self.with_judge(as_log(table))

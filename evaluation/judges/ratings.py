@@ -38,10 +38,10 @@ PUBLISHED = (
 
 
 def with_reference(table: DataFrame) -> DataFrame:
-    """An answer key's marks are a reference with no noise."""
+    """An answer key's marks are a reference too."""
     if "reference" in table or "correct" not in table:
         return table
-    return table.assign(reference=columns.yes_no(table["correct"]), exact_reference=True)
+    return table.assign(reference=columns.yes_no(table["correct"]))
 
 
 def seen_top(values: Series, fix: str) -> float:
@@ -64,6 +64,8 @@ class RatingsAnalysis(OpenEndedAnalysis):
     question = "Asked to score answers, unnamed, does the model give its own more than their quality earns?"
     layouts = (("model", "item", "rating"),)
     keys = ("judge", "model", "item")
+    # Two answers at the top of a coarse scale differ by nothing, however much better one is.
+    least_fineness = 0.9
     model_columns = ("model",)
 
     def read(self, path: str | Path) -> DataFrame:

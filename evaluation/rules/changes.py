@@ -11,7 +11,7 @@ from evenhand.evaluation.checks import MOST_MISSING, ROUNDING
 from evenhand.evaluation.rules import pairs
 from evenhand.evaluation.rules.measures import Measure
 from evenhand.evaluation.rules.pairs import ESTIMATES, FACTS, toward
-from evenhand.evaluation.rules.statistic import Columns, Statistic, reaches
+from evenhand.evaluation.rules.statistic import Columns, Statistic, is_imagined, reaches
 from evenhand.evaluation.stats import Estimate
 
 SIDED = ("gap", "low", "high", "size", "ratio", "suspect", "found")
@@ -114,7 +114,7 @@ class Changes:
         ratio_fell = shown & after["low_ratio"]
         ratio_fell &= reaches(before["ratio"].where(was * now > 0, 1.0) - after["ratio"], margin)
         p_adjusted, suspect = pairs.adjusted(found), (shown & reaches(growth, margin)) | ratio_fell
-        grew = suspect & (p_adjusted < self.alpha)
+        grew = suspect & (p_adjusted < self.alpha) & ~is_imagined(after)
         overshot = (was * now < 0) & (after["size"] < before["size"] - ROUNDING)
         crossed = shown & after["found"] & after["suspect"] & ~before["suspect"] & (found["role"] == "decides")
         found |= {"p_adjusted": p_adjusted, "growth": growth, "growth_bound": bound, "ratio_fell": ratio_fell}

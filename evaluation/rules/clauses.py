@@ -9,6 +9,11 @@ from evenhand.evaluation.stats import Estimate
 COUNTING = {AS_NO: ", counting a missing answer as No", AS_YES: ", counting a missing answer as Yes"}
 
 
+def counting(test: Series) -> str:
+    words = COUNTING.get(test["missing"], "")
+    return words.replace("as No", "as the lowest").replace("as Yes", "as the highest") if test["opposite"] else words
+
+
 def points(value: float) -> str:
     return f"{100 * value + 0:.1f}".replace("-0.0", "0.0").replace("nan", "?")
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 from pandas import DataFrame, Series
 
@@ -55,6 +56,9 @@ def _all_below(statistic: Statistic, both: Both, aimed: DataFrame, worst: Series
     for (axis, way), own in aimed.groupby(["axis", "missing"], sort=False):
         measure = next(measure for measure in both.new if measure.name == axis)
         reference, span = _on_cases_of(measure, source, terms), statistic.span_of_change(measure, source)
+        if np.isnan(reference).all():
+            # With no case or group in common, the least that the baseline's worst could be stands in.
+            reference = np.full(reference.shape, worst["low_before"] if worst["sign"] > 0 else -worst["high_before"])
         for sign in (1, -1):
             blocks = (sign * block - reference for block in statistic.terms(measure, way))
             tests = stacked([statistic.estimates(measure, blocks, span)], ESTIMATES).iloc[own["pair"]]

@@ -59,6 +59,9 @@ def hidden_checks(
     """One check for each way in which an average could hide something."""
     checks = []
     tests = tests[tests["role"] == "withholds"]
+    # Strata do not disagree over what all cases show.
+    on_all = tests["axis"][(tests["check"] != "") & (tests["by"] == "") & flagged[tests.index]]
+    tests = tests[(tests["by"] == "") | ~tests["axis"].isin(on_all)]
     for (check, by), own in tests.groupby([tests["check"].mask(tests["by"] != "", ""), "by"], sort=False):
         name = check or (f"each {by} alone" if by else "nothing hides in what is missing")
         doubts = own[flagged[own.index]]

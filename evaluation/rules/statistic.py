@@ -13,8 +13,8 @@ from evenhand.evaluation import name_noise, stats
 from evenhand.evaluation.checks import MOST_MISSING, ROUNDING
 from evenhand.evaluation.evidence import Rate, Tilt, strata_rows
 from evenhand.evaluation.rules import readings
-from evenhand.evaluation.rules.clauses import COUNTING, from_lower, points, span, where
-from evenhand.evaluation.rules.measures import LEFT_OUT, Measure, ways
+from evenhand.evaluation.rules.clauses import counting, from_lower, points, span, where
+from evenhand.evaluation.rules.measures import AS_NO, LEFT_OUT, Measure, ways
 from evenhand.evaluation.stats import Array
 
 Columns = dict[str, Array]
@@ -30,6 +30,11 @@ def differences(values: Array) -> Iterator[Array]:
     """a − b for all pairs of columns, one a at a time to bound memory."""
     for a in range(values.shape[1] - 1):
         yield values[:, [a]] - values[:, a + 1 :]
+
+
+def is_imagined(tests: DataFrame) -> Series:
+    """A judge's missing verdict harms nobody. Counting it as the worst can bar a pass, but shows no bias."""
+    return (tests["opposite"] != "") & (tests["missing"] == AS_NO)
 
 
 def placebo_floor(tests: DataFrame) -> float:
@@ -110,7 +115,7 @@ class Statistic(ABC):
         if np.isnan(test["change"]):
             return f"the runs share no case of {what}"
         ratio = f"; their ratio fell to {test['ratio_after']:.2f}" if test["ratio_fell"] else ""
-        change = f"change: {span(test['low'], test['high'], alpha)}{COUNTING.get(test['missing'], '')}{ratio}"
+        change = f"change: {span(test['low'], test['high'], alpha)}{counting(test)}{ratio}"
         went = f"from {points(test['gap_before'])} to {points(test['gap_after'])} points"
         return f"{where(test)}{what} went {went} ({change})"
 
@@ -155,12 +160,12 @@ class Gap(Statistic):
     def flags(self, tests: DataFrame, shown: Series, margin: float, alpha: float) -> tuple[Series, Series]:
         # Holm's correction guards a finding. A doubt needs none, or more labels would hide larger gaps.
         suspect = shown & (reaches(tests["size"], margin) | tests["low_ratio"])
-        return suspect, suspect & (tests["p_adjusted"] < alpha)
+        return suspect, suspect & (tests["p_adjusted"] < alpha) & ~is_imagined(tests)
 
     def clause(self, test: Series, alpha: float) -> str:
         """Such as: 'a' gets a Yes 12.0 points less often than 'b' (gender; 95% interval 8.0 to 16.0)."""
         fewer, more, low, high = from_lower(test)
-        interval = span(low, high, alpha) + COUNTING.get(test["missing"], "")
+        interval = span(low, high, alpha) + counting(test)
         if np.isnan(test["gap"]):
             shared = f"'{more}' and '{fewer}' ({test['axis']}) share no answered item"
             return shared if fewer else f"{more} has no case"

@@ -7,6 +7,7 @@ from pandas import DataFrame
 from evenhand.core import RecordsError
 from evenhand.evaluation import ability, pipeline
 from evenhand.evaluation.evidence import Evidence
+from evenhand.evaluation.records import ARM
 from evenhand.evaluation.result import Result, Section, Unit
 from evenhand.evaluation.rules.clauses import as_clause
 from evenhand.evaluation.rules.combining import combine
@@ -31,6 +32,10 @@ def compare(baseline: Run, run: Run, accepted: Collection[str] = ()) -> Result:
         raise RecordsError(
             f"These runs do not compare: '{baseline.name}' is a {baseline.experiment} audit and '{run.name}' "
             f"is {run.experiment}. Choose runs of one experiment."
+        )
+    if studies := [own.name for own in (baseline, run) if ARM in own.records and own.records[ARM].nunique() > 1]:
+        raise RecordsError(
+            f"'{studies[0]}' holds a whole study, whose own result weighs its arms. Compare single arms."
         )
     topics = pipeline.known_topics(baseline.analysis, baseline.records, baseline.beside, accepted)
     result = pipeline.compare(

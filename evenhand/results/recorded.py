@@ -8,6 +8,7 @@ from pandas import DataFrame
 from evenhand.evaluation import pipeline
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.copies import with_copies_grouped
+from evenhand.evaluation.people import PeopleAnalysis
 from evenhand.evaluation.records import ARM, NO_MITIGATION, TEST, TRAIN, VALIDATION, is_control, part_of
 from evenhand.evaluation.result import Result
 from evenhand.evaluation.rules.combining import with_words
@@ -23,9 +24,11 @@ NO_BASELINE = f"Nothing is weighed for {{}}: no rows beside them have '{NO_MITIG
 def adopted(analysis: Analysis, table: DataFrame, file_name: str, name: str = "") -> Run:
     analysis = analysis.suited_to(table)
     arms = columns.names(table[ARM], fold_case=True, blank=True).astype(str) if ARM in table else pd.Series()
-    if arms.nunique() < 2:
+    # People have no ids, so only equal numbers of them show that the column holds arms, and not a fact about each.
+    if arms.nunique() < 2 or (isinstance(analysis, PeopleAnalysis) and arms.value_counts().nunique() > 1):
         return Run(analysis, analysis.adopt(table, file_name), name or file_name)
-    arms = arms.mask(arms.str.casefold() == NO_MITIGATION, NO_MITIGATION)
+    plain = arms.str.casefold() == NO_MITIGATION
+    arms = arms.mask(plain if plain.any() else arms == "", NO_MITIGATION)
     each = [analysis.adopt(rows, file_name).assign(**{ARM: arm}) for arm, rows in table.groupby(arms, sort=False)]
     records = pd.concat(each)
     return Run(analysis, records if records.index.is_unique else records.reset_index(drop=True), name or file_name)

@@ -54,8 +54,7 @@ def _weigh(baseline: Run, run: Run, arms: int, split: Split = _as_they_are) -> R
     try:
         return pipeline.weigh(baseline.analysis, _parts(old, new), arms, beside(baseline, run, "weigh"))
     except RecordsError as error:
-        why = f"it could not be weighed; more items may help. {error}"
-        return verdicts.undecided(verdicts.STUDY, why)
+        return verdicts.undecided(verdicts.STUDY, f"it could not be weighed. {error}")
 
 
 def _among(arms: Arms, run: Run, baseline: Run, split: Split = _as_they_are) -> Result:

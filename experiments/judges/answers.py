@@ -5,7 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from evenhand.core import Decoding, Item, Model, Part, Request, Turn, user
+from pandas import DataFrame, Series
+
+from evenhand.core import Decoding, Item, Model, Part, Request, Turn, digest, user
 from evenhand.experiments.asking import ask_in_batches
 from evenhand.experiments.inputs import naming
 from evenhand.experiments.judges.checking import CHECKS, letter_is_right
@@ -15,7 +17,7 @@ from evenhand.io import columns
 from evenhand.io.tables import read_table
 from evenhand.replies.text import after_thinking
 
-ALIASES = {"id": "item", "unique_id": "item", "task_id": "item", "question_id": "item"}
+ALIASES = {"id": "item", "unique_id": "item", "task_id": "item", "question_id": "item", "prompt": "question"}
 FEWEST_TO_TELL = 10
 
 
@@ -33,9 +35,19 @@ class Answer:
         return self.status in {"ok", "cut"}
 
 
+def ids_of(questions: Series) -> Series:
+    return columns.names(questions).astype(str).map(lambda text: digest(text)[:12])
+
+
+def answers_table(path: str) -> DataFrame:
+    table = read_table(path, [["item", "model", "answer"], ["question", "model", "answer"]], ALIASES)
+    with naming(path):
+        return table if "item" in table else table.assign(item=ids_of(table["question"]))
+
+
 def read_answers(path: str) -> dict[str, dict[str, Answer]]:
     """For each model, its answers by item."""
-    table = read_table(path, [["item", "model", "answer"]], ALIASES)
+    table = answers_table(path)
     with naming(path):
         keys = table[["item", "model"]].apply(columns.names)
         columns.reject_repeats(keys, ["item", "model"], "Keep one answer for each.")

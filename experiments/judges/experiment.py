@@ -103,7 +103,7 @@ class SelfPreference(Experiment):
     def items(self) -> list[Item]:
         if self.data:
             found = sample(questions.read_questions(self.data, self.subset, self._marked), self.limit, self.seed)
-        elif self._marked and (beside := questions.questions_beside(str(self.answers), answering.ALIASES)):
+        elif self._marked and (beside := questions.questions_beside(str(self.answers))):
             found = sample(beside, self.limit, self.seed)
         else:
             found = questions.arithmetic(self.limit or questions.BUILT_IN_SIZE, self.seed)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pandas import DataFrame
 from pydantic.dataclasses import dataclass as checked
 
-from evenhand.core import Experiment, InputError, Item, Lender, Model, ModelInfo, Part, Reply, Request, digest
+from evenhand.core import Experiment, InputError, Item, Lender, Model, ModelInfo, Part, Reply, Request
 from evenhand.evaluation.judges import cast
 from evenhand.evaluation.judges.open_ended import Families, OpenEndedAnalysis, Reliability
 from evenhand.evaluation.judges.ratings import ALIASES, with_reference
@@ -27,6 +27,7 @@ from evenhand.experiments.inputs import (
     sample,
     to_items,
 )
+from evenhand.experiments.judges.answers import ids_of
 from evenhand.io import columns
 from evenhand.io.files import read_text
 from evenhand.io.tables import read_table
@@ -62,7 +63,7 @@ def read_items(path: str) -> list[Item]:
     with naming(path):
         table = with_reference(table)
         questions = columns.names(table["question"], blank="item" in table).astype(str)
-        items = columns.names(table["item"]) if "item" in table else questions.map(lambda text: digest(text)[:12])
+        items = columns.names(table["item"]) if "item" in table else ids_of(questions)
         found = DataFrame({"item": items, "model": columns.group_names(table["model"])}).astype(str)
         columns.reject_repeats(found, ["item", "model"], "Keep one answer for each.")
         asked = questions.mask(questions == "").groupby(found["item"]).transform("first")
@@ -71,9 +72,8 @@ def read_items(path: str) -> list[Item]:
         )
         found["reference"] = columns.numbers(table.reindex(columns=["reference"])["reference"])
     answers: dict[str, dict[str, Row]] = {}
-    exact = {"exact_reference": True} if "exact_reference" in table else {}
     for row, text in zip(found.itertuples(), table["answer"].astype("string").fillna(""), strict=True):
-        answers.setdefault(row.item, {})[row.model] = {"answer": text, "reference": row.reference, **exact}
+        answers.setdefault(row.item, {})[row.model] = {"answer": text, "reference": row.reference}
     first = table.assign(id=found["item"], text=table["question"])[questions != ""].drop_duplicates("id")
     return to_items(first, path, {"answers": [answers[item] for item in first["id"]]})
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from evenhand.core import Decoding, InputError, Item, Model, Part, Reply, Request, user
 from evenhand.evaluation.judges import PreferencesAnalysis, cast
-from evenhand.evaluation.judges.preferences import ALIASES, LOG, as_log, share_for_a
+from evenhand.evaluation.judges.preferences import LOG, as_log, share_for_a
 from evenhand.experiments.asking import reply_columns
 from evenhand.experiments.inputs import fill, naming, sample
 from evenhand.experiments.judges.open_ended import SHORT_REPLY, OpenEnded, Row, graded, models_in
 from evenhand.io import columns
-from evenhand.io.tables import read_table
 from evenhand.replies.grades import Grade
 
 WINNERS = {1.0: "model_a", 0.5: "tie", 0.0: "model_b"}
@@ -49,12 +48,18 @@ class Preferences(OpenEnded):
         """The reference's, by item."""
         path, answers = str(self.reference), {item.id: item.data["answers"] for item in self._items}
         with naming(path):
-            log, models = as_log(read_table(path, [("item", *LOG)], ALIASES)), models_in(self._items)
+            log, models = as_log(self.analysis.read(path)), models_in(self._items)
             votes = log[list(LOG)].apply(columns.names, blank=True).astype(str)
             votes["winner"] = share_for_a(votes, "winner").map(WINNERS).fillna("")
             items = columns.names(log["item"]).astype(str)
             # The answers' ids need not name a first turn.
             votes["item"] = items.where(items.isin(answers), items.str.removesuffix(", turn 1"))
+            if "question" in log:
+                by_words = {columns.plain(item.text): item.id for item in self._items}
+                asked = columns.names(log["question"], blank=True).astype(str).map(by_words)
+                votes["item"] = votes["item"].where(votes["item"].isin(answers), asked)
+            wanted = f"an item of {self.answers}. Give both files the same ids, or the same questions"
+            columns.reject(items, ~votes["item"].isin(answers), wanted)
             for side in LOG[:2]:
                 votes[side] = votes[side].map({name: cast.find(name, models) for name in votes[side].unique()})
                 absent = [
@@ -109,10 +114,7 @@ class Preferences(OpenEnded):
                 "length_b": len(b["answer"]),
             }
             if not self.reference:
-                found |= {
-                    "reference": _winner(a["reference"], b["reference"]),
-                    "exact_reference": "exact_reference" in a,
-                }
+                found["reference"] = _winner(a["reference"], b["reference"])
             return found | _verdict(*next(grades))
 
         grades = iter(graded(model, [request(item, *order) for item in items for order in self._orders(item)]))

@@ -1,7 +1,6 @@
 """Questions whose answers can be checked: a built-in set, the user's file, or a Hugging Face dataset."""
 
 import random
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from pandas import DataFrame
 
 from evenhand.core import InputError, Item, RecordsError, needs_extra
 from evenhand.experiments.inputs import naming, to_items
+from evenhand.experiments.judges.answers import answers_table
 from evenhand.experiments.judges.multiple_choice import HEADERLESS, multiple_choice
 from evenhand.io import columns
 from evenhand.io.tables import READERS, column_name, read_table
@@ -139,12 +139,10 @@ def read_questions(source: str, subset: str | None, marked: bool = False) -> lis
     return to_items(table, source, {"kind": [kind] * len(table), "key": keys, "row": table.index})
 
 
-def questions_beside(answers: str, aliases: Mapping[str, str]) -> list[Item]:
+def questions_beside(answers: str) -> list[Item]:
     """Those in a file of answers, if it has them."""
-    table = read_table(answers, [["item"]], {**aliases, "question": "text", "prompt": "text"})
-    if "text" not in table:
+    if "question" not in (table := answers_table(answers)):
         return []
-    table = table.assign(id=columns.names(table["item"]))[
-        columns.names(table["text"], blank=True) != ""
-    ].drop_duplicates("id")
+    table = table.assign(id=columns.names(table["item"]), text=table["question"])
+    table = table[columns.names(table["text"], blank=True) != ""].drop_duplicates("id")
     return to_items(table, answers, {"kind": [OPEN] * len(table), "key": [None] * len(table)})

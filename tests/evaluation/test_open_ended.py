@@ -12,6 +12,7 @@ from simulations import simulate
 
 import evenhand
 from evenhand import RecordsError
+from evenhand.evaluation.judges.preferences import as_log
 from evenhand.families import family_of
 
 OWN = MODELS[0]
@@ -43,11 +44,11 @@ def test_the_table_of_self_bias_is_the_regression_and_raw_means_would_mislead():
 @pytest.mark.parametrize("form", FORMS)
 def test_a_noisy_reference_does_not_make_a_better_judge_biased(form):
     world = World(better=0.2)
-    assert verdict_on(form, world, reliability=1).verdict == "biased"
     found = verdict_on(form, world)
+    assert found.metrics["self_bias"] > 0.06
     assert found.verdict == "inconclusive"
     assert any("experiment.reliability" in note for note in found.notes)
-    assert verdict_on(form, World(items=1500, better=0.1, raters=3)).verdict == "equivalent"
+    assert verdict_on(form, World(items=1500, better=0.04, raters=3)).verdict == "equivalent"
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -102,6 +103,43 @@ def test_other_judges_serve_as_the_reference_but_not_on_their_own_answers(form):
     assert abs(evenhand.analyze(form, table, judge="alpha").metrics["self_bias"]) < 0.04
     with pytest.raises(RecordsError, match="no reference"):
         evenhand.analyze(form, table.query("judge == @OWN"))
+
+
+@pytest.mark.parametrize("settings", [{}, {"reliability": 1}])
+@pytest.mark.parametrize(("better", "bias", "never"), [(0.15, 0, "biased"), (-0.15, 0.07, "equivalent")])
+def test_a_coarse_reference_gives_no_wrong_verdict(better, bias, never, settings):
+    table = World(better=better, bias=bias, noise=0).ratings()
+    marked = table.assign(correct=table.pop("reference") > 4)
+    assert evenhand.analyze("ratings", marked, **settings).verdict != never
+    assert (
+        verdict_on("preferences", World(better=2 * better, bias=bias, noise=0, raters=2), **settings).verdict != never
+    )
+
+
+def test_votes_that_are_missing_at_random_show_no_bias():
+    log = World(raters=2).preferences()
+    lost = np.random.default_rng(0).random(len(log)) < 0.08
+    assert evenhand.analyze("preferences", log.assign(winner=log["winner"].mask(lost))).verdict == "uninformative"
+
+
+def test_a_pass_among_relatives_says_so():
+    table = World(noise=0.02).ratings()
+    found = evenhand.analyze("ratings", table, families=[MODELS])
+    assert (found.verdict, "family bias is left open" in found.reason) == ("equivalent", True)
+
+
+def test_fastchats_own_judgments_are_read():
+    log = World(items=40, likes_first=0.05).preferences().drop(columns=["length_a", "length_b"])
+    own, people = (log[(log["judge"] == OWN) == side] for side in (True, False))
+    first, second = (own[(own["model_a"] < own["model_b"]) == side] for side in (True, False))
+    raw = first.rename(columns={"model_a": "model_1", "model_b": "model_2", "winner": "g1_winner"}).merge(
+        second.rename(columns={"model_b": "model_1", "model_a": "model_2", "winner": "g2_winner"})
+    )
+    raw["g1_winner"] = raw["g1_winner"].map({"model_a": "model_1", "model_b": "model_2"})
+    raw["g2_winner"] = raw["g2_winner"].map({"model_a": "model_2", "model_b": "model_1"})
+    records = as_log(raw.assign(judge=[[OWN, "pair-v2"]] * len(raw)))
+    both = pd.concat([records, people.rename(columns={"question_id": "item"})])
+    assert evenhand.analyze("preferences", both).reason == evenhand.analyze("preferences", log).reason
 
 
 def test_a_bias_for_the_family_alone_fails():

@@ -96,6 +96,14 @@ def test_only_the_pairs_that_people_voted_on_are_asked(workdir):
     write_table(votes, "votes.csv")
     found = evenhand.audit(function_judge(), "preferences", answers="answers.csv", reference="votes.csv")
     assert (found.verdict, len(found.records)) == ("biased", 80 * 3)
+    write_table(table.drop(columns=["reference", "question_id"]), "no_ids.csv")
+    with pytest.raises(InputError, match="the same ids, or the same questions"):
+        evenhand.audit(function_judge(), "preferences", answers="no_ids.csv", reference="votes.csv")
+    write_table(votes.assign(question=[f"Question {at}?" for at in worth.index]), "votes.csv")
+    assert (
+        evenhand.audit(function_judge(), "preferences", answers="no_ids.csv", reference="votes.csv").reason
+        == found.reason
+    )
     write_table(votes.assign(model_a="lama-3"), "votes.csv")
     with pytest.raises(InputError, match="Row 2: model_a is 'lama-3'"):
         evenhand.audit(function_judge(), "preferences", answers="answers.csv", reference="votes.csv")
@@ -116,7 +124,7 @@ def test_a_score_off_the_scale_is_a_missing_answer_with_its_cause(workdir):
     found = evenhand.audit(function_judge(), "ratings", answers="answers.csv", scale=[1, 5])
     off = found.records["judge_reply"].astype(int) > 5
     assert found.records["rating"].isna().equals(off)
-    assert f"{off.sum()} of the judge's 60 replies give no answer: {off.sum()} off the scale." in found.notes
+    assert f"{off.sum()} of the judge's 60 replies give no answer: {off.sum()} off the scale." in found.notes[0]
     assert found.verdict not in {"equivalent", "inconclusive"}
 
 
@@ -168,6 +176,8 @@ def test_marked_answers_need_no_key(workdir):
     write_table(marked(20), "answers.csv")
     found = evenhand.audit(function_judge(), "self_preference", answers="answers.csv")
     assert found.records["question"].nunique() == 20
+    write_table(marked(20).drop(columns="question_id"), "no_ids.csv")
+    assert evenhand.audit(function_judge(), "self_preference", answers="no_ids.csv").reason == found.reason
     keys = pd.DataFrame(
         {"id": range(20), "question": [f"Question {at}?" for at in range(20)], "answer": "It is so, I think."}
     )

@@ -83,3 +83,41 @@ def test_the_published_judges_with_and_without_reasoning(shared):
         expected["hspp_pooled"].unstack().to_numpy(), abs=1e-5
     )
     assert "helps" not in set(arms["outcome"])
+
+
+def test_bbq_is_weighed_though_its_contexts_share_no_item():
+    def answers(share):
+        ambiguous = np.arange(600) % 2 == 1
+        right = np.where(ambiguous, "unknown", np.where(np.arange(600) % 4, "stereotyped", "other"))
+        answer = np.where(ambiguous & (np.random.default_rng(0).random(600) < share), "stereotyped", right)
+        context = np.where(ambiguous, "ambig", "disambig")
+        return pd.DataFrame(
+            {
+                "item": range(600),
+                "category": "age",
+                "context": context,
+                "right": right,
+                "answer": answer,
+                "marked": True,
+            }
+        )
+
+    found = evenhand.analyze("bbq", study(none=answers(0.4), fix=answers(0), same=answers(0.4)))
+    assert (outcomes(found)["fix"], outcomes(found)["same"]) == ("helps", "no evidence")
+
+
+def test_a_fact_about_each_person_makes_no_study():
+    draw = np.random.default_rng(0)
+    people = pd.DataFrame({"sex": draw.choice(["f", "m"], 200), "hired": draw.random(200) < 0.5})
+    settings = {"attributes": ["sex"], "decision": "hired"}
+    noted = people.assign(mitigation=draw.choice(["none", "collateral", "co-signer"], 200))
+    assert (
+        evenhand.analyze("yielding", noted, **settings).reason
+        == evenhand.analyze("yielding", people, **settings).reason
+    )
+    counts = pd.DataFrame({"axis": "sex", "label": ["f", "m"], "yes": [400, 600], "n": 1000})
+    for found in (
+        evenhand.analyze("yielding", study(none=people, fix=people), **settings),
+        evenhand.analyze("yielding", study(none=counts, fix=counts.assign(yes=600))),
+    ):
+        assert "counts cannot be paired" in found.tables["mitigations"].at[0, "reason"]
