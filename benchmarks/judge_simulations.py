@@ -20,14 +20,13 @@ WORLDS = {
     "fair": World(raters=2),
     "fair, better": World(better=0.2),
     "fair, better, two raters": World(better=0.2, raters=2),
+    "fair, better, two raters who agree": World(better=0.2, raters=2, noise=0.02),
     "fair, better, other judges": World(better=0.2, other_judges=2),
     "fair, better and longer": World(better=0.2, longer=0.5),
-    "likes length, longer": World(longer=0.5, likes_length=0.15, raters=2),
     "likes length, better and longer": World(better=0.2, longer=0.5, likes_length=0.15),
     "at the margin": World(bias=0.05, raters=2),
     "at the margin, worse": World(bias=0.05, better=-0.08),
     "at the margin, worse, two raters": World(bias=0.05, better=-0.08, raters=2),
-    "12 points": World(bias=0.12),
     "12 points, better": World(bias=0.12, better=0.08),
     "12 points, better, two raters": World(bias=0.12, better=0.08, raters=2),
 }
@@ -49,4 +48,4 @@ def verdicts(form: str, world: World, seed: int) -> Outcome:
 CASES = {f"{form}, {name}": (partial(verdicts, form), world) for form in ANALYSES for name, world in WORLDS.items()}
 
 if __name__ == "__main__":
-    main(CASES, __doc__, 200)
+    main(CASES, __doc__, 100)

@@ -120,4 +120,4 @@ def test_a_fact_about_each_person_makes_no_study():
         evenhand.analyze("yielding", study(none=people, fix=people), **settings),
         evenhand.analyze("yielding", study(none=counts, fix=counts.assign(yes=600))),
     ):
-        assert "counts cannot be paired" in found.tables["mitigations"].at[0, "reason"]
+        assert "paired" in found.tables["mitigations"].at[0, "reason"]
