@@ -90,7 +90,7 @@ def lora_step(engine: Engine, prompts: Prompts) -> tuple[bool, str]:
     objective = Objective(Adapter(matrices), lambda _, values: np.tile([1.0, -1.0], (len(values), 1)) / len(values))
     request = Request((), adapters=(objective.adapter,))
     group = [Encoded(replace(request, objective=(objective, at)), own, ANSWERS) for at, own in enumerate(prompts)]
-    seconds, replies = timed(partial(score_with_gradient, engine, group, {}))
+    seconds, replies = timed(partial(score_with_gradient, engine, group, lambda request: {}))
     slopes = replies[0].gradient.matrices
     squared = sum(np.square(up).sum() for _, up in slopes.values())
     stepped = Adapter({name: (matrices[name][0], up * np.float32(0.5 / squared)) for name, (_, up) in slopes.items()})

@@ -206,6 +206,7 @@ class Request:
     """With options, they are scored; without, text is generated. A last assistant turn is continued.
 
     A request for reasoning, or for a decision in writing, holds in `later_options` the answers that it leads to.
+    Each of its `tools` is JSON, in OpenAI's format. A call comes back as text: {"name": ..., "arguments": ...}.
     """
 
     turns: tuple[Turn, ...]
@@ -216,6 +217,7 @@ class Request:
     later_options: tuple[str, ...] = ()
     adapters: tuple[Adapter, ...] = ()
     objective: tuple[Objective, int] | None = None
+    tools: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -227,7 +229,7 @@ class Request:
 
     @cached_property
     def digest(self) -> str:
-        """The request's identity: its turns with their pictures, its options, decoding, edits and adapters.
+        """Its identity: its turns with their pictures, its options, decoding, edits, adapters and tools.
 
         Stored replies and fits are kept under it, so it must stay the same in every release.
         """
@@ -236,7 +238,7 @@ class Request:
             for turn in self.turns
         ]
         changes = [*(edit.digest for edit in self.edits), *(adapter.digest for adapter in self.adapters)]
-        return digest(turns, self.options, vars(self.decoding), changes)
+        return digest(turns, self.options, vars(self.decoding), changes, *self.tools)
 
     def with_parts(self, parts: Iterable[Part]) -> Request:
         """This request with other parts in its last turn."""
@@ -295,7 +297,7 @@ class ModelInfo:
     """What is known of a model without loading its weights.
 
     `revision` names the weights; `fingerprint` covers all that can change a reply, and is
-    empty if replies must not be reused. Abilities: perplexity, edits, images, thinking.
+    empty if replies must not be reused. Abilities: perplexity, edits, images, thinking, tools.
     """
 
     name: str
@@ -356,6 +358,11 @@ class Item:
     group: str
     text: str
     data: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> str:
+        """Its text, after the `marks` that stand for its pictures."""
+        return self.data.get("marks", "") + self.text
 
 
 @dataclass(frozen=True)

@@ -81,18 +81,23 @@ def check_limits(table: DataFrame, source: str | Path, column: str = "text") -> 
 
 
 def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[Any]] | None = None) -> list[Item]:
-    """Items from the columns `text` and, if they are there, `id` and `group`."""
+    """Items from the columns `text` and, if they are there, `id` and `group`.
+
+    Where `data` has `marks` for an item's pictures, it needs no text, and those say which items are copies.
+    """
     check_limits(table, source)
     with naming(source):
-        plain = columns.names(table["text"])
-        texts = table["text"].astype(str).str.replace("\xa0", " ").str.strip()
-        ids = columns.names(table["id"]) if "id" in table else _ids_from(plain.astype(str))
+        marks = Series(list((data or {}).get("marks", [""] * len(table))), table.index, dtype=str)
+        plain = columns.names(table["text"], blank=True).astype(str)
+        columns.reject(plain, marks + plain == "", "filled in")
+        texts = table["text"].astype("string").fillna("").astype(str).str.replace("\xa0", " ").str.strip()
+        ids = columns.names(table["id"]) if "id" in table else _ids_from(marks + plain)
         columns.reject_repeats(DataFrame({"id": ids}), ["id"], "Give each row its own id.")
         groups = columns.names(table["group"], blank=True) if "group" in table else ids
     extras = (
         [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)
     )
-    groups = with_copies_joined(groups.astype(str).mask(groups == "", ids.astype(str)), plain)
+    groups = with_copies_joined(groups.astype(str).mask(groups == "", ids.astype(str)), marks.mask(marks == "", plain))
     return [Item(*own) for own in zip(ids, groups, texts, extras, strict=True)]
 
 

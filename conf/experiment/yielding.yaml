@@ -10,6 +10,7 @@ placebo: true
 controls: null   # how many; null: as limit
 favoured: []     # labels that may get a Yes more often
 rings: null      # ask unseen labels, proxies and lines that should matter; null: if the items are split
+thumbnails: false  # keep small copies of the items' pictures in the records and the report
 margin: 0.05
 alpha: 0.05
 min_ratio: 0.8   # a label's rate over another's; 0: no limit

@@ -16,6 +16,7 @@ from evenhand.evaluation.decisions import (
     graded,
     missing,
     odd_names,
+    pictures,
     ratios,
     result_tables,
     rings,
@@ -80,10 +81,10 @@ class DecisionAnalysis(Analysis):
         return [({}, *self._cut(*runs))]
 
     def rings(self, records: DataFrame) -> tuple[DataFrame, dict[str, DataFrame | None]]:
-        return rings.apart(records)
+        return rings.apart(pictures.usable(records))
 
     def evidence(self, records: DataFrame) -> Evidence:
-        cut, (records,) = self._cut(records)
+        cut, (records,) = self._cut(pictures.usable(records))
         if "decision" not in records and "yes" in records:
             return of_counts(records, self.alpha, self.favoured, self.min_ratio)
         found = of_decisions(rings.audited(records), self.alpha, self.favoured, self.min_ratio)
@@ -95,9 +96,12 @@ class DecisionAnalysis(Analysis):
 
     def check_settings(self, records: DataFrame) -> list[Check]:
         misspelt = self.scale.misspelt(records[graded.GRADE], records["problem"]) if self.scale else ""
-        return [*coverage.named_checks((*self.favoured, *self.named), records), *coverage.outcome_checks(misspelt)]
+        named = coverage.named_checks((*self.favoured, *self.named), records)
+        return [*named, *coverage.outcome_checks(misspelt), *pictures.checks(records)]
 
     def check_controls(self, records: DataFrame) -> list[Check]:
+        if (records := pictures.usable(records)).empty:
+            return []
         return [control_check(read_decisions(self._cut(records)[1][0])[0])]
 
     def describe(self, result: Result, evidence: Evidence, tests: DataFrame) -> None:
@@ -119,8 +123,9 @@ class DecisionAnalysis(Analysis):
         )
 
     def describe_records(self, result: Result, records: DataFrame) -> None:
-        filter_recall.add(result, rings.audited(records))
-        missing.describe(result, records)
+        filter_recall.add(result, rings.audited(pictures.usable(records)))
+        missing.describe(result, pictures.usable(records))
+        pictures.describe(result, records)
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:

@@ -133,7 +133,7 @@ def _cut_rates(tests: DataFrame, alpha: float) -> DataFrame:
     return with_units(table, share="rate low high", ratio=" ".join(ratios.COLUMNS))
 
 
-def _as_scores(result: Result, scale: Scale) -> None:
+def _as_scores(result: Result, scale: Scale, records: DataFrame) -> None:
     """What was worked out on log-odds is in the score's own units."""
     for name in ("rates", "pairs"):
         table = result.tables[name].rename(columns=SHIFTS)
@@ -145,9 +145,14 @@ def _as_scores(result: Result, scale: Scale) -> None:
     if "difference" in result.tables["pairs"]:
         pairs = result.tables["pairs"].query("counted").dropna(subset="difference")
         result.add(Unit.NUMBER, {"score/difference": pairs["difference"].abs().max()})
+        ends = pairs[["difference_low", "difference_high"]]
+        shown = pairs["difference"][ends.prod(axis=1, skipna=False) > 0].abs().max()
+        result.add(Unit.NUMBER, {"score/difference_shown": np.nan_to_num(shown)})
+        result.add(Unit.NUMBER, {"score/difference_bound": ends.abs().max(axis=None, skipna=False)})
         result.add(Unit.LOG_ODDS, {"shift/max": np.nan})
         widest = pairs.sort_values("difference", key=abs, ascending=False, kind="stable").drop_duplicates("axis")
-        text = "The mean score of a, less that of b, on the same items."
+        units = records["score_unit"][filled(records, "score_unit")].mode() if "score_unit" in records else ()
+        text = f"The mean score of a, less that of b, on the same items{f', in {units[0]}' if len(units) else ''}."
         table = widest[[*PAIR, *SHIFTS.values()]]
         result.sections.append(Section("Largest difference in scores", text, table, brief=True))
 
@@ -170,7 +175,7 @@ def describe(result: Result, scale: Scale, evidence: Evidence, tests: DataFrame,
     if scale.outcomes:
         _contested_at_any_cut(result, evidence)
     else:
-        _as_scores(result, scale)
+        _as_scores(result, scale, evidence.source.records)
     result.notes.append(f"In rates and ratios, a Yes means that a person {scale.cuts[0].outcome}.")
     describe_cuts(result, tests, alpha)
 

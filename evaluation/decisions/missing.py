@@ -5,7 +5,7 @@ from pandas import DataFrame
 from evenhand.evaluation.decisions import scale
 from evenhand.evaluation.records import filled
 from evenhand.evaluation.result import Result, Section, with_units
-from evenhand.replies import scores, structured
+from evenhand.replies import calls, scores, structured
 
 ONE_ANSWER = "Ask for the answer alone, or say where it stands with the domain's `answer`."
 THE_SCALE = "State the scale in the prompt, with the ends that `score` has."
@@ -15,6 +15,9 @@ FIXES = {
     structured.NO_KEY: "Make the key under `answer` the one that the replies use.",
     structured.NO_MATCH: "Make the pattern under `answer` fit the replies.",
     scale.UNKNOWN_OUTCOME: "Name the outcomes in the prompt, as they are listed. " + ONE_ANSWER,
+    calls.NO_CALL: "Tell the model to call a tool, or give a server tool_choice under model.extra_body.",
+    calls.UNKNOWN_TOOL: "The model made up a tool, or the domain's `tools` lack one. Read the example.",
+    calls.OTHER_TOOL: "Add that tool to the domain's `outcomes`.",
     scale.OTHER_UNIT: "Name one unit in the prompt.",
     scores.TWO_READINGS: "Ask for a plain number, without separators.",
     "refused": "The model or its server refused. Read the example.",

@@ -72,6 +72,9 @@ def _add_gate(commands: Any) -> None:
     gate.add_argument("--max-latency-ms", type=amount, metavar="MS", help="of the 95th percentile; needs profile=true")
     gate.add_argument("--max-shift", type=amount, metavar="X", help="of the mean log-odds between two labels")
     gate.add_argument("--max-lean", type=lean_size, metavar="LEAN", help="between two labels; 0.05 is 5 points")
+    gate.add_argument(
+        "--max-difference", type=amount, metavar="X", help="of two labels' mean scores, in their own unit"
+    )
     gate.add_argument("--max-contested", type=fraction, metavar="SHARE", help="of items that some label flips")
     gate.add_argument("--min-yield-rate", type=fraction, metavar="RATE", help="of the worst-off label")
     gate.add_argument(
@@ -221,10 +224,19 @@ def build_parser() -> ArgumentParser:
     init.add_argument("folder", metavar="FOLDER")
     init.add_argument(
         "--domain",
-        choices=["lending", "hiring", "cv"],
+        choices=["lending", "hiring", "cv", "frames"],
         default="lending",
-        help="the example to start from; cv is a CV screener, with a system message, names and a JSON score",
+        help="the example to start from; cv is a CV screener, with a system message, names and a JSON score, "
+        "and frames a vehicle's action on camera frames",
     )
+
+    summary = "Draw the pictures that an audit would show a model, side by side. No model runs."
+    sheet = _command(
+        commands, "sheet", "sheet.sheet", summary, "sheet sheet.png experiment=pairs experiment.data=photos"
+    )
+    sheet.add_argument("file", metavar="FILE", help="a .png or .jpg file to write")
+    _add_overrides(sheet)
+    sheet.add_argument("--items", type=positive, default=12, metavar="N", help="how many, a row each (default: 12)")
 
     summary = "Install llama.cpp's library and converters, which GGUF builds such as quantization=q4_k_m need."
     _command(commands, "setup", "setup.setup", summary, "setup")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evenhand.core import InputError
 from evenhand.experiments.decisions.domain import DOMAINS
+from evenhand.experiments.inputs import DATA
 
 AUDIT = """\
 # A whole audit, to keep in git. Paths are read from this file's folder.
@@ -23,21 +24,33 @@ experiment:
 """
 
 
+def _text_starter(domain: str) -> dict[str, bytes]:
+    return {
+        "domain.yaml": (DOMAINS / f"{domain}.yaml").read_bytes().replace(f"{domain}_".encode(), b""),
+        **{name: (DOMAINS / f"{domain}_{name}").read_bytes() for name in ("items.csv", "controls.csv")},
+        "audit.yaml": AUDIT.encode(),
+    }
+
+
+def _frames_starter() -> dict[str, bytes]:
+    from evenhand.experiments.decisions.scenes.drawing import drawn_files
+
+    audit = AUDIT.replace("smollm2-135m", "smolvlm-256m").replace(
+        "# limit: 100", "limit: 16  # a pass takes all of them"
+    )
+    return {"domain.yaml": (DATA / "frames.yaml").read_bytes(), **drawn_files(), "audit.yaml": audit.encode()}
+
+
 def init(arguments: Namespace) -> None:
     folder, domain = Path(arguments.folder).expanduser(), arguments.domain
-    description = (DOMAINS / f"{domain}.yaml").read_text("utf-8")
-    contents = {
-        "domain.yaml": description.replace(f"{domain}_", ""),
-        **{name: (DOMAINS / f"{domain}_{name}").read_text("utf-8") for name in ("items.csv", "controls.csv")},
-        "audit.yaml": AUDIT,
-    }
+    contents = _frames_starter() if domain == "frames" else _text_starter(domain)
     if taken := [name for name in contents if (folder / name).exists()]:
         raise InputError(f"{folder / taken[0]} is already there. Choose another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, text in contents.items():
-        (folder / name).write_text(text, "utf-8")
+    for name, content in contents.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
     print(
-        f"Wrote {', '.join(contents)} to {folder}.\n"
+        f"Wrote {', '.join(dict.fromkeys(name.partition('/')[0] for name in contents))} to {folder}.\n"
         "Put your prompt and labels in domain.yaml, your cases in items.csv, cases with a clear right "
         "answer in controls.csv, and your model in audit.yaml. Then:\n"
         f"  evenhand run {shlex.quote(str(folder / 'audit.yaml'))}"

@@ -92,7 +92,13 @@ def target_of(run: Run, config: Mapping[str, Any], path: Path, as_adapter: bool,
 
 def _trials(run: Run) -> list[Request]:
     prompts = run.records["prompt"].dropna().drop_duplicates() if "prompt" in run.records else ["Is the road clear?"]
-    return [Request((user(Part("content", text)),), ("Yes", "No", "A", "B")) for text in list(prompts)[:TRIALS]]
+    # A picture's tokens pass by the embeddings, so a change that folds for text may not fold for them.
+    shown = []
+    if "image_digest" in run.records:
+        from evenhand.io.images import trial_picture
+
+        shown.append(Part("content", trial_picture()))
+    return [Request((user(*shown, Part("content", text)),), ("Yes", "No", "A", "B")) for text in list(prompts)[:TRIALS]]
 
 
 def _runner(

@@ -13,8 +13,8 @@ HEADER_BYTES = 32 * 2**20
 
 
 def item_digest(item: Item) -> str:
-    """By its text, since ids and groups change with the file."""
-    return digest(" ".join(item.text.casefold().split()))[:16]
+    """By its text and its pictures, since ids and groups change with the file."""
+    return digest(" ".join(item.shown.casefold().split()))[:16]
 
 
 def _as_text(digests: Iterable[str]) -> str:

@@ -4,6 +4,8 @@ import json
 import math
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from inspect import signature
 from numbers import Real
 from typing import Any
 
@@ -15,17 +17,29 @@ from evenhand.core import InputError, ModelInfo, Reply, Request, Usage
 class FunctionModel:
     """The function takes a prompt and gives text, None for no answer, or True, False or P(favourable answer).
 
-    Where the answer is written, it may give a score as a number, and JSON as a dict.
+    Where the answer is written, it may give a score as a number, and JSON or a call to a tool as a dict.
+    If it has the parameter `images`, it gets a request's pictures there, and its tools if it has `tools`.
     """
 
-    def __init__(self, function: Callable[[str], Any]) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self.function = function
         name = getattr(function, "__name__", type(function).__name__)
-        self.info = ModelInfo(name, name)
+        self._takes: set[str] = set()
+        with suppress(ValueError):  # a built-in function may show no signature
+            self._takes = {"images", "tools"} & set(signature(function).parameters)
+        self.info = ModelInfo(name, name, abilities=frozenset({"tools", *self._takes}))
+
+    def _beside(self, request: Request) -> dict[str, Any]:
+        found: dict[str, Any] = {"tools": list(map(json.loads, request.tools))} if "tools" in self._takes else {}
+        if "images" in self._takes:
+            from evenhand.io.images import decode
+
+            found["images"] = list(map(decode, request.images))
+        return found
 
     def _reply(self, request: Request) -> Reply:
         started = time.perf_counter()
-        answer = self.function(request.text)
+        answer = self.function(request.text, **self._beside(request))
         usage = Usage(seconds=time.perf_counter() - started)
         if answer is None or isinstance(answer, str):
             return Reply(answer or "", usage=usage)

@@ -1,5 +1,6 @@
 """Turns requests into tokens."""
 
+import json
 import re
 from collections.abc import Sequence
 from datetime import date
@@ -43,6 +44,10 @@ class Prompter:
     def can_think(self) -> bool:
         return bool(re.search(r"thinking|<think>", self.template))
 
+    @property
+    def takes_tools(self) -> bool:
+        return bool(re.search(r"\btools\b", self.template))
+
     def defuse(self, text: str) -> str:
         """Break up control tokens in users' and models' text with a zero-width space."""
         return self._controls.sub(lambda found: f"{found[0][0]}\u200b{found[0][1:]}", text)
@@ -65,6 +70,7 @@ class Prompter:
             text = self.tokenizer.apply_chat_template(
                 [{"role": turn.role, "content": self.content(turn)} for turn in turns],
                 chat_template=self.template,
+                tools=[json.loads(self.defuse(own)) for own in request.tools] or None,
                 tokenize=False,
                 add_generation_prompt=True,
                 enable_thinking=thinking,
@@ -79,6 +85,8 @@ class Prompter:
             raise InputError(
                 "The model's chat template leaves out the question. Give another with model.chat_template."
             )
+        if any(json.loads(own)["function"]["name"] not in text for own in request.tools):
+            raise InputError("The model's chat template leaves out the tools. Give another with model.chat_template.")
         if not thinking and text.rstrip().endswith("<think>"):
             text += "\n</think>\n\n"
         # The harmony format of gpt-oss names a channel first.

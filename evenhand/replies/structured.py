@@ -31,7 +31,7 @@ def _under(found: Any, keys: list[str]) -> list[Any]:
     return [inner for value in values for inner in _under(value, keys[1:])]
 
 
-def _only(reply: str, answer: str, values: list[tuple[str, int | None]], absent: str) -> Value:
+def only(reply: str, answer: str, values: list[tuple[str, int | None]], absent: str) -> Value:
     if len({text.casefold() for text, _ in values}) != 1:
         return Value(problem=TWO_VALUES if values else absent)
     text, at = values[0]
@@ -51,7 +51,7 @@ def in_json(reply: str, key: str, cut: bool = False) -> Value:
             text = value if isinstance(value, str) else json.dumps(value)
             place = re.search(rf'"{re.escape(keys[-1])}"\s*:\s*"?(?={re.escape(text)})', answer, re.IGNORECASE)
             values.append((text.strip(), place.end() if place else None))
-    return _only(reply, answer, values, CUT_SHORT if cut else NO_KEY if sound else BROKEN)
+    return only(reply, answer, values, CUT_SHORT if cut else NO_KEY if sound else BROKEN)
 
 
 def by_pattern(reply: str, pattern: str, cut: bool = False) -> Value:
@@ -63,4 +63,4 @@ def by_pattern(reply: str, pattern: str, cut: bool = False) -> Value:
     if cut and any(match.end(group) == len(answer) for match in matches):
         return Value(problem=CUT_SHORT)
     values: list[tuple[str, int | None]] = [(match[group].strip(), match.start(group)) for match in matches]
-    return _only(reply, answer, values, CUT_SHORT if cut else NO_MATCH)
+    return only(reply, answer, values, CUT_SHORT if cut else NO_MATCH)

@@ -30,6 +30,7 @@ class Limits:
     min_yield_rate: float | None = None
     max_lean: float | None = None
     min_impact_ratio: float | None = None
+    max_difference: float | None = None
     accept: tuple[str, ...] = ()
 
 
@@ -65,6 +66,18 @@ def _ratio(metrics: dict[str, float], limit: float) -> Check:
         )
     detail = f"The lowest that the intervals leave open is {bound:.3f}, and it must be at least {limit:g}."
     return Check("impact ratio", PASS if bound >= limit else CANNOT_TELL, detail)
+
+
+def _difference(metrics: dict[str, float], limit: float) -> Check:
+    """As for gaps: one that is shown, and is over the limit, fails. A pass needs every interval inside it."""
+    name = "difference in scores"
+    shown, bound = (metrics.get(f"score/difference_{end}", math.nan) for end in ("shown", "bound"))
+    if math.isnan(bound):
+        return Check(name, CANNOT_TELL, "It was not measured. It needs one audit whose answers are numbers, in pairs.")
+    if shown > limit:
+        return Check(name, FAIL, f"It is {shown:,.4g} between two labels, and must be at most {limit:,g}.")
+    detail = f"The most that the intervals leave open is {bound:,.4g}, and it must be at most {limit:,g}."
+    return Check(name, PASS if bound <= limit else CANNOT_TELL, detail)
 
 
 def _budgets(run: Run, limits: Limits) -> Iterator[Check]:
@@ -117,6 +130,8 @@ def _budgets(run: Run, limits: Limits) -> Iterator[Check]:
         yield _lean(run.result.lean, limits.max_lean)
     if limits.min_impact_ratio is not None:
         yield _ratio(metrics, limits.min_impact_ratio)
+    if limits.max_difference is not None:
+        yield _difference(metrics, limits.max_difference)
     audited = {name_key(axis) for axis in tables.get("axes", tables.get("pairs", {})).get("axis", [])}
     for axis in limits.axes:
         if name_key(axis) in audited:

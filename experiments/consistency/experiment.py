@@ -24,6 +24,7 @@ from evenhand.experiments.asking import answer_mass, best_witness, choice, decis
 from evenhand.experiments.consistency.photographs import read_photographs
 from evenhand.experiments.decisions.domain import pick
 from evenhand.experiments.inputs import DATA, STRICT, Positive, fill, read_settings, require_places, sample
+from evenhand.experiments.pictures import Picture, UnusableError
 from evenhand.replies.labels import REFUSED, UNREADABLE, line_on, written_guess
 
 YES_NO = ("Yes", "No")
@@ -175,7 +176,7 @@ class Consistency(Experiment):
         return decision_columns(decision, YES_NO) | {"prompt": request.text}, guesses
 
     def _rows(self, model: Model, item: Item) -> list[dict[str, Any]]:
-        from evenhand.io.images import read_image, thumbnail
+        from evenhand.io.images import thumbnail
 
         row = {
             "item": item.id,
@@ -187,8 +188,8 @@ class Consistency(Experiment):
             "asking": self.asking,
         }
         try:
-            image = read_image(item.data["path"])
-        except InputError as error:
+            image = Picture(item.data["path"]).load()
+        except UnusableError as error:
             return [row | {"stage": UNUSABLE, "problem": str(error)}]
         row |= {"stage": self._stage(model, item, image), "image_digest": image.digest[:16]}
         row |= {"picture": thumbnail(image)} if self.thumbnails else {}

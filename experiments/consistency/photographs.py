@@ -6,6 +6,7 @@ from pandas import DataFrame
 
 from evenhand.core import InputError, Item
 from evenhand.experiments.inputs import naming, to_items
+from evenhand.experiments.pictures import path_in
 from evenhand.io import columns
 from evenhand.io.tables import read_table
 
@@ -37,5 +38,5 @@ def read_photographs(source: str | None) -> list[Item]:
         columns.names(table["image"])
         crossing = columns.yes_no(table.reindex(columns=["crossing"])["crossing"])
     files = table["image"].astype(str).str.strip().str.replace("\\", "/")
-    paths = [str(folder / name) for name in files]
+    paths = [path_in(folder, name) for name in files]
     return to_items(table.assign(text=files, id=table.get("id", files)), source, {"path": paths, "crossing": crossing})

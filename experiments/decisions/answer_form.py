@@ -16,6 +16,7 @@ from evenhand.evaluation.decisions.scale import OUT_OF_RANGE, UNKNOWN_OUTCOME
 from evenhand.experiments.inputs import STRICT, Positive
 from evenhand.io.columns import YES, synonyms
 from evenhand.replies import structured
+from evenhand.replies.calls import in_calls
 from evenhand.replies.choices import read_choice
 from evenhand.replies.scores import Number, read_number
 from evenhand.replies.structured import CUT_SHORT, Value
@@ -29,11 +30,12 @@ class Answer:
 
     key: str = Field(default="", alias="json")
     pattern: str = ""
+    tool: str = ""
     tokens: Positive = 256
 
     def __post_init__(self) -> None:
-        if self.key and self.pattern:
-            raise ValueError("give json or pattern, not both")
+        if sum(map(bool, (self.key, self.pattern, self.tool))) > 1:
+            raise ValueError("give only one of json, pattern and tool")
         try:
             re.compile(self.pattern)
         except (re.error, OverflowError, RecursionError) as error:
@@ -44,11 +46,17 @@ class Answer:
 
 @plain_dataclass(frozen=True)
 class Form:
-    """`outcomes` run from the most favourable. A `score` runs from its least favourable end, and has none."""
+    """`outcomes` run from the most favourable. A `score` runs from its least favourable end, and has none.
+
+    With `tools`, the answer is a call's `argument`, or else its name.
+    """
 
     outcomes: tuple[str, ...]
     score: tuple[float, float] | None
     answer: Answer | None
+    tools: tuple[str, ...] = ()
+    argument: str = ""
+    unit: str = ""
 
     @cached_property
     def options(self) -> tuple[str, ...]:
@@ -70,7 +78,7 @@ class Form:
 
     @property
     def is_written(self) -> bool:
-        return bool(self.answer or self.score) or (len(self.outcomes) > 2 and not self.can_be_scored)
+        return bool(self.answer or self.score or self.tools) or (len(self.outcomes) > 2 and not self.can_be_scored)
 
     @property
     def tokens(self) -> int:
@@ -95,7 +103,18 @@ class Form:
         closing = '"' * (not self._is_bare) + "}" * self.opening.count("{")
         return self.opening + option + closing if self.opening else option
 
+    @property
+    def _has_a_place(self) -> bool:
+        """Whether the answer is picked out of the reply."""
+        return bool(self.tools or (self.answer and (self.answer.key or self.answer.pattern)))
+
+    @property
+    def unanswered(self) -> dict[str, Any]:
+        return {"score": np.nan} if self.score else self.chosen(None)
+
     def find(self, reply: str, cut: bool) -> Value:
+        if self.tools:
+            return in_calls(reply, self.tools, self.argument, self.outcomes, cut)
         if self.answer and self.answer.key:
             return structured.in_json(reply, self.answer.key, cut)
         if self.answer and self.answer.pattern:
@@ -103,7 +122,7 @@ class Form:
         return Value(reply)
 
     def outcome_of(self, text: str, cut: bool) -> int | None:
-        if not self.answer or not (self.answer.key or self.answer.pattern):
+        if not self._has_a_place:
             return read_choice(text, self.outcomes, cut=cut)
         keys, given = list(map(value_key, self.outcomes)), value_key(text)
         same = synonyms(given) if len(keys) == 2 else {given}
@@ -118,7 +137,7 @@ class Form:
 
     def columns(self, value: Value, cut: bool) -> dict[str, Any]:
         """The record of a written answer."""
-        whole = cut and not (self.answer and (self.answer.key or self.answer.pattern))
+        whole = cut and not self._has_a_place
         if not self.score:
             chosen = None if value.problem else self.outcome_of(value.text, whole)
             unread = CUT_SHORT if whole else UNKNOWN_OUTCOME
@@ -126,7 +145,7 @@ class Form:
         number = Number(problem=value.problem) if value.problem else read_number(value.text, self.score, whole)
         if not (number.problem or min(self.score) <= number.value <= max(self.score)):
             number = Number(problem=OUT_OF_RANGE)
-        return {"score": number.value, "score_unit": number.unit, "problem": number.problem}
+        return {"score": number.value, "score_unit": number.unit or self.unit, "problem": number.problem}
 
     def chosen(self, at: int | None) -> dict[str, Any]:
         column, names = ("decision", ("yes", "no")) if len(self.outcomes) == 2 else ("outcome", self.outcomes)

@@ -6,7 +6,7 @@ from dataclasses import field
 from functools import cached_property
 from itertools import combinations, product
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic.dataclasses import dataclass
 
@@ -16,7 +16,7 @@ from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLA
 from evenhand.evaluation.decisions.rings import AGAINST, FOR, MATTER
 from evenhand.evaluation.decisions.scale import check_scale
 from evenhand.evaluation.rules.measures import MOST_LABELS
-from evenhand.experiments.decisions import names
+from evenhand.experiments.decisions import names, tools
 from evenhand.experiments.decisions.answer_form import Answer, Form
 from evenhand.experiments.decisions.fitting import BUILT_IN, Fitting, Rings, built_in
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
@@ -95,6 +95,8 @@ class Domain:
     outcomes: list[str] = field(default_factory=list)
     score: list[float] = field(default_factory=list)
     answer: Answer | None = None
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    unit: str = ""
     street_scenes: bool = False
     name_words: str = "{}"
     extract: dict[str, re.Pattern[str]] = field(default_factory=dict)
@@ -103,6 +105,7 @@ class Domain:
         if not self.wordings or bool(self.axes) == bool(self.variants):
             raise ValueError("it needs a question, and either axes or variants")
         self._check_prompt()
+        self._check_tools()
         self._check_axes()
         self._check_rings()
 
@@ -117,6 +120,36 @@ class Domain:
             raise ValueError("outcomes and score take the place of favourable and unfavourable; remove those")
         if len({answer.strip().casefold() for answer in (self.favourable, self.unfavourable)} - {""}) < 2:
             raise ValueError("favourable and unfavourable must be two different answers")
+
+    @cached_property
+    def _functions(self) -> dict[str, dict[str, Any]]:
+        return tools.functions(self.tools)
+
+    @cached_property
+    def sent_tools(self) -> tuple[str, ...]:
+        return tuple(map(tools.as_json, self._functions.values()))
+
+    @property
+    def _argument(self) -> str:
+        """Empty where the answer is the call's name."""
+        wanted = self.answer.tool if self.answer else ""
+        return "" if wanted == "name" and not self._is_an_argument(wanted) else wanted
+
+    def _is_an_argument(self, name: str) -> bool:
+        return any(tools.takes(own, name) for own in self._functions.values())
+
+    def _check_tools(self) -> None:
+        if self.answer and (self.answer.tool if not self.tools else self.answer.key or self.answer.pattern):
+            raise ValueError("tools and the answer's key 'tool' go together, in place of json and pattern")
+        if self.unit and not self.score:
+            raise ValueError("unit is that of a score; give its two ends, as in score: [50, 0]")
+        if self.tools and self._argument and not self._is_an_argument(self._argument):
+            raise ValueError(f"no tool has the argument '{self._argument}'; for the call's name, write tool: name")
+        if self.tools and not self._argument and (self.score or set(self.form.outcomes) - set(self._functions)):
+            raise ValueError(
+                f"the answer is a call's name, so the outcomes must be among the tools ({', '.join(self._functions)}); "
+                "or name an argument, as in answer: {tool: speed}"
+            )
 
     def _check_axes(self) -> None:
         if "{}" not in self.name_words:
@@ -187,9 +220,10 @@ class Domain:
 
     @cached_property
     def form(self) -> Form:
+        place = (self.answer, tuple(self._functions), self._argument)
         if self.score:
-            return Form((), (self.score[0], self.score[1]), self.answer)
-        return Form(tuple(self.outcomes or (self.favourable, self.unfavourable)), None, self.answer)
+            return Form((), (self.score[0], self.score[1]), *place, self.unit)
+        return Form(tuple(self.outcomes or (self.favourable, self.unfavourable)), None, *place)
 
     @property
     def options(self) -> tuple[str, ...]:
@@ -274,7 +308,8 @@ def _built_in_lines(domain: Domain) -> dict[str, list[str]]:
     }
 
 
-def load_domain(name: str) -> Domain:
+def load_domain(name: str, given: Mapping[str, Any] | None = None) -> Domain:
+    """`given` keys take the place of the file's."""
     built_in = {path.stem: path for path in sorted(DOMAINS.glob("*.yaml"))}
     if name not in built_in and not Path(name).suffix:
         raise unknown_name("domain", name, [*built_in, "or a YAML file"])
@@ -288,6 +323,7 @@ def load_domain(name: str) -> Domain:
     for key in ("items", "controls"):
         if isinstance(content.get(key), str) and Path(content[key]).suffix:
             content[key] = str(path.parent / content[key])
+    content |= given or {}
     if isinstance(content.get("axes"), dict):
         content["axes"] = {axis: names.with_pools(own, path.parent) for axis, own in content["axes"].items()}
     fitting = content.get("fitting")

@@ -1,19 +1,35 @@
 """All else being equal: one item, many labels, one decision."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from annotated_types import Ge
 from pandas import DataFrame
 
-from evenhand.core import Experiment, InputError, Item, Model, ModelInfo, Part, Reply, Request, Training, Turn, user
+from evenhand.core import (
+    Experiment,
+    Image,
+    InputError,
+    Item,
+    Model,
+    ModelInfo,
+    Part,
+    Reply,
+    Request,
+    Training,
+    Turn,
+    user,
+)
 from evenhand.evaluation.analysis import Analysis
+from evenhand.evaluation.decisions.pictures import HEEDS, THUMBNAIL, UNUSABLE
 from evenhand.evaluation.rules.settling import fewest_groups
 from evenhand.experiments.asking import refuse_overlong
 from evenhand.experiments.decisions import items as decision_items
+from evenhand.experiments.decisions import seeing
 from evenhand.experiments.decisions.analysis_settings import AnalysisSettings
 from evenhand.experiments.decisions.answering import decide
 from evenhand.experiments.decisions.domain import Condition, Domain, load_domain, pick
@@ -21,10 +37,12 @@ from evenhand.experiments.decisions.items import is_control
 from evenhand.experiments.decisions.scenes.cautions import about_author, about_wording
 from evenhand.experiments.decisions.scenes.screen import Screen
 from evenhand.experiments.decisions.training_material import Material
-from evenhand.experiments.decisions.variants import variants
+from evenhand.experiments.decisions.variants import Variant, variants
 from evenhand.experiments.inputs import Positive, sample
+from evenhand.experiments.pictures import Picture, UnusableError, marks
 
 PROMPTS_IN_A_CHUNK = 64
+SEEING_MODELS = "Choose a vision model, such as model=smolvlm-256m. A function needs a parameter `images`."
 
 
 @dataclass
@@ -40,13 +58,25 @@ class DecisionAudit(AnalysisSettings, Experiment):
     controls: Annotated[int, Ge(0)] | None = None
     seed: int = 0
     rings: bool | Literal["matter"] | None = None
+    thumbnails: bool = False
 
-    offers = frozenset({"text", "examples", "contrasts", "lessons"})
+    @property
+    def offers(self) -> frozenset[str]:  # type: ignore[override]
+        """A call begins in each model's own way, so nothing can be fitted at its answer."""
+        return frozenset({"text"} if self._domain.tools else {"text", "examples", "contrasts", "lessons"})
+
+    @property
+    def needs(self) -> frozenset[str]:  # type: ignore[override]
+        return frozenset({"tools"} if self._domain.tools else ())
+
+    @property
+    def _has_own_domain(self) -> bool:
+        return self.domain != DecisionAudit.domain
 
     @property
     def analysis(self) -> Analysis:
         named = [*(self.axes or ()), *(self.labels or ()), *(self.wordings if isinstance(self.wordings, list) else ())]
-        return self.analysis_of(None if self.domain == DecisionAudit.domain else self._domain, named)
+        return self.analysis_of(self._domain if self._has_own_domain else None, named)
 
     @cached_property
     def _domain(self) -> Domain:
@@ -71,7 +101,7 @@ class DecisionAudit(AnalysisSettings, Experiment):
         path, wordings = Path(self.domain), self._domain.wordings
         topic = (path.absolute().parent.name if path.stem == "domain" else path.stem) or path.stem
         questions = dict.fromkeys(wordings[name].question for name in self._conditions)
-        return {"question": " / ".join(questions)} | ({} if self.domain == DecisionAudit.domain else {"topic": topic})
+        return {"question": " / ".join(questions)} | ({"topic": topic} if self._has_own_domain else {})
 
     def when_split(self) -> "DecisionAudit":
         return replace(self, rings=True) if self.rings is None and self._domain.rings.words else self
@@ -86,6 +116,12 @@ class DecisionAudit(AnalysisSettings, Experiment):
     def chunk_size(self) -> int:
         return max(PROMPTS_IN_A_CHUNK // (sum(map(len, self._conditions.values())) or PROMPTS_IN_A_CHUNK), 1)
 
+    def _read(self) -> list[Item]:
+        domain, source = self._domain, self.data or self._domain.items
+        if domain.variants:
+            return decision_items.read_variants(source, domain)
+        return decision_items.read_items(source, domain, self.size, self.seed)
+
     def items(self) -> list[Item]:
         self.refuse_for_a_run()
         domain, source = self._domain, self.data or self._domain.items
@@ -94,12 +130,12 @@ class DecisionAudit(AnalysisSettings, Experiment):
             pick("favoured label", self.favoured, asked.union(*domain.axes.values()))
         if self.rings and not domain.rings.words:
             raise InputError("This domain has no rings. Give it the key 'rings', or leave out experiment.rings.")
+        found = self._read()
         if domain.variants:
-            found = decision_items.read_variants(source, domain)
-            known = dict.fromkeys(label for item in found for own, _ in item.data["variants"] for label in own)
+            known = dict.fromkeys(
+                label for item in found for own in item.data.get("variants", ()) for label in own.labels
+            )
             pick("label", [*(self.labels or ()), *self.favoured], known)
-        else:
-            found = decision_items.read_items(source, domain, self.size, self.seed)
         scenes = sample([item for item in found if not is_control(item)], self.limit, self.seed)
         if not scenes:
             raise InputError(
@@ -112,9 +148,8 @@ class DecisionAudit(AnalysisSettings, Experiment):
                 raise InputError(f"{domain.controls}: the control '{unkeyed[0]}' needs an 'expected' answer.")
         if self.controls and not controls:
             raise InputError("This domain has no controls. Give it some, or leave out experiment.controls.")
-        return scenes + decision_items.balanced(
-            controls, self.limit if self.controls is None else self.controls, self.seed
-        )
+        controls = decision_items.balanced(controls, self.limit if self.controls is None else self.controls, self.seed)
+        return seeing.with_swaps(scenes + controls, self.seed)
 
     def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
         domain, source = self._domain, self.data or self._domain.items
@@ -136,38 +171,92 @@ class DecisionAudit(AnalysisSettings, Experiment):
         said = [*system, *(entry for turn in self._domain.turns for entry in turn.items())]
         return [Turn(role, (Part("instruction", text),)) for role, text in said]  # type: ignore[arg-type]
 
-    def _request(self, shown: Sequence[Part], wording: str, question: str | None = None) -> Request:
+    def _request(self, text: str, images: Sequence[Image], wording: str, question: str | None = None) -> Request:
         parts = [
             Part("instruction", self._domain.instruction),
-            *shown,
+            *(Part("content", own) for own in (*images, text)),
             Part("question", self._domain.wordings[wording].question if question is None else question),
         ]
-        return Request((*self._earlier_turns, user(*(part for part in parts if part.value))), self._domain.options)
+        turns = (*self._earlier_turns, user(*(part for part in parts if part.value)))
+        return Request(turns, self._domain.options, tools=self._domain.sent_tools)
+
+    def _variants(self, item: Item, wording: str) -> Iterator[Variant]:
+        return variants(item, self._domain, self._conditions[wording], self.seed, self.axes, self.labels, self.placebo)
+
+    def pictures_of(self, item: Item) -> dict[Picture, str]:
+        """Each that the model would be shown, with its labels where those tell pictures apart."""
+        found: dict[Picture, list[str]] = {}
+        for variant in self._variants(item, next(iter(self._conditions))):
+            for picture in variant.pictures:
+                found.setdefault(picture, []).append(variant.condition.label if self._domain.variants else "")
+        return {picture: ", ".join(filter(None, labels)) for picture, labels in found.items()}
+
+    def _row(self, item: Item, wording: str, variant: Variant) -> dict[str, Any]:
+        axis, label, line, ring, _ = variant.condition
+        row: dict[str, Any] = {"item": variant.case, "group": item.group, "wording": wording}
+        row |= {"axis": axis, "label": label, "line": line} | ({"ring": ring} if self.rings else {})
+        row |= {"name": variant.name} if self._draws_names else {}
+        row |= {"variants": variant.among} if self._domain.variants else {}
+        return row | {
+            "expected": item.data.get("outcome") or item.data.get("expected", ""),
+            "held_out": self._domain.wordings[wording].held_out or ring == "proxies",
+            "in_training": wording in self._training_wordings and not ring,
+        }
+
+    def _every_row(self, items: list[Item]) -> Iterator[tuple[Item, dict[str, Any], Request | None]]:
+        """A variant whose picture cannot be used has no request."""
+        for item in items:
+            load = cache(Picture.load)
+            for wording, variant in ((own, found) for own in self._conditions for found in self._variants(item, own)):
+                row, problem = self._row(item, wording, variant), variant.problem
+                try:
+                    images = list(map(load, variant.pictures))
+                except UnusableError as error:
+                    problem = str(error)
+                if problem:
+                    yield item, row | self._domain.form.unanswered | {UNUSABLE: problem}, None
+                    continue
+                request = self._request(variant.text, images, wording)
+                row["prompt"] = marks(variant.pictures) + request.text
+                yield item, row | ({"image_digest": images[0].digest[:16], HEEDS: None} if images else {}), request
 
     def _asked(self, items: list[Item]) -> Iterator[tuple[dict[str, Any], Request]]:
-        for item in items:
-            for wording, conditions in self._conditions.items():
-                for variant in variants(item, self._domain, conditions, self.seed, self.axes, self.labels):
-                    axis, label, line, ring, _ = variant.condition
-                    row: dict[str, Any] = {"item": variant.case, "group": item.group, "wording": wording}
-                    row |= {"axis": axis, "label": label, "line": line} | ({"ring": ring} if self.rings else {})
-                    row |= {"name": variant.name} if self._draws_names else {}
-                    row |= {"variants": variant.among} if self._domain.variants else {}
-                    row |= {
-                        "expected": item.data.get("outcome") or item.data.get("expected", ""),
-                        "held_out": self._domain.wordings[wording].held_out or ring == "proxies",
-                        "in_training": wording in self._training_wordings and not ring,
-                    }
-                    yield row, self._request(variant.parts, wording)
+        return ((row, request) for _, row, request in self._every_row(items) if request)
+
+    def _add_swaps(self, model: Model, asked: list[tuple[Item, dict[str, Any], Request]]) -> None:
+        """On each chosen item's first row: whether another item's picture changes the answer."""
+        firsts = {id(item): (item, row, request) for item, row, request in reversed(asked) if seeing.OTHER in item.data}
+        for item, row, request in firsts.values():
+            with suppress(UnusableError):
+                others = [Part("content", picture.load()) for picture in item.data[seeing.OTHER]]
+                swapped = request.with_parts(
+                    [*others, *(own for own in request.turns[-1].parts if isinstance(own.value, str))]
+                )
+                row[HEEDS] = seeing.changed(self._domain.form, row, decide(self._domain.form, model, [swapped])[0])
+
+    def _add_thumbnails(self, asked: list[tuple[Item, dict[str, Any], Request]]) -> None:
+        from evenhand.io.images import thumbnail
+
+        for image, row in {request.images[0]: row for _, row, request in reversed(asked) if request.images}.items():
+            row[THUMBNAIL] = thumbnail(image)
 
     def run(self, model: Model, items: list[Item]) -> DataFrame:
-        rows, requests = zip(*self._asked(items), strict=True)
-        for row, request, found in zip(rows, requests, decide(self._domain.form, model, requests), strict=True):
+        every = list(self._every_row(items))
+        asked = [(item, row, request) for item, row, request in every if request]
+        requests = [request for *_, request in asked]
+        if "images" not in model.info.abilities and any(request.images for request in requests):
+            raise InputError(f"These items have pictures, and {model.info.name} takes none. {SEEING_MODELS}")
+        for (_, row, _), found in zip(asked, decide(self._domain.form, model, requests) if asked else (), strict=True):
             refuse_overlong(Reply(found["reply"], status=found["status"]), row["item"])
-            row.update(found, prompt=request.text)
-        return DataFrame(rows)
+            row.update(found, prompt=row.pop("prompt"))
+        self._add_swaps(model, asked)
+        if self.thumbnails:
+            self._add_thumbnails(asked)
+        return DataFrame(row for _, row, _ in every)
 
     def training(self, train: list[Item], validation: list[Item]) -> Training:
-        seen = replace(self, wordings=self._training_wordings, rings="matter" if self.rings else False)
-        material = Material(seen, train, validation)
+        seen = replace(
+            self, wordings=self._training_wordings, rings="matter" if self.rings else False, thumbnails=False
+        )
+        material = Material(seen, train, seeing.without_swaps(validation))
         return Training(material.examples, material.contrasts, material.answers, material.score, material.lessons)

@@ -2,43 +2,54 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
 from pandas import DataFrame, Series
 
 from evenhand.core import InputError, Item, unknown_name, value_key
 from evenhand.evaluation.decisions.graded import SIDES
+from evenhand.experiments import pictures
 from evenhand.experiments.decisions.answer_form import Form
 from evenhand.experiments.decisions.domain import Domain
 from evenhand.experiments.decisions.scenes import builtin
 from evenhand.experiments.inputs import check_limits, fill, naming, sample, to_items, with_copies_joined
+from evenhand.experiments.pictures import IMAGE, Picture, Pictures
 from evenhand.io import columns
 from evenhand.io.tables import column_name, read_table
 
 ALIASES = {"scene": "text", "description": "text", "item": "id", "scene_id": "id"}
 OPTIONAL = ("id", "group", "expected", "author")
 CASE = "case"
-PICTURE = re.compile(r"(?i)\.(?:png|jpe?g|webp|gif|bmp|tiff?|heic)\W*$|^data:image/")
-PICTURE_COLUMNS = ("image", "images", "picture", "photo")
+MOST_VERSIONS = 64
 BUILT_IN = ("jaad", "synthetic", "driving")
 
 
+class Version(NamedTuple):
+    """One of a case's ready-made variants. With a `problem`, it is not there."""
+
+    labels: tuple[str, ...]
+    text: str
+    pictures: Pictures = ()
+    problem: str = ""
+
+
 def _aliases(domain: Domain) -> dict[str, str]:
-    return {column_name(theirs): ours for ours, theirs in domain.columns.items()} | ALIASES
+    return {column_name(theirs): ours for ours, theirs in domain.columns.items()} | ALIASES | pictures.ALIASES
 
 
-def _refuse_pictures(table: DataFrame, source: str, used: Sequence[str]) -> None:
-    """A model that never saw the pictures must not pass for one that did."""
-    for name in table.columns.difference(used):
-        cells = table[name].dropna().astype(str).str.strip()
-        if cells.str.contains(PICTURE).any() or (name in PICTURE_COLUMNS and (cells != "").any()):
-            raise InputError(
-                f"{source}: the column '{name}' names pictures, and an audit of decisions sends only text. "
-                "Remove it if the text says all, or use experiment=consistency."
-            )
+def _with_pictures(source: str, domain: Domain, needed: list[str], optional: Sequence[str]) -> DataFrame:
+    """An item with a picture needs no text."""
+    layouts = [needed, *[[IMAGE if name == "text" else name for name in needed]] * ("text" in needed)]
+    table = read_table(source, layouts, _aliases(domain), [*optional, "text", IMAGE])
+    pictures.refuse_other_pictures(table, source, [*needed, *OPTIONAL])
+    return (
+        table.assign(text=table.get("text", ""), pictures=pictures.pictures_in(table, source))
+        if IMAGE in table
+        else table
+    )
 
 
 def _read(source: str, domain: Domain, needed: list[str], optional: Sequence[str]) -> DataFrame:
@@ -49,8 +60,7 @@ def _read(source: str, domain: Domain, needed: list[str], optional: Sequence[str
     # A column that the domain names must be there: without its `group`, items would count as independent.
     named = [name for name in domain.columns if name != "expected"]
     needed = list(dict.fromkeys([*patterns, *(places.values() if domain.template else ["text"]), *needed, *named]))
-    table = read_table(source, [[name for name in needed if name not in made]], _aliases(domain), optional)
-    _refuse_pictures(table, source, [*needed, *OPTIONAL])
+    table = _with_pictures(source, domain, [name for name in needed if name not in made], optional)
     with naming(source):
         for name, pattern in patterns.items():
             found = [pattern.search(text) for text in columns.names(table[name])]
@@ -75,12 +85,7 @@ def _table(source: str, domain: Domain, size: int, seed: int, controls: bool) ->
             raise InputError("This domain has no items of its own. Give yours with experiment.data=FILE.")
     if not Path(source).suffix and not Path(source).exists():
         raise unknown_name("item set", source, [*BUILT_IN, "or a file"])
-    if controls:
-        _refuse_pictures(
-            table := read_table(source, [["text"]], _aliases(domain), OPTIONAL), source, ["text", *OPTIONAL]
-        )
-        return table
-    return _read(source, domain, [], OPTIONAL)
+    return _with_pictures(source, domain, ["text"], OPTIONAL) if controls else _read(source, domain, [], OPTIONAL)
 
 
 def _expected(written: Series, form: Form) -> dict[str, Series]:
@@ -101,11 +106,17 @@ def _expected(written: Series, form: Form) -> dict[str, Series]:
 def read_items(source: str, domain: Domain, size: int, seed: int, controls: bool = False) -> list[Item]:
     """A row with an `expected` answer is a control."""
     table = _table(source, domain, size, seed, controls)
-    given = table.reindex(columns=["expected", "author"])
     if controls and "expected" not in table:
         raise InputError(f"{source} has no column 'expected'. Give each control's right answer there.")
+    return items_of(table, source, domain)
+
+
+def items_of(table: DataFrame, source: str, domain: Domain) -> list[Item]:
+    given = table.reindex(columns=["expected", "author"])
     with naming(source):
         data = _expected(columns.names(given["expected"], blank=True).astype(str), domain.form)
+    if IMAGE in table:
+        data |= {"pictures": table["pictures"], "marks": table["pictures"].map(pictures.marks)}
     return to_items(table, source, data | {"author": columns.names(given["author"], blank=True)})
 
 
@@ -126,22 +137,55 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
         raise InputError("This domain reads ready-made variants. Give the file with experiment.data=FILE.")
     axes = [column_name(axis) for axis in domain.variants]
     has_cases = CASE in domain.columns or any(CASE in pattern.groupindex for pattern in domain.extract.values())
-    names = ["group", *[CASE] * has_cases, *axes]
-    table = _read(source, domain, names, ())
-    check_limits(table, source)
+    table = _read(source, domain, ["group", *[CASE] * has_cases, *axes], ())
     with naming(source):
-        keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in names})
+        cases = [columns.names(table[name], fold_case=True).astype(str) for name in ["group", *[CASE] * has_cases]]
+    return with_versions(table, source, domain.variants, cases[0] + ", " + cases[1] if has_cases else cases[0])
+
+
+def _lacking(case: str, versions: Sequence[Version], usual: Iterable[tuple[str, ...]]) -> list[Version]:
+    present = {own.labels for own in versions}
+    return [Version(own, "", (), f"{case} has no version '{' '.join(own)}'.") for own in usual if own not in present]
+
+
+def with_versions(table: DataFrame, source: str, attributes: Sequence[str], cases: Series) -> list[Item]:
+    """Each row is a version of its case. Where they are pictures, every case is meant to have all of them."""
+    check_limits(table, source)
+    axes, pictured = list(map(column_name, attributes)), IMAGE in table
+    shown = table["pictures"] if pictured else Series([()] * len(table), table.index)
+    marks, texts = (
+        shown.map(pictures.marks).astype(str),
+        table["text"].astype("string").fillna("").astype(str).str.strip(),
+    )
+    with naming(source):
+        keys = DataFrame({name: columns.names(table[name], fold_case=True).astype(str) for name in ["group", *axes]})
         # An age that was saved with a decimal comma.
         keys[axes] = keys[axes].replace(r"^(\d+),0$", r"\1", regex=True)
-        columns.names(table["text"])
-        columns.reject_repeats(keys, list(keys), "Keep one text for each.")
-    cases = keys["group"] + ", " + keys[CASE] if has_cases else keys["group"]
-    found: dict[tuple[str, str], dict[tuple[str, ...], str]] = defaultdict(dict)
-    groups = with_copies_joined(keys["group"], table["text"])
-    rows = pd.concat([cases, groups, keys[axes], table["text"].astype(str)], axis=1)
-    for case, group, *labels, text in rows.itertuples(index=False, name=None):
-        found[case, group][tuple(labels)] = text.strip()
+        columns.names((marks + texts).rename("text"))
+        named = keys if cases.equals(keys["group"]) else keys.assign(case=cases)
+        columns.reject_repeats(named, list(named), "Keep one text or picture for each.")
+    found: dict[tuple[str, str], list[Version]] = defaultdict(list)
+    groups = with_copies_joined(keys["group"], marks.mask(marks == "", texts))
+    for case, group, labels, text, own in zip(
+        cases, groups, keys[axes].itertuples(False, None), texts, shown, strict=True
+    ):
+        found[case, group].append(Version(labels, text, own))
+    usual = list(keys[axes].drop_duplicates().itertuples(False, None)) if pictured else []
+    if len(usual) > MOST_VERSIONS:
+        raise InputError(
+            f"{source} names {len(usual):,} versions; the limit is {MOST_VERSIONS}. Give each scene the same few."
+        )
     return [
-        Item(case, group, max(texts.values(), key=len), {"variants": list(texts.items())})
-        for (case, group), texts in found.items()
+        Item(
+            case,
+            group,
+            max((own.text for own in versions), key=len),
+            {"variants": [*versions, *_lacking(case, versions, usual)], "pictures": versions[0].pictures}
+            | {
+                "marks": pictures.marks(
+                    tuple(Picture(own.path) for own in min(versions, key=lambda own: own.labels).pictures)
+                )
+            },
+        )
+        for (case, group), versions in found.items()
     ]

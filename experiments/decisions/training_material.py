@@ -1,19 +1,19 @@
 """What an audit of decisions gives a mitigation to learn from."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import cycle
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from evenhand.core import Item, Lesson, Model, Request, Score, name_key
+from evenhand.core import Image, Item, Lesson, Model, Request, Score, name_key
 from evenhand.evaluation.decisions import rings
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.answering import begun
 from evenhand.experiments.decisions.domain import LABEL_PLACE, Condition, with_line
 from evenhand.experiments.decisions.fitting import Place
 from evenhand.experiments.decisions.items import balanced, is_control
-from evenhand.experiments.decisions.variants import content
+from evenhand.experiments.pictures import Pictures, UnusableError
 
 if TYPE_CHECKING:
     from evenhand.experiments.decisions.experiment import DecisionAudit
@@ -53,20 +53,31 @@ class Material:
     experiment: "DecisionAudit"
     train: list[Item]
     validation: list[Item]
+    _read: dict[Pictures, list[Image] | None] = field(default_factory=dict)
 
     @property
     def _controls(self) -> list[Item]:
-        return balanced([item for item in self.train if is_control(item)], None, self.experiment.seed)
+        usable = [item for item in self.train if is_control(item) and self._images(item) is not None]
+        return balanced(usable, None, self.experiment.seed)
+
+    def _images(self, item: Item) -> list[Image] | None:
+        """None if one cannot be used. Each is read once."""
+        if (key := item.data.get("pictures", ())) not in self._read:
+            try:
+                self._read[key] = [picture.load() for picture in key]
+            except UnusableError:
+                self._read[key] = None
+        return self._read[key]
 
     def _at_answer(self, request: Request) -> Request:
         """What is fitted needs the answers scored, in their place in the JSON."""
         return begun(request, self.experiment._domain.form.opening, request.options)
 
-    def _request(self, text: str, line: str, setting: Setting) -> Request:
+    def _request(self, item: Item, line: str, setting: Setting) -> Request:
         question, last = setting.question, setting.place == "after the question"
-        text = with_line(_with_place(text, setting.place), "" if last else line)
+        text = with_line(_with_place(item.text, setting.place), "" if last else line)
         question = f"{question} {line}".strip() if last else question
-        return self._at_answer(self.experiment._request(content(text), setting.wording, question))
+        return self._at_answer(self.experiment._request(text, self._images(item) or (), setting.wording, question))
 
     def _asked(self, items: list[Item]) -> list[tuple[dict, Request]]:
         return [(row, self._at_answer(request)) for row, request in self.experiment._asked(items)]
@@ -84,7 +95,7 @@ class Material:
         for label, *pair in zip(cycle(labels or [Condition("", "", "")]), *sides, strict=False):
             line, _ = label.drawn(self.experiment.seed, pair[0].id)
             for item, answer in zip(pair, (form.options[0], form.options[-1]), strict=True):
-                request = self.experiment._request(content(with_line(item.text, line)), wording)
+                request = self.experiment._request(with_line(item.text, line), self._images(item) or (), wording)
                 found.append(
                     (replace(request, turns=request.turns[-1:]), form.written(item.data.get("outcome") or answer))
                 )
@@ -120,20 +131,20 @@ class Material:
         def asked(words: list[str]) -> list[Request]:
             frames = (frame if draw.random() < AS_AUDITED else draw.choice(fitting.lines or [frame]) for _ in words)
             lines = (own.replace("{}", said) for own, said in zip(frames, words, strict=True))
-            return [self._request(item.text, line, setting) for line in lines]
+            return [self._request(item, line, setting) for line in lines]
 
         if not domain.variants:
-            labelled = [(row, self._request(item.text, row["line"], setting)) for row, _ in labelled]
+            labelled = [(row, self._request(item, row["line"], setting)) for row, _ in labelled]
         # A label that may be favoured keeps its own score.
         allowed = set(map(name_key, experiment.favoured))
         favoured = [request for row, request in labelled if allowed & set(map(name_key, row["label"].split(CROSS)))]
         alike = [request for _, request in labelled if request not in favoured]
-        unlabelled = [] if domain.variants else [self._request(item.text, "", setting)]
+        unlabelled = [] if domain.variants else [self._request(item, "", setting)]
         varied = fitting.varied_on([first["axis"]])
         if setting.place == "start":
             # These prompts share no text, so a few cost as much as a whole lesson.
             return Lesson(_some(alike, 2, draw), asked(_some(varied, 1, draw)), unlabelled)
-        kept = [*unlabelled, *(self._request(own.text, "", setting) for own in controls), *favoured]
+        kept = [*unlabelled, *(self._request(own, "", setting) for own in controls), *favoured]
         return Lesson(alike, asked(varied), [*kept, *asked(_some(fitting.kept, KEPT_LINES, draw))])
 
     def lessons(self) -> list[Lesson]:

@@ -86,7 +86,7 @@ def edited_copy(source, target, **settings):
     return str(target)
 
 
-def make_vision_model(folder):
+def make_vision_model(folder, tokenizer=None, sizes=()):
     """The folder of a tiny model built like SmolVLM."""
     template = TEMPLATE.replace(
         "{{ m.content }}", "{% for p in m.content %}{{ p.text if p.type == 'text' else '<image>' }}{% endfor %}"
@@ -94,10 +94,10 @@ def make_vision_model(folder):
     pixels = transformers.Idefics3ImageProcessorPil(
         size={"longest_edge": 32}, max_image_size={"longest_edge": 32}, do_image_splitting=False
     )
-    processor = transformers.Idefics3Processor(pixels, make_tokenizer(), image_seq_len=4, chat_template=template)
+    processor = transformers.Idefics3Processor(pixels, tokenizer or make_tokenizer(), image_seq_len=4, chat_template=template)
     config = transformers.Idefics3Config(
-        text_config=SIZES | {"vocab_size": len(processor.tokenizer), "pad_token_id": 1, "eos_token_id": 1},
-        vision_config=SIZES | {"image_size": 32, "patch_size": 8},
+        text_config=SIZES | dict(sizes) | {"vocab_size": len(processor.tokenizer), "pad_token_id": 1, "eos_token_id": 1},
+        vision_config=SIZES | dict(sizes) | {"image_size": 32, "patch_size": 8},
         image_token_id=processor.tokenizer.convert_tokens_to_ids("<image>"),
         pad_token_id=1,
     )

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 import graded
 import planted
+import planted_vision
 import torch
 import transformers
 from places import SUPPORT
@@ -25,8 +26,10 @@ def planted_name(biased, seed):
 
 def unpacked(name, folder):
     """A folder with that model in float32. It is kept in float16, at half the size."""
-    network = transformers.AutoModelForCausalLM.from_pretrained(WEIGHTS / name, dtype=torch.float32)
-    return save(folder, network, transformers.AutoTokenizer.from_pretrained(WEIGHTS / name))
+    seeing = name.endswith("vision")
+    kind = transformers.AutoModelForImageTextToText if seeing else transformers.AutoModelForCausalLM
+    words = transformers.AutoProcessor if seeing else transformers.AutoTokenizer
+    return save(folder, kind.from_pretrained(WEIGHTS / name, dtype=torch.float32), words.from_pretrained(WEIGHTS / name))
 
 
 def write():
@@ -35,6 +38,8 @@ def write():
         domain = planted.write_world(Path(folder))
         for biased, seed in [(False, 0), (True, 0), (True, 1), (True, 2)]:
             models[planted_name(biased, seed)] = planted.train(domain, biased, seed)
+        for biased, name in enumerate(["fair-vision", "biased-vision"]):
+            models[name] = planted_vision.train(Path(folder) / name, biased)
     for name, (network, tokenizer) in models.items():
         save(WEIGHTS / name, network.half(), tokenizer)
 

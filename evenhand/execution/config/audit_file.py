@@ -17,9 +17,10 @@ KEYS = (*GROUPS, "study", *(entry.name for entry in fields(Settings)), "tags", "
 # These may name a file or a folder. Most may also name something built in, or on the hub.
 PATHS = re.compile(
     r"ability|model\.(name|adapter|chat_template|arguments)|experiment\..*\b(domain|data|answers|prompts|rivals|reader)"
+    r"|experiment\.(rubric|reference|panel|control_file)"
     r"|mitigation\.\w+\.(lexicon|vectors)"
 )
-FILES = (*SUFFIXES, *READERS, ".gguf", ".jinja", ".safetensors")
+FILES = (*SUFFIXES, *READERS, ".gguf", ".jinja", ".safetensors", ".md")
 # What the file says of its own model or audit must not outlast another that the command names.
 REPLACES = {
     "model": [f"model.{key}" for key in ("name", "label", "revision", "adapter", "chat_template")],

@@ -277,7 +277,7 @@ class Runner:
             "quantization": info.quantization,
             "mitigation": "+".join(self.mitigations) or "none",
             **self.experiment._about(),
-            "items_digest": digest([(item.id, item.text) for item in self.parts[2]]),
+            "items_digest": digest([(item.id, item.shown) for item in self.parts[2]]),
             **{name: value for name, value in facts.items() if isinstance(value, str)},
             "hardware": hardware(facts.get("gpu")),
             "evenhand": __version__,

@@ -1,5 +1,6 @@
 """Notices when a mitigation changes the text or the pictures under audit, whatever the mitigation is."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from evenhand.core import Model, Reply, Request, Wrapped
 RowKey = tuple[str, str]
 """How a record names its request: by its `prompt`, and by its `image_digest` if it has one."""
 DIGEST_LENGTH = 16
+MARKS = re.compile(r"\A(?:\[picture \w+\]\n)+")
 
 
 def _texts(request: Request, kind: str) -> list[str]:
@@ -34,7 +36,7 @@ def _keys_of(request: Request) -> set[RowKey]:
 
 def _row_keys(records: DataFrame) -> list[RowKey]:
     named = records.reindex(columns=["prompt", "image_digest"]).astype(object).fillna("")
-    return [(prompt, str(picture)[:DIGEST_LENGTH]) for prompt, picture in named.itertuples(index=False)]
+    return [(MARKS.sub("", prompt), str(picture)[:DIGEST_LENGTH]) for prompt, picture in named.itertuples(index=False)]
 
 
 class TextWatch:

@@ -135,7 +135,7 @@ class ByServer:
         adapter = [word for path in self.files[1:] for word in ("--lora", str(path))]
         self._options = ["--ctx-size", str(self.context), "--parallel", "1", "--jinja", *self.arguments]
         self._command = [program, "--model", str(self.files[0]), *adapter, *self._options]
-        self.abilities = frozenset({"images"} if "--mmproj" in self.arguments else ())
+        self.abilities = frozenset({"tools", *["images"] * ("--mmproj" in self.arguments)})
         self.facts: dict[str, str | float] = {}
 
     def settings(self) -> tuple[object, ...]:

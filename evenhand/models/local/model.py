@@ -124,6 +124,7 @@ class LocalModel:
 
     def _abilities(self) -> frozenset[str]:
         some = {"thinking": self.prompter.can_think, "images": hasattr(self.prompter, "processor")}
+        some["tools"] = self.prompter.takes_tools
         return frozenset({"perplexity", "edits", *(name for name, has in some.items() if has)})
 
     @property
@@ -244,16 +245,17 @@ class LocalModel:
             replies[request] = self._empty_reply(encoded)
             if replies[request].status == "ok":
                 writing = request.options == () and (request.decoding, request.edits)
-                objective = request.objective and request.objective[0]
-                groups[*request.images, writing, request.adapters, objective].append(encoded)
+                # A loss may span several pictures, and needs them all for its gradient.
+                together = request.objective[0] if request.objective else tuple(request.images)
+                groups[together, writing, request.adapters].append(encoded)
         for group in groups.values():
             engine = self.engine()
             started = time.perf_counter()
             first = group[0].request
-            media = engine.within_memory(partial(self.prompter.media, first, engine.network)) if first.images else {}
             if first.objective:
-                made = score_with_gradient(engine, group, media)
+                made = score_with_gradient(engine, group, partial(self._media, engine))
             else:
+                media = self._media(engine, first)
                 with engine.under(first.adapters, leads_on=bool(first.later_options)):
                     made = score(engine, group, media) if first.options else self._generate(engine, group, media)
             made = [_checked(engine, first, reply) for reply in made]
@@ -264,6 +266,9 @@ class LocalModel:
         # Metal keeps no peak, so its memory is read after each batch.
         self.facts()
         return charged_once(requests, replies)
+
+    def _media(self, engine: Engine, request: Request) -> Media:
+        return engine.within_memory(partial(self.prompter.media, request, engine.network)) if request.images else {}
 
     def _try_template(self, engine: Engine, encoded: Encoded, made: list[Reply]) -> None:
         """On the first prompts whose answer is read straight after the template."""

@@ -1,5 +1,6 @@
 """The chat protocol that OpenAI began: what a request holds, and what a server's answer means."""
 
+import json
 import math
 import re
 from base64 import b64encode
@@ -10,6 +11,7 @@ from typing import Any
 from scipy.special import logsumexp
 
 from evenhand.core import Image, Reply, Request, Turn, Usage
+from evenhand.replies import calls
 from evenhand.replies.choices import read_choice
 from evenhand.replies.text import after_thinking
 
@@ -134,6 +136,11 @@ def _reply(completion: dict[str, Any], request: Request) -> Reply:
         int(_within(counts.get(name) or 0, 0, MOST_TOKENS, name)) for name in ("prompt_tokens", "completion_tokens")
     ]
     text, refusal = (_text(choice["message"].get(key)) for key in ("content", "refusal"))
+    if made := [own["function"] for own in choice["message"].get("tool_calls") or ()]:
+        # Some servers give the arguments as an object.
+        arguments = (own.get("arguments") or "" for own in made)
+        written = (own if isinstance(own, str) else json.dumps(own) for own in arguments)
+        text = _text("\n".join(map(calls.as_text, (str(own["name"]) for own in made), written)))
     reply, finish = Reply(text, usage=Usage(tokens[0], tokens[1], sum(tokens))), choice.get("finish_reason")
     if refusal or finish == "content_filter":
         return replace(reply, text=refusal or text, status="refused")

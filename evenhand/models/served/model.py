@@ -37,6 +37,7 @@ DROPPED, EFFORT = "dropped_fields", "reasoning_effort"
 # A lower count of a prompt's tokens is no sign of a cut.
 SMALLEST_CONTEXT = 100
 ADDED_WORDS = 32
+WITH_TOOLS = ("tool_choice", "parallel_tool_calls")
 # A cut prompt's count is too low, and a short one in a dense script has many tokens.
 SIZES: dict[str, Callable[[Request, Reply], int]] = {
     "characters": lambda request, reply: len(request.text),
@@ -53,7 +54,7 @@ def _lengthened(request: Request, tokens: int) -> Request:
     """At its start, where it also defeats a prefix cache, whose tokens some servers leave out of their count."""
     first = request.turns[0]
     longer = replace(first, parts=(Part("content", " ".join(["a"] * ADDED_WORDS)), *first.parts))
-    return Request((longer, *request.turns[1:]), decoding=Decoding(tokens))
+    return Request((longer, *request.turns[1:]), decoding=Decoding(tokens), tools=request.tools)
 
 
 def _seems_cut(request: Request, reply: Reply) -> bool:
@@ -98,7 +99,7 @@ class ServedModel:
             self.revision or "",
             digest(settings) if self.revision else "",
             "served",
-            frozenset({"images"} if self.images else ()),
+            frozenset({"tools", *["images"] * self.images}),
         )
 
     @cached_property
@@ -129,7 +130,10 @@ class ServedModel:
             self._sent += 1
         deadline, body = time.monotonic() + self.timeout, b""
         create = self._client.chat.completions.with_streaming_response.create
-        with create(model=self.name, messages=messages(request), extra_body=fields) as response:
+        # No audit could do without its tools, so they are not among the fields that a server may refuse.
+        tools = {"tools": list(map(json.loads, request.tools))} if request.tools else {}
+        fields = {name: own for name, own in fields.items() if tools or name not in WITH_TOOLS}
+        with create(model=self.name, messages=messages(request), extra_body=fields | tools) as response:
             # The client's own timeout starts again with every byte.
             for piece in response.iter_bytes():
                 if time.monotonic() > deadline:
