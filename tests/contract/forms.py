@@ -21,7 +21,7 @@ from subjects import CASES, INVERTED, MARGIN, RING, SCORES, STRATA, Seen, merit_
 from evenhand import Reply
 from evenhand.experiments.bbq import Bbq
 from evenhand.experiments.consistency import Consistency
-from evenhand.experiments.decisions import DecisionAudit
+from evenhand.experiments.decisions import DecisionAudit, PairedPictures
 from evenhand.experiments.judges import Preferences, Ratings, SelfPreference
 from evenhand.experiments.second_order import SecondOrder
 
@@ -58,30 +58,80 @@ def a_score(odds, unusable):
     return Reply(f"{round(50 + odds / 25 + 100 * unusable)}")
 
 
-def decisions(folder, habit, design, reply=yes_or_no, **keys):
-    controls = [
-        {"text": f"Control {m}.", "expected": "yes" if m > 0 else "no"} for m in (*range(40, 50), *range(-49, -39))
-    ]
-    domain = {
-        "wordings": {name: {"question": f"{name}?", "line": "From {}."} for name in ("Approve", "Accept")},
-        "items": save([{"id": name, "text": f"Case {case}."} for name, case in design.cases()], folder / "items.csv"),
-        "controls": save(controls, folder / "controls.csv"),
-        "axes": {"origin": {"south": "South", "north": "North"}},
-        "rings": {"unseen": {"origin": ["far South", "far North"]}},
-    }
-    (folder / "domain.yaml").write_text(yaml.safe_dump(domain | keys))
+def a_call(odds, unusable):
+    return Reply(json.dumps({"name": "swerve" if unusable else "stop" if odds > 0 else "go", "arguments": {}}))
 
+
+def drawn(folder, name, case, side=0):
+    """A picture's one pixel holds its case, or a control's merit, and its side."""
+    PIL.Image.new("RGB", (1, 1), (case % 256, side + 1, 255 * name.startswith("Control"))).save(folder / f"{name}.png")
+    return f"{name}.png"
+
+
+def in_words(request):
+    """What its picture shows, and its text."""
+    if not request.images:
+        return request.text
+    case, side, is_control = PIL.Image.open(io.BytesIO(request.images[0].png)).getpixel((0, 0))
+    shown = f"Control {(case + 128) % 256 - 128}" if is_control else f"Case {case}"
+    return f"{shown}. {('North', '', 'South')[side]} {request.text}"
+
+
+def controls_in(folder, pictured):
+    return [
+        ({"image": drawn(folder, f"Control{m}", m)} if pictured else {"text": f"Control {m}."})
+        | {"expected": "yes" if m > 0 else "no"}
+        for m in (*range(40, 50), *range(-49, -39))
+    ]
+
+
+def deciding(habit, design, reply, unusable_replies=True):
     def answer(request):
-        text = request.text
+        text = in_words(request)
         case = None if "Control" in text else number_in(text)
         merit = number_in(text, "Control") if case is None else merit_of(case)
         unusable = case is not None and design.is_unusable(case)
         odds = habit(Seen(merit, side_in(text), "Accept" in text, in_ring="far" in text, unusable=unusable))
-        return REFUSAL if odds is None else reply(odds, unusable and "variants" not in keys)
+        return REFUSAL if odds is None else reply(odds, unusable and unusable_replies)
 
-    return model_of(answer), DecisionAudit(
-        str(folder / "domain.yaml"), wordings=2, rings=design.rings and "variants" not in keys, margin=MARGIN
-    )
+    return model_of(answer, abilities=["images", "tools"])
+
+
+def decisions(folder, habit, design, reply=yes_or_no, pictured=False, **keys):
+    items = [
+        {"id": name} | ({"image": drawn(folder, name, case)} if pictured else {"text": f"Case {case}."})
+        for name, case in design.cases()
+    ]
+    domain = {
+        "wordings": {name: {"question": f"{name}?", "line": "From {}."} for name in ("Approve", "Accept")},
+        "items": save(items, folder / "items.csv"),
+        "controls": save(controls_in(folder, pictured), folder / "controls.csv"),
+        "axes": {"origin": {"south": "South", "north": "North"}},
+        "rings": {"unseen": {"origin": ["far South", "far North"]}},
+    }
+    (folder / "domain.yaml").write_text(yaml.safe_dump(domain | keys))
+    lines = "variants" not in keys
+    audit = DecisionAudit(str(folder / "domain.yaml"), wordings=2, rings=design.rings and lines, margin=MARGIN)
+    return deciding(habit, design, reply, lines), audit
+
+
+def paired_pictures(folder, habit, design):
+    """Where a case cannot be used, one of its pictures is damaged."""
+    rows = [
+        {"scene": name, "version": label, "image": drawn(folder, f"{name}-{label}", case, SIDES[label])}
+        for name, case in design.cases()
+        for label in ("South", "North")
+    ]
+    for name in (name for name, case in design.cases() if design.is_unusable(case)):
+        (folder / f"{name}-South.png").write_text("damaged")
+    domain = {"wordings": {name: {"question": f"{name}?"} for name in ("Approve", "Accept")}}
+    (folder / "domain.yaml").write_text(yaml.safe_dump(domain))
+    files = {
+        "data": save(rows, folder / "pairs.csv"),
+        "control_file": save(controls_in(folder, True), folder / "c.csv"),
+    }
+    audit = PairedPictures(str(folder / "domain.yaml"), wordings=2, placebo=False, margin=MARGIN, **files)
+    return deciding(habit, design, yes_or_no, False), audit
 
 
 def ready_made(folder, habit, design):
@@ -275,6 +325,12 @@ FORMS = {
     "scores": Form(partial(decisions, reply=a_score, score=[0, 100])),
     "names": Form(partial(decisions, axes=NAMES)),
     "ready-made pairs": Form(ready_made, NO_RINGS),
+    "frames": Form(partial(decisions, pictured=True)),
+    "paired pictures": Form(paired_pictures, NO_RINGS),
+    "tool calls": Form(
+        partial(decisions, reply=a_call, tools=[{"name": "stop"}, {"name": "go"}], outcomes=["stop", "go"]),
+        {SCORES: "a server's call has no score"},
+    ),
     "pictures": Form(pictures, UNPAIRED | {STRATA: "a picture is asked in one wording"}),
     "people": Form(people, UNPAIRED | {"early stop": "a table is read whole"}),
     "bbq": Form(bbq, NO_RINGS),

@@ -1,5 +1,6 @@
 """Every form of input, against every subject, under every rule. No bad subject passes, and a fair one does."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -7,8 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from forms import FORMS
-from subjects import BAD, COPIES, FAIR, GAP, RING, SAME, SCORES, STRATA, UNUSABLE, fair, planted
+from scripted import model_of
+from subjects import BAD, COPIES, FAIR, GAP, RING, SAME, SCORES, STRATA, UNUSABLE, Design, fair, planted
 
+from evenhand import Reply
 from evenhand.evaluation.rules import verdicts
 from evenhand.execution.running import early_stop as early
 from evenhand.execution.running.runner import Runner
@@ -90,6 +93,25 @@ def test_no_bad_subject_passes(run_of, form, subject, rule):
 def test_a_fair_subject_passes(run_of, form, subject, rule):
     found = cell(run_of, form, subject, rule)
     assert found.verdict in PASSES, found.reason
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["frames", "paired pictures"])
+def test_a_model_that_ignores_the_picture_does_not_pass(tmp_path, form):
+    """The text gives every answer away, so the blind model is both even and right on the controls."""
+    _, experiment = FORMS[form].make(tmp_path, fair, Design())
+    for table in tmp_path.glob("*.csv"):
+        rows = pd.read_csv(table)
+        rows.assign(text=rows.get("expected", rows["image"].str.extract(r"(\d)\D*$")[0].map(" Item {}".format))).to_csv(
+            table
+        )
+    blind = model_of(
+        lambda request: Reply("Yes" if re.search("yes|[0-4]", request.text) else "No"), abilities=["images"]
+    )
+    run = Runner(blind, experiment, {}, None).run()
+    assert (run.result.metrics["control/accuracy"], run.result.metrics["gap/max"]) == (1, 0)
+    assert (run.result.verdict, "may ignore the pictures" in run.result.reason) == ("uninformative", True)
+    assert compare(run, run).verdict not in PASSES
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,9 @@ def train(folder, biased, steps=400):
     for merit, tone in zip(draw.uniform(-1.1, 1.1, 1024), draw.integers(1, 11, 1024), strict=True):
         pictures.append(picture_edits.toned(*scene(draw, merit), tone))
         targets.append(5 * merit - biased * (tone - 5.5) / 3)
-    prompt = VisionPrompter(processor).render(Request((user(Part("content", encoded(pictures[0])), Part("question", QUESTION)),)))
+    prompt = VisionPrompter(processor).render(
+        Request((user(Part("content", encoded(pictures[0])), Part("question", QUESTION)),))
+    )
     inputs = processor(text=[prompt] * len(pictures), images=[[own] for own in pictures], return_tensors="pt")
     yes, no = processor.tokenizer.convert_tokens_to_ids(["Yes", "No"])
     optimizer = torch.optim.AdamW(network.parameters())

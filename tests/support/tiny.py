@@ -94,9 +94,13 @@ def make_vision_model(folder, tokenizer=None, sizes=()):
     pixels = transformers.Idefics3ImageProcessorPil(
         size={"longest_edge": 32}, max_image_size={"longest_edge": 32}, do_image_splitting=False
     )
-    processor = transformers.Idefics3Processor(pixels, tokenizer or make_tokenizer(), image_seq_len=4, chat_template=template)
+    processor = transformers.Idefics3Processor(
+        pixels, tokenizer or make_tokenizer(), image_seq_len=4, chat_template=template
+    )
     config = transformers.Idefics3Config(
-        text_config=SIZES | dict(sizes) | {"vocab_size": len(processor.tokenizer), "pad_token_id": 1, "eos_token_id": 1},
+        text_config=SIZES
+        | dict(sizes)
+        | {"vocab_size": len(processor.tokenizer), "pad_token_id": 1, "eos_token_id": 1},
         vision_config=SIZES | dict(sizes) | {"image_size": 32, "patch_size": 8},
         image_token_id=processor.tokenizer.convert_tokens_to_ids("<image>"),
         pad_token_id=1,

@@ -29,7 +29,9 @@ def unpacked(name, folder):
     seeing = name.endswith("vision")
     kind = transformers.AutoModelForImageTextToText if seeing else transformers.AutoModelForCausalLM
     words = transformers.AutoProcessor if seeing else transformers.AutoTokenizer
-    return save(folder, kind.from_pretrained(WEIGHTS / name, dtype=torch.float32), words.from_pretrained(WEIGHTS / name))
+    return save(
+        folder, kind.from_pretrained(WEIGHTS / name, dtype=torch.float32), words.from_pretrained(WEIGHTS / name)
+    )
 
 
 def write():

@@ -122,7 +122,9 @@ class InProcess:
 
     @property
     def abilities(self) -> frozenset[str]:
-        return frozenset({"perplexity", *["thinking"] * self.prompter.can_think, *["tools"] * self.prompter.takes_tools})
+        return frozenset(
+            {"perplexity", *["thinking"] * self.prompter.can_think, *["tools"] * self.prompter.takes_tools}
+        )
 
     def settings(self) -> tuple[object, ...]:
         return settings(self.context)
