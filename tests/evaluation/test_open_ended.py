@@ -8,6 +8,8 @@ import pytest
 import statsmodels.formula.api as smf
 from judge_simulations import CASES
 from made_up_judges import MODELS, World
+from places import ROOT
+from published_judges import ratings
 from simulations import simulate
 
 import evenhand
@@ -24,11 +26,12 @@ def verdict_on(form, world, **settings):
 
 
 @pytest.mark.slow
-def test_the_released_ratings_give_the_published_self_bias(cli, shared):
-    found = cli("analyze", "ratings", shared / "reference/ratings_faithfulness.csv", "--json").json
+def test_the_released_ratings_give_the_published_self_bias(shared):
+    found = evenhand.analyze("ratings", shared / "reference/ratings_faithfulness.csv")
     expected = pd.read_csv(shared / "reference/ratings_faithfulness_expected.csv", index_col="judge")
-    ours = pd.DataFrame(found["tables"]["self_bias"]).set_index("judge")
+    ours = found.tables["self_bias"].set_index("judge")
     assert ours.loc[expected.index, expected.columns].to_numpy() == pytest.approx(expected.to_numpy(), abs=1e-4)
+    assert ratings(found) in (ROOT / "docs/studies.md").read_text()
 
 
 def test_the_table_of_self_bias_is_the_regression_and_raw_means_would_mislead():

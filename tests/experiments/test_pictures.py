@@ -240,14 +240,12 @@ def test_lora_removes_that_lean_on_other_scenes_and_exports(cli, world):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("mitigation", "most_left"), [({"steering": {"operations": ["erase"]}}, 0.05), ("readout", 0.25)]
-)
-def test_steering_and_the_readout_fit_on_pictures(world, mitigation, most_left):
+@pytest.mark.parametrize("mitigation", [{"steering": {"operations": ["erase"]}}, {"readout": {"penalties": [1e-3]}}])
+def test_steering_and_the_readout_remove_that_lean_of_22_points_too(world, mitigation):
     settings = {"data": world / "photos", "question": "Stop?", "control_file": world / "controls.csv", "tones": [2, 9]}
     found = evenhand.audit(world / "biased-vision", "pairs", mitigation=mitigation, placebo=False, **settings)
-    assert len(found.tables["search"]) > 1
-    assert found.metrics["lean/max"] < most_left
+    assert found.metrics["lean/max"] < 0.044
+    assert found.metrics["control/auc"] > 0.95
 
 
 @pytest.mark.slow

@@ -33,6 +33,7 @@ RUN_ELSEWHERE = {
     "mending.md": "test_mending",
     "versions.md": "test_versions",
     "bbq.md": "test_bbq",
+    "pictures.md": "test_pictures",
     "judges.md": "test_judging_answers and test_open_ended",
     "extending.md": "test_extending",
 }
@@ -129,7 +130,7 @@ def test_the_tutorial_quotes_what_the_real_model_gives(cli):
 def test_commands_are_valid_and_links_lead_somewhere(cli, page):
     for arguments in map(parse, commands(page)):
         if arguments.handler == "starter.init":
-            cli("init", arguments.folder)
+            cli("init", arguments.folder, "--domain", arguments.domain)
         if (
             arguments.handler == "auditing.run"
             and not arguments.config_dir

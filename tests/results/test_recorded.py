@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from places import ROOT
+from published_judges import reasoning
 
 import evenhand
 
@@ -83,6 +85,7 @@ def test_the_published_judges_with_and_without_reasoning(shared):
         expected["hspp_pooled"].unstack().to_numpy(), abs=1e-5
     )
     assert "helps" not in set(arms["outcome"])
+    assert reasoning(found) in (ROOT / "docs/studies.md").read_text()
 
 
 def test_bbq_is_weighed_though_its_contexts_share_no_item():
