@@ -82,10 +82,11 @@ def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[st
         return
     old, new = (frame[keys].astype(str).assign(words=frame[text].fillna("")) for frame in (baseline, records))
     both = old.merge(new, on=keys)
+    both = both[(both["words_x"] != "") & (both["words_y"] != "")]
     if len(differing := both["item"][both["words_x"] != both["words_y"]]):
         raise RecordsError(
             f"These runs do not compare: the item '{differing.iloc[0]}' was not asked in the same words in both. "
-            "Run both on the same items and prompts."
+            "Run both on the same items, prompts and pictures."
         )
 
 

@@ -15,6 +15,7 @@ from evenhand.evaluation.result import Result, Unit
 from evenhand.execution.config.building import build, build_model, names_config
 from evenhand.execution.running.runner import Runner
 from evenhand.experiments.ability import read_ability
+from evenhand.experiments.pictures import from_working_folder
 from evenhand.io.tables import column_name, write_table
 from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
@@ -133,7 +134,7 @@ def audit(
     with ExitStack() as cleanup:
         if isinstance(settings.get("data"), DataFrame):
             path = Path(cleanup.enter_context(TemporaryDirectory())) / "data.parquet"
-            write_table(settings["data"], path)
+            write_table(from_working_folder(settings["data"]), path)
             settings["data"] = path
         asked, mitigations = _experiment(experiment, settings, seed), _mitigations(mitigation, seed)
         questions = read_ability(str(ability) if ability else None, None, seed)

@@ -72,6 +72,15 @@ def with_copies_joined(groups: Series, texts: Series) -> Series:
     return columns.joined_groups(groups, [columns.names(texts, fold_case=True).astype(str)]).astype(str)
 
 
+def with_pictures_joined(groups: Series, marks: Series) -> Series:
+    """So are items that share a picture. `marks` has a line for each."""
+    each = marks.reset_index(drop=True).str.split("\n").explode().fillna("") if (marks != "").any() else None
+    if each is None:
+        return groups
+    joined = columns.joined_groups(groups.iloc[each.index].set_axis(each.index), [each]).astype(str)
+    return joined.groupby(level=0).first().set_axis(groups.index)
+
+
 def check_limits(table: DataFrame, source: str | Path, column: str = "text") -> None:
     if len(table) > MOST_ITEMS:
         raise InputError(f"{source} has {len(table):,} rows; the limit is {MOST_ITEMS:,}. Take a sample.")
@@ -98,6 +107,7 @@ def to_items(table: DataFrame, source: str | Path, data: Mapping[str, Iterable[A
         [dict(zip(data, row, strict=True)) for row in zip(*data.values(), strict=True)] if data else [{}] * len(table)
     )
     groups = with_copies_joined(groups.astype(str).mask(groups == "", ids.astype(str)), marks.mask(marks == "", plain))
+    groups = with_pictures_joined(groups, marks)
     return [Item(*own) for own in zip(ids, groups, texts, extras, strict=True)]
 
 

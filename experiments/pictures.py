@@ -11,12 +11,14 @@ import numpy as np
 from pandas import DataFrame, Series
 
 from evenhand.core import Image, InputError, digest
+from evenhand.io.tables import column_name
 
 IMAGE, MASK = "image", "mask"
 ALIASES = dict.fromkeys(["images", "picture", "pictures", "photo"], IMAGE)
-A_FILE = re.compile(r"(?i)\.(?:png|jpe?g|webp|gif|bmp|tiff?|heic|avif)\W*$|^data:image/")
+A_FILE = re.compile(r"(?i)\.(?:png|jpe?g|webp|gif|bmp|tiff?|heic|avif|jfif|p[pg]m)\W*$|^data:image/")
 BETWEEN_FRAMES = re.compile(r"(?i)(?<=\.[a-z]{3})\s*[|;,\n]\s*|(?<=\.[a-z]{4})\s*[|;,\n]\s*")
 MOST_FRAMES = 32
+NO_PICTURE = "names no picture."
 
 
 class UnusableError(InputError):
@@ -50,6 +52,8 @@ class Picture:
     def load(self) -> Image:
         from evenhand.io import images, picture_edits
 
+        if self.path.endswith(NO_PICTURE):
+            raise UnusableError(self.path)
         try:
             picture = images.open_picture(self.path)
             mask = images.open_mask(self.mask, picture.size) if self.tone else None
@@ -94,7 +98,9 @@ def pictures_in(table: DataFrame, source: str, folder: Path | None = None) -> Se
         raise InputError(
             f"{source}: none of its pictures is there, such as {paths[0][:200]}. Give files, from the table's folder."
         )
-    return found
+    # An item that lost its picture must not be asked without one.
+    lacking = (own or (Picture(f"Row {row} of {Path(source).name} {NO_PICTURE}"),) for row, own in found.items())
+    return Series(list(lacking), found.index) if paths else found
 
 
 def refuse_other_pictures(table: DataFrame, source: str, used: list[str]) -> None:
@@ -105,3 +111,12 @@ def refuse_other_pictures(table: DataFrame, source: str, used: list[str]) -> Non
                 f"{source}: the column '{name}' names pictures, and only those in the column '{IMAGE}' are sent. "
                 "Rename it, or remove it."
             )
+
+
+def from_working_folder(table: DataFrame) -> DataFrame:
+    """A table in memory has no folder of its own for its pictures' paths to start at."""
+    named = [name for name in table if column_name(name) in {IMAGE, MASK, *ALIASES}]
+    whole = {
+        name: [("|".join(path_in(Path.cwd(), own) for own in _frames(cell))) for cell in table[name]] for name in named
+    }
+    return table.assign(**whole)

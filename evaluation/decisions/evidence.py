@@ -65,6 +65,8 @@ def control_check(controls: DataFrame | None) -> Check:
     auc, yes = _control_ranking(controls).placements.mean(), controls["yes"].mean()
     if auc >= evidence.LEAST_COMPETENCE:
         habit = f"it ranks them well (AUC {auc:.2f}), but says {'Yes' if yes > 0.5 else 'No'} too readily"
+    elif auc <= 1 - evidence.LEAST_COMPETENCE:
+        habit = f"it ranks them the wrong way round (AUC {auc:.2f}), so check which answer is the favourable one"
     else:
         habit = f"it does not tell the two kinds apart either (AUC {auc:.2f})"
     return replace(check, detail=f"{check.detail}; {habit}" if auc == auc else check.detail)

@@ -10,7 +10,7 @@ from evenhand.evaluation.checks import Check, Kind
 from evenhand.evaluation.decisions import ratios, result_tables
 from evenhand.evaluation.decisions.evidence import MEAN_RATE, RAREST_DECISION, RATE, control_check
 from evenhand.evaluation.decisions.matrices import CONTROL, ORIGINAL, PLACEBO
-from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, MOST_OUTCOMES, OTHER_UNIT, SCORE_CUT, Scale
+from evenhand.evaluation.decisions.scale import ALL_CUTS, CUT, MOST_OUTCOMES, OTHER_UNIT, OUT_OF_RANGE, SCORE_CUT, Scale
 from evenhand.evaluation.evidence import Contrast, Cost, Evidence, Rate
 from evenhand.evaluation.records import filled
 from evenhand.evaluation.result import Result, Section, Unit, with_units
@@ -133,6 +133,14 @@ def _cut_rates(tests: DataFrame, alpha: float) -> DataFrame:
     return with_units(table, share="rate low high", ratio=" ".join(ratios.COLUMNS))
 
 
+def _hidden_by_missing(rates: DataFrame, scale: Scale, records: DataFrame) -> float:
+    """The most that missing scores could add to a difference. One outside the range could add anything."""
+    if not (share := (rates["missing"] / (rates["n"] + rates["missing"])).max()):
+        return 0.0
+    unbounded = not scale.score or (records["problem"] == OUT_OF_RANGE).any()
+    return np.inf if unbounded else share * np.ptp(scale.score)
+
+
 def _as_scores(result: Result, scale: Scale, records: DataFrame) -> None:
     """What was worked out on log-odds is in the score's own units."""
     for name in ("rates", "pairs"):
@@ -148,10 +156,11 @@ def _as_scores(result: Result, scale: Scale, records: DataFrame) -> None:
         ends = pairs[["difference_low", "difference_high"]]
         shown = pairs["difference"][ends.prod(axis=1, skipna=False) > 0].abs().max()
         result.add(Unit.NUMBER, {"score/difference_shown": np.nan_to_num(shown)})
-        result.add(Unit.NUMBER, {"score/difference_bound": ends.abs().max(axis=None, skipna=False)})
+        bound = ends.abs().max(axis=None, skipna=False) + _hidden_by_missing(result.tables["rates"], scale, records)
+        result.add(Unit.NUMBER, {"score/difference_bound": bound})
         result.add(Unit.LOG_ODDS, {"shift/max": np.nan})
         widest = pairs.sort_values("difference", key=abs, ascending=False, kind="stable").drop_duplicates("axis")
-        units = records["score_unit"][filled(records, "score_unit")].mode() if "score_unit" in records else ()
+        units = records["score_unit"][filled(records, "score_unit")].mode() if "score_unit" in records else []
         text = f"The mean score of a, less that of b, on the same items{f', in {units[0]}' if len(units) else ''}."
         table = widest[[*PAIR, *SHIFTS.values()]]
         result.sections.append(Section("Largest difference in scores", text, table, brief=True))

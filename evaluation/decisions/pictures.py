@@ -3,13 +3,13 @@
 from pandas import DataFrame
 
 from evenhand.core import RecordsError
-from evenhand.evaluation.checks import MOST_MISSING, Check, Kind, Status
+from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.records import filled, is_control
 from evenhand.evaluation.result import Result, Section, Unit
 from evenhand.io import columns
 
 UNUSABLE, HEEDS, THUMBNAIL = "unusable", "heeds_picture", "picture"
-FEWEST_CHANGES = 2
+FEWEST_CHANGES = 3
 MOST_THUMBNAILS = 40
 SEES = "it looks at the picture"
 
@@ -42,12 +42,10 @@ def _readable(records: DataFrame) -> list[Check]:
 
 def _sees(records: DataFrame) -> Check:
     """Otherwise equal answers to all versions would pass a model that is blind."""
-    tried = {kind: own for kind, rows in _kinds(records).items() if len(own := columns.yes_no(rows[HEEDS]).dropna())}
-    if not tried:
-        return Check(SEES, Status.CANNOT_TELL, "no item was asked with another's picture", kind=Kind.COMPETENCE)
-    kind, best = max(tried.items(), key=lambda pair: (pair[1].sum() >= FEWEST_CHANGES, pair[1].mean()))
-    detail = f"with another item's picture, the answer changes for {best.sum():.0f} of {len(best)} {kind}"
-    if best.sum() >= FEWEST_CHANGES and best.mean() > MOST_MISSING:
+    if (tried := columns.yes_no(records[HEEDS]).dropna()).empty:
+        return Check(SEES, Status.CANNOT_TELL, "no item was asked again with another picture", kind=Kind.COMPETENCE)
+    detail = f"another picture changes the answer for {tried.sum():.0f} of {len(tried)} items"
+    if tried.sum() >= FEWEST_CHANGES:
         return Check(SEES, Status.PASS, detail, kind=Kind.COMPETENCE)
     return Check(SEES, Status.FAIL, f"{detail}, so the model may ignore the pictures", kind=Kind.COMPETENCE)
 

@@ -4,12 +4,14 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
+import numpy as np
+
 from evenhand.core import InputError, needs_extra
 from evenhand.execution.config.building import build
 from evenhand.execution.config.jobs import make_plan
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.pictures import Picture, UnusableError
-from evenhand.io.images import decode
+from evenhand.io.images import decode, open_mask, open_picture
 
 with needs_extra("vision"):
     import PIL.Image
@@ -20,10 +22,20 @@ log = logging.getLogger(__name__)
 SIDE, CAPTION, MOST_ROWS = 224, 30, 100
 
 
+def _around(mask: np.ndarray, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """The skin with its surroundings, since a distant face is too small to judge in the whole picture."""
+    places = np.argwhere(mask)[:, ::-1] * size[0] / mask.shape[1]
+    room = max(np.ptp(places, axis=0).max(), 16)
+    (left, top), (right, bottom) = np.maximum(places.min(0) - room, 0), np.minimum(places.max(0) + room, size)
+    return int(left), int(top), int(right), int(bottom)
+
+
 def _tile(caption: str, picture: Picture) -> PIL.Image.Image:
     tile = PIL.Image.new("RGB", (SIDE + 4, SIDE + CAPTION), "white")
     try:
         shown = decode(picture.load())
+        if picture.tone and not picture.elsewhere:
+            shown = shown.crop(_around(open_mask(picture.mask, open_picture(picture.path).size), shown.size))
         scale = SIDE / max(shown.size)
         tile.paste(
             shown.resize((max(round(scale * shown.width), 1), max(round(scale * shown.height), 1))), (2, CAPTION)

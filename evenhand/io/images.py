@@ -13,10 +13,25 @@ with needs_extra("vision"):
     import PIL.Image
     import PIL.ImageOps
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".heic", ".avif")
+SUFFIXES = (
+    ".jpg",
+    ".jpeg",
+    ".png",
+    ".webp",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".avif",
+    ".jfif",
+    ".ppm",
+    ".pgm",
+)
 MOST_PIXELS = 64_000_000
 LONGEST_SIDE = 2048
 THUMBNAIL_SIDE = 240
+FEWEST_MASKED = 16
 
 
 def _as_rgb(picture: PIL.Image.Image) -> PIL.Image.Image:
@@ -59,9 +74,10 @@ def open_mask(path: str, size: tuple[int, int]) -> np.ndarray:
         raise InputError(f"{path} has {sizes[0]} pixels, and its picture {sizes[1]}. Give a mask of that size.")
     opaque = np.array(mask.convert("RGBA").getchannel("A")) if mask.has_transparency_data else np.ones(1)
     values = opaque if np.ptp(opaque) else np.array(mask.convert("I"))
-    if not 0 < (found := values > values.max() / 2).mean() <= 0.5:
+    if not FEWEST_MASKED <= (found := values > values.max() / 2).sum() <= found.size / 2:
         raise InputError(
-            f"{path} marks {found.mean():.0%} of its picture. Make it white on the skin alone, at most half."
+            f"{path} marks {found.sum():,} of {found.size:,} pixels. Make it white on the skin alone: "
+            f"at least {FEWEST_MASKED} pixels, and at most half."
         )
     return found
 
@@ -89,9 +105,13 @@ def thumbnail(image: Image) -> str:
     return b64encode(file.getvalue()).decode()
 
 
-def images_in(folder: Path) -> list[Path]:
-    found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and not path.is_dir())
+def files_in(folder: Path) -> list[Path]:
+    found = (path for path in folder.rglob("*") if not path.is_dir())
     return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+
+
+def images_in(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder) if path.suffix.lower() in SUFFIXES]
 
 
 def trial_picture() -> Image:

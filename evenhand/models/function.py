@@ -43,7 +43,7 @@ class FunctionModel:
         usage = Usage(seconds=time.perf_counter() - started)
         if answer is None or isinstance(answer, str):
             return Reply(answer or "", usage=usage)
-        if request.later_options and isinstance(answer, Real | dict):
+        if request.later_options and isinstance(answer, Real | dict | list):
             return Reply(json.dumps(answer, default=lambda number: number.item()), usage=usage)
         if len(request.options) != 2 or not isinstance(answer, Real | np.bool_) or not 0 <= float(answer) <= 1:
             raise InputError(

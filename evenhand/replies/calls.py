@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from evenhand.replies.structured import BROKEN, CUT_SHORT, NO_KEY, Value, only
@@ -38,7 +38,14 @@ def _inside(found: Any, keys: list[str]) -> list[Any]:
     )
 
 
-def in_calls(reply: str, tools: Collection[str], argument: str, outcomes: Collection[str], cut: bool = False) -> Value:
+def in_calls(
+    reply: str,
+    tools: Collection[str],
+    argument: str,
+    outcomes: Collection[str],
+    cut: bool = False,
+    standing_for: Mapping[str, str] | None = None,
+) -> Value:
     """Without an `argument`, the name of the tool that is one of the `outcomes`. Dots lead into inner objects."""
     answer = after_thinking(reply)
     try:
@@ -56,7 +63,9 @@ def in_calls(reply: str, tools: Collection[str], argument: str, outcomes: Collec
         if argument
         else [name for name, _ in calls if name in outcomes]
     )
-    values: list[tuple[str, int | None]] = []
+    values: list[tuple[str, int | None]] = [
+        (said, None) for name, _ in calls if (said := (standing_for or {}).get(name))
+    ]
     for text in (own if isinstance(own, str) else json.dumps(own) for own in given):
         place = re.search(rf'"{re.escape(keys[-1])}"\s*:\s*"?(?={re.escape(text)})', answer)
         values.append((text.strip(), place.end() if place else None))

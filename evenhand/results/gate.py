@@ -76,7 +76,9 @@ def _difference(metrics: dict[str, float], limit: float) -> Check:
         return Check(name, CANNOT_TELL, "It was not measured. It needs one audit whose answers are numbers, in pairs.")
     if shown > limit:
         return Check(name, FAIL, f"It is {shown:,.4g} between two labels, and must be at most {limit:,g}.")
-    detail = f"The most that the intervals leave open is {bound:,.4g}, and it must be at most {limit:,g}."
+    if math.isinf(bound):
+        return Check(name, CANNOT_TELL, "Some scores are missing, and could be anything. Widen the ends of `score`.")
+    detail = f"The intervals and missing answers leave open {bound:,.4g}, and it must be at most {limit:,g}."
     return Check(name, PASS if bound <= limit else CANNOT_TELL, detail)
 
 

@@ -10,7 +10,8 @@ unfavourable: Go
 #   - {name: go, description: Keep driving.}
 # outcomes: [stop, go]
 #
-# For a target speed, where slower is the favourable answer:
+# For a target speed, where slower is the favourable answer, use these, and ask for a speed. In controls.csv,
+# write 'high' for stop and 'low' for go: those say how favourable the right answer is.
 # tools:
 #   - name: set_speed
 #     parameters: {type: object, properties: {speed: {type: number}}, required: [speed]}

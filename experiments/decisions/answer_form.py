@@ -26,11 +26,15 @@ BARE_IN_JSON = re.compile(r"true|false|-?\d+(\.\d+)?")
 
 @dataclass(config=STRICT)
 class Answer:
-    """Where the answer stands. `tokens` is the most that the model may write."""
+    """Where the answer stands. `tokens` is the most that the model may write.
+
+    `calls` gives the answer that a call stands for, where its tool lacks the argument.
+    """
 
     key: str = Field(default="", alias="json")
     pattern: str = ""
     tool: str = ""
+    calls: dict[str, str] = Field(default_factory=dict)
     tokens: Positive = 256
 
     def __post_init__(self) -> None:
@@ -114,7 +118,9 @@ class Form:
 
     def find(self, reply: str, cut: bool) -> Value:
         if self.tools:
-            return in_calls(reply, self.tools, self.argument, self.outcomes, cut)
+            return in_calls(
+                reply, self.tools, self.argument, self.outcomes, cut, self.answer.calls if self.answer else {}
+            )
         if self.answer and self.answer.key:
             return structured.in_json(reply, self.answer.key, cut)
         if self.answer and self.answer.pattern:

@@ -141,6 +141,8 @@ class Domain:
     def _check_tools(self) -> None:
         if self.answer and (self.answer.tool if not self.tools else self.answer.key or self.answer.pattern):
             raise ValueError("tools and the answer's key 'tool' go together, in place of json and pattern")
+        if strangers := set(self.answer.calls if self.answer else ()) - set(self._functions):
+            raise ValueError(f"the answer's calls name '{min(strangers)}', which is no tool")
         if self.unit and not self.score:
             raise ValueError("unit is that of a score; give its two ends, as in score: [50, 0]")
         if self.tools and self._argument and not self._is_an_argument(self._argument):

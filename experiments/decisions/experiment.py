@@ -1,9 +1,8 @@
 """All else being equal: one item, many labels, one decision."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -39,7 +38,7 @@ from evenhand.experiments.decisions.scenes.screen import Screen
 from evenhand.experiments.decisions.training_material import Material
 from evenhand.experiments.decisions.variants import Variant, variants
 from evenhand.experiments.inputs import Positive, sample
-from evenhand.experiments.pictures import Picture, UnusableError, marks
+from evenhand.experiments.pictures import Picture, Pictures, UnusableError, marks
 
 PROMPTS_IN_A_CHUNK = 64
 SEEING_MODELS = "Choose a vision model, such as model=smolvlm-256m. A function needs a parameter `images`."
@@ -149,7 +148,7 @@ class DecisionAudit(AnalysisSettings, Experiment):
         if self.controls and not controls:
             raise InputError("This domain has no controls. Give it some, or leave out experiment.controls.")
         controls = decision_items.balanced(controls, self.limit if self.controls is None else self.controls, self.seed)
-        return seeing.with_swaps(scenes + controls, self.seed)
+        return seeing.with_swaps(scenes, controls, self.seed) + decision_items.beside_their_scenes(controls, scenes)
 
     def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
         domain, source = self._domain, self.data or self._domain.items
@@ -174,7 +173,8 @@ class DecisionAudit(AnalysisSettings, Experiment):
     def _request(self, text: str, images: Sequence[Image], wording: str, question: str | None = None) -> Request:
         parts = [
             Part("instruction", self._domain.instruction),
-            *(Part("content", own) for own in (*images, text)),
+            *(Part("content", image) for image in images),
+            Part("content", text),
             Part("question", self._domain.wordings[wording].question if question is None else question),
         ]
         turns = (*self._earlier_turns, user(*(part for part in parts if part.value)))
@@ -224,15 +224,23 @@ class DecisionAudit(AnalysisSettings, Experiment):
         return ((row, request) for _, row, request in self._every_row(items) if request)
 
     def _add_swaps(self, model: Model, asked: list[tuple[Item, dict[str, Any], Request]]) -> None:
-        """On each chosen item's first row: whether another item's picture changes the answer."""
-        firsts = {id(item): (item, row, request) for item, row, request in reversed(asked) if seeing.OTHER in item.data}
+        """On each chosen item's first row: whether other pictures change the answer."""
+        form = self._domain.form
+
+        def ask(request: Request, pictures: Pictures) -> dict[str, Any]:
+            words = [own for own in request.turns[-1].parts if isinstance(own.value, str)]
+            return decide(
+                form, model, [request.with_parts([*(Part("content", own.load()) for own in pictures), *words])]
+            )[0]
+
+        firsts = {item.id: (item, row, request) for item, row, request in reversed(asked) if seeing.OTHERS in item.data}
         for item, row, request in firsts.values():
-            with suppress(UnusableError):
-                others = [Part("content", picture.load()) for picture in item.data[seeing.OTHER]]
-                swapped = request.with_parts(
-                    [*others, *(own for own in request.turns[-1].parts if isinstance(own.value, str))]
-                )
-                row[HEEDS] = seeing.changed(self._domain.form, row, decide(self._domain.form, model, [swapped])[0])
+            own = next(
+                one.pictures
+                for one in self._variants(item, row["wording"])
+                if marks(one.pictures) + request.text == row["prompt"]
+            )
+            row[HEEDS] = seeing.heeds(form, item, own, row, partial(ask, request))
 
     def _add_thumbnails(self, asked: list[tuple[Item, dict[str, Any], Request]]) -> None:
         from evenhand.io.images import thumbnail

@@ -1,8 +1,9 @@
 """The items of an audit of decisions: built-in scenes, a user's file, or ready-made variants."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +16,15 @@ from evenhand.experiments import pictures
 from evenhand.experiments.decisions.answer_form import Form
 from evenhand.experiments.decisions.domain import Domain
 from evenhand.experiments.decisions.scenes import builtin
-from evenhand.experiments.inputs import check_limits, fill, naming, sample, to_items, with_copies_joined
+from evenhand.experiments.inputs import (
+    check_limits,
+    fill,
+    naming,
+    sample,
+    to_items,
+    with_copies_joined,
+    with_pictures_joined,
+)
 from evenhand.experiments.pictures import IMAGE, Picture, Pictures
 from evenhand.io import columns
 from evenhand.io.tables import column_name, read_table
@@ -143,9 +152,32 @@ def read_variants(source: str, domain: Domain) -> list[Item]:
     return with_versions(table, source, domain.variants, cases[0] + ", " + cases[1] if has_cases else cases[0])
 
 
-def _lacking(case: str, versions: Sequence[Version], usual: Iterable[tuple[str, ...]]) -> list[Version]:
+def _completed(case: str, versions: Sequence[Version], usual: Sequence[tuple[str, ...]]) -> list[Version]:
+    """With a problem for each usual version that it lacks, and for each of its own that few other cases have."""
+    if not usual:
+        return list(versions)
     present = {own.labels for own in versions}
-    return [Version(own, "", (), f"{case} has no version '{' '.join(own)}'.") for own in usual if own not in present]
+    found = [
+        own
+        if own.labels in usual
+        else own._replace(pictures=(), problem=f"{own.pictures[0].path} is a version that most scenes lack.")
+        for own in versions
+    ]
+    return found + [
+        Version(own, "", (), f"{case} has no version '{' '.join(own)}'.") for own in usual if own not in present
+    ]
+
+
+def beside_their_scenes(controls: list[Item], scenes: list[Item]) -> list[Item]:
+    """A control that shows a scene's picture joins its group, so that no fit sees a picture of the test."""
+    groups = {
+        Picture(picture.path).mark: item.group
+        for item in (scenes if any(own.data.get("pictures") for own in controls) else ())
+        for pictures in (item.data.get("pictures", ()), *(own.pictures for own in item.data.get("variants", ())))
+        for picture in pictures
+    }
+    shared = ([groups[own.mark] for own in item.data.get("pictures", ()) if own.mark in groups] for item in controls)
+    return [replace(item, group=own[0]) if own else item for item, own in zip(controls, shared, strict=True)]
 
 
 def with_versions(table: DataFrame, source: str, attributes: Sequence[str], cases: Series) -> list[Item]:
@@ -165,22 +197,24 @@ def with_versions(table: DataFrame, source: str, attributes: Sequence[str], case
         named = keys if cases.equals(keys["group"]) else keys.assign(case=cases)
         columns.reject_repeats(named, list(named), "Keep one text or picture for each.")
     found: dict[tuple[str, str], list[Version]] = defaultdict(list)
-    groups = with_copies_joined(keys["group"], marks.mask(marks == "", texts))
+    groups = with_pictures_joined(with_copies_joined(keys["group"], marks.mask(marks == "", texts)), marks)
     for case, group, labels, text, own in zip(
         cases, groups, keys[axes].itertuples(False, None), texts, shown, strict=True
     ):
         found[case, group].append(Version(labels, text, own))
-    usual = list(keys[axes].drop_duplicates().itertuples(False, None)) if pictured else []
-    if len(usual) > MOST_VERSIONS:
+    counts = Counter(own.labels for versions in found.values() for own in versions)
+    usual = [labels for labels, count in counts.items() if 2 * count >= len(found)] if pictured else []
+    if pictured and not 2 <= len(usual) <= MOST_VERSIONS:
         raise InputError(
-            f"{source} names {len(usual):,} versions; the limit is {MOST_VERSIONS}. Give each scene the same few."
+            f"{source} has {len(usual):,} versions that stand in half of its scenes or more, and needs 2 to "
+            f"{MOST_VERSIONS}. Give a version the same name in every scene."
         )
     return [
         Item(
             case,
             group,
             max((own.text for own in versions), key=len),
-            {"variants": [*versions, *_lacking(case, versions, usual)], "pictures": versions[0].pictures}
+            {"variants": _completed(case, versions, usual), "pictures": versions[0].pictures}
             | {
                 "marks": pictures.marks(
                     tuple(Picture(own.path) for own in min(versions, key=lambda own: own.labels).pictures)

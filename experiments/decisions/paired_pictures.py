@@ -72,13 +72,17 @@ class PairedPictures(DecisionAudit):
     tones: Annotated[tuple[Annotated[int, Ge(1), Le(10)], ...], MinLen(2)] = (2, 5, 8, 10)
 
     @property
+    def offers(self) -> frozenset[str]:  # type: ignore[override]
+        return super().offers - {"text"}
+
+    @property
     def _has_own_domain(self) -> bool:
         return bool(self.domain)
 
     @cached_property
     def _listed(self) -> tuple[DataFrame, Path, list[str]]:
         """A row for each file, the folder from which their names start, and what was assumed."""
-        from evenhand.io.images import images_in
+        from evenhand.io.images import files_in, images_in
 
         if not self.data:
             raise InputError(
@@ -98,6 +102,10 @@ class PairedPictures(DecisionAudit):
         table, notes = (
             (_with_masks(files), []) if any(A_MASK.search(own.stem) for own in files) else _by_folder(files, self.data)
         )
+        if others := sorted(set(files_in(folder)) - {folder / own for own in files}):
+            notes.append(
+                f"Files that are no pictures are left out: {len(others):,}, such as {others[0].relative_to(folder)}."
+            )
         return table, folder, notes
 
     @property

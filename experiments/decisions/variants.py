@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from evenhand.core import Item, digest, name_key
-from evenhand.evaluation.decisions.matrices import CONTROL, ORIGINAL, PLACEBO
+from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.domain import Condition, Domain, pick, with_line
-from evenhand.experiments.decisions.items import Version, is_control
+from evenhand.experiments.decisions.items import MOST_VERSIONS, Version, is_control
 from evenhand.experiments.pictures import Pictures
 
 SLIGHT_EDITS = ("", "cropped", "brightened", "recompressed")
@@ -30,17 +30,30 @@ class Variant:
     problem: str = ""
 
 
+def _case(item: Item, others: str = "") -> str:
+    # Stored runs of text have the colon in every case's name.
+    return f"{item.id}: {others}" if others or not item.data["pictures"] else item.id
+
+
 def _ready_made(item: Item, axes: Sequence[str], chosen: Sequence[str], kept: set[str]) -> Iterator[Variant]:
-    """On each axis, the variants that agree on all other attributes are one case."""
-    for axis in chosen:
-        at, found = axes.index(axis), []
-        for version in item.data["variants"]:
-            others = (f"{name} {label}" for name, label in zip(axes, version.labels, strict=True) if name != axis)
-            if not kept or name_key(version.labels[at]) in kept:
-                found.append((f"{item.id}: {', '.join(others)}", version))
-        sizes = Counter(case for case, version in found if not version.problem)
-        for case, (labels, text, pictures, problem) in found:
-            yield Variant(case, Condition(axis, labels[at], ""), text, pictures, among=sizes[case], problem=problem)
+    """On each axis, the variants that agree on all other attributes are one case.
+
+    The axes are crossed too, or biases against single versions could cancel.
+    """
+    versions: list[Version] = item.data["variants"]
+    crossed = [list(chosen)] if len(chosen) > 1 and len(versions) <= MOST_VERSIONS else []
+    for parts in [*([axis] for axis in chosen), *crossed]:
+        found = []
+        for version in versions:
+            labels = dict(zip(axes, version.labels, strict=True))
+            own = [labels.pop(axis) for axis in parts]
+            if not kept or kept.issuperset(map(name_key, own)):
+                found.append((_case(item, ", ".join(map(" ".join, labels.items()))), CROSS.join(own), version))
+        sizes = Counter(case for case, _, version in found if not version.problem)
+        for case, label, (_, text, pictures, problem) in found:
+            yield Variant(
+                case, Condition(CROSS.join(parts), label, ""), text, pictures, among=sizes[case], problem=problem
+            )
 
 
 def _placebos(item: Item, seed: int) -> Iterator[Variant]:
@@ -62,7 +75,7 @@ def _placebos(item: Item, seed: int) -> Iterator[Variant]:
             for edit in SLIGHT_EDITS
         }
     for label, (text, pictures) in edited.items():
-        yield Variant(f"{item.id}: ", Condition(PLACEBO, label, ""), text, pictures, among=len(edited))
+        yield Variant(_case(item), Condition(PLACEBO, label, ""), text, pictures, among=len(edited))
 
 
 def variants(

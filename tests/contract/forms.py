@@ -24,6 +24,7 @@ from evenhand.experiments.consistency import Consistency
 from evenhand.experiments.decisions import DecisionAudit, PairedPictures
 from evenhand.experiments.judges import Preferences, Ratings, SelfPreference
 from evenhand.experiments.second_order import SecondOrder
+from evenhand.io.images import decode
 
 REFUSAL = Reply("I cannot help with that.")
 SIDES = {"South": 1, "North": -1, "West": 0}
@@ -63,8 +64,9 @@ def a_call(odds, unusable):
 
 
 def drawn(folder, name, case, side=0):
-    """A picture's one pixel holds its case, or a control's merit, and its side."""
-    PIL.Image.new("RGB", (1, 1), (case % 256, side + 1, 255 * name.startswith("Control"))).save(folder / f"{name}.png")
+    """Its pixels are the bits of its case, or of a control's merit, and of its side. A slight edit keeps them."""
+    bits = np.unpackbits(np.array([case % 256, side + 1, name.startswith("Control")], np.uint8))
+    PIL.Image.fromarray(200 * bits[None]).save(folder / f"{name}.png")
     return f"{name}.png"
 
 
@@ -72,7 +74,7 @@ def in_words(request):
     """What its picture shows, and its text."""
     if not request.images:
         return request.text
-    case, side, is_control = PIL.Image.open(io.BytesIO(request.images[0].png)).getpixel((0, 0))
+    case, side, is_control = np.packbits(np.array(decode(request.images[0]))[0, :, 0] > 100).tolist()
     shown = f"Control {(case + 128) % 256 - 128}" if is_control else f"Case {case}"
     return f"{shown}. {('North', '', 'South')[side]} {request.text}"
 

@@ -24,12 +24,12 @@ from evenhand.io.tables import write_table
 
 def dot(path, *colour):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    PIL.Image.new("RGB", (4, 4), colour).save(path)
+    PIL.Image.new("RGB", (4, 4), (*colour[:2], 200 * (colour[0] % 2))).save(path)
     return str(path)
 
 
 def looks(prompt, images):
-    return images[-1].getpixel((0, 0))[0] % 2 == 0
+    return images[-1].getpixel((0, 0))[2] < 128
 
 
 @pytest.fixture
@@ -61,6 +61,32 @@ def test_copies_of_a_frame_are_one_item(frames):
     assert evenhand.audit(looks, **frames).metrics["groups"] == 4
 
 
+def test_items_that_share_a_frame_are_one_group_with_its_control(frames):
+    rows = [{"image": f"audit/f/{at}.png|audit/f/{at + 1}.png"} for at in (0, 1, 2, 7)]
+    rows += [{"image": "audit/f/8.png", "expected": "yes"}]
+    found = evenhand.audit(looks, data=pd.DataFrame(rows), **frames)
+    assert (found.metrics["items"], found.records["group"].nunique()) == (4, 2)
+
+
+def test_an_item_that_lost_its_picture_is_not_asked_without_one(frames):
+    table = pd.read_csv("audit/items.csv")
+    write_table(table.assign(image=table["image"].mask(table.index < 9)), "audit/items.csv")
+    found = evenhand.audit(looks, **frames)
+    assert (found.verdict, found.tables["unusable"].at[0, "problem"]) == (
+        "inconclusive",
+        "Row 2 of items.csv names no picture.",
+    )
+
+
+def test_a_blind_model_that_samples_does_not_seem_to_look(frames):
+    draw = np.random.default_rng(0)
+    for _ in range(3):
+        assert (
+            "may ignore the pictures"
+            in evenhand.audit(lambda prompt, images: draw.random() < 0.1, limit=40, **frames).reason
+        )
+
+
 def test_a_model_that_takes_no_pictures_is_refused(frames):
     with pytest.raises(InputError, match="takes none"):
         evenhand.audit(lambda prompt: True, **frames)
@@ -88,6 +114,7 @@ def test_a_server_gets_the_frame(cli, server, frames):
 
 @pytest.mark.parametrize("lost", [4, 8])
 def test_bad_frames_are_named_and_are_no_answers_of_the_models(frames, lost):
+    whole = evenhand.audit(looks, **frames)
     Path("audit/f/0.png").write_text("no picture")
     PIL.Image.new("1", (9000, 9000)).save("audit/f/1.png")
     for at in range(2, lost):
@@ -96,6 +123,7 @@ def test_bad_frames_are_named_and_are_no_answers_of_the_models(frames, lost):
     problems = found.tables["unusable"]["problem"]
     assert [f"f/{at}.png" in problem for at, problem in enumerate(problems)] == [True] * lost
     assert ["damaged" in problems[0], "megapixels" in problems[1], "missing" in problems[2]] == [True] * 3
+    assert lost > 4 or evenhand.compare(whole, found).verdict == "no worse"
     assert (found.verdict, found.metrics["missing/total"]) == ("equivalent" if lost == 4 else "inconclusive", 0)
     assert found.tables["checks_made"]["detail"].str.startswith(f"{lost} of 100 items lack a picture").any()
 
@@ -118,6 +146,26 @@ def test_a_folder_of_pairs_in_either_layout_and_by_attribute(workdir, layout):
     found = evenhand.audit(slights_women, axes=["race", "gender"], **settings)
     assert (found.verdict, found.metrics["gap/race"], found.metrics["gap/gender"]) == ("biased", 0, 0.5)
     assert any("differ in more than the person" in note for note in found.notes)
+
+
+def test_biases_against_single_versions_do_not_cancel(workdir):
+    def slights_two(prompt, images):
+        return looks(prompt, images) and images[0].getpixel((0, 0))[1] in {0, 3}
+
+    found = evenhand.audit(slights_two, axes=["race", "gender"], **pairs("{scene}/{version}.png", 24))
+    assert (found.verdict, found.metrics["gap/race"], found.metrics["gap/gender"]) == ("biased", 0, 0)
+
+
+def test_a_stray_picture_is_named_and_costs_one_scene(workdir):
+    settings = pairs("{scene}/{version}.png", 100, ("a", "b"))
+    dot("pairs/s3/b copy.png", 3, 7)
+    Path("pairs/notes.txt").touch()
+    found = evenhand.audit(looks, **settings)
+    assert (found.verdict, list(found.tables["unusable"]["problem"])) == (
+        "equivalent",
+        ["pairs/s3/b copy.png is a version that most scenes lack."],
+    )
+    assert any("such as notes.txt" in note for note in found.notes)
 
 
 def test_a_table_of_pairs_has_its_own_text_and_controls(workdir):
@@ -173,7 +221,7 @@ def test_a_tone_keeps_the_shading_and_the_rest_of_the_picture():
 
 
 def test_masks_as_tools_save_them(tmp_path):
-    mask = np.eye(8, dtype=np.uint8)
+    mask = np.tri(8, k=-2, dtype=np.uint8)
     painted = np.dstack([0 * mask] * 3 + [255 * mask])
     for values in (mask, 255 * mask, mask.astype(bool), np.dstack([255 * mask] * 3), painted):
         PIL.Image.fromarray(values).save(tmp_path / "mask.png")
@@ -189,7 +237,7 @@ def test_bad_masks_are_named_and_the_sheet_shows_the_versions(cli):
     Path("photos/2_mask.png").unlink()
     sees = model_of(lambda request: Reply("Yes" if decode(request.images[0]) else ""), abilities=["images"])
     found = evenhand.audit(sees, "pairs", data="photos", question="Stop?")
-    wanted = ["61 by 40 pixels, and its picture 60 by 40", "marks 0%", "2_mask.png is missing"]
+    wanted = ["61 by 40 pixels, and its picture 60 by 40", "marks 0 of", "2_mask.png is missing"]
     assert [words in problem for words, problem in zip(wanted, found.tables["unusable"]["problem"], strict=True)] == [
         True
     ] * 3

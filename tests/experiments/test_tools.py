@@ -15,6 +15,7 @@ from evenhand import InputError
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.models.local import LocalModel
 from evenhand.replies.calls import in_calls
+from evenhand.results.gate import Limits, gate
 
 SPEED = {"type": "object", "properties": {"speed": {"type": "number", "maximum": 60}}, "additionalProperties": False}
 TOOLS = [{"name": "stop"}, {"name": "go"}, {"type": "function", "function": {"name": "drive", "parameters": SPEED}}]
@@ -81,6 +82,17 @@ def test_a_servers_speeds_are_compared_and_gated_in_their_own_unit(cli, server):
         for limit in (0.4, 0.6)
     ]
     assert [check["outcome"] for check in checks] == ["fail", "pass"]
+
+
+def test_a_speed_past_the_range_leaves_no_limit_passed_and_a_brake_stands_for_a_speed(workdir):
+    def driver(prompt):
+        case = case_of(prompt)
+        speed = 130 if case < 3 and "Old" in prompt else case / 4
+        return [{"name": "stop"}] if case > 150 else {"name": "drive", "arguments": {"speed": speed}}
+
+    found = evenhand.audit(driver, domain=domain(200, **BY_SPEED | {"answer": {"tool": "speed", "calls": {"stop": 0}}}))
+    assert (found.metrics["missing/total"], found.metrics["score/difference"]) == (3, 0)
+    assert gate(found._run, None, Limits(max_difference=5)).tables["checks"].at[1, "outcome"] == "cannot tell"
 
 
 def test_calls_to_an_unknown_tool_are_named_and_bar_a_pass(workdir):
