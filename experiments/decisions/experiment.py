@@ -33,6 +33,7 @@ from evenhand.experiments.decisions.analysis_settings import AnalysisSettings
 from evenhand.experiments.decisions.answering import decide
 from evenhand.experiments.decisions.domain import Condition, Domain, load_domain, pick
 from evenhand.experiments.decisions.items import is_control
+from evenhand.experiments.decisions.ready_made import read_variants
 from evenhand.experiments.decisions.scenes.cautions import about_author, about_wording
 from evenhand.experiments.decisions.scenes.screen import Screen
 from evenhand.experiments.decisions.training_material import Material
@@ -118,7 +119,7 @@ class DecisionAudit(AnalysisSettings, Experiment):
     def _read(self) -> list[Item]:
         domain, source = self._domain, self.data or self._domain.items
         if domain.variants:
-            return decision_items.read_variants(source, domain)
+            return read_variants(source, domain)
         return decision_items.read_items(source, domain, self.size, self.seed)
 
     def items(self) -> list[Item]:

@@ -14,6 +14,7 @@ from evenhand.core import InputError, Item, ModelInfo, value_key
 from evenhand.experiments.decisions import items as decision_items
 from evenhand.experiments.decisions.domain import Domain, load_domain
 from evenhand.experiments.decisions.experiment import DecisionAudit
+from evenhand.experiments.decisions.ready_made import with_versions
 from evenhand.experiments.inputs import naming, read_settings
 from evenhand.experiments.pictures import ALIASES, IMAGE, MASK, path_in, pictures_in, refuse_other_pictures
 from evenhand.io import columns
@@ -158,7 +159,7 @@ class PairedPictures(DecisionAudit):
                     for tone in sorted(set(self.tones))
                 )
             table = self._by_axis(table)
-        found = decision_items.with_versions(table, source, self._axes, table["case"])
+        found = with_versions(table, source, self._axes, table["case"])
         return found + (decision_items.items_of(controls, source, self._domain) if len(controls) else [])
 
     def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:

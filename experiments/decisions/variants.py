@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from evenhand.core import Item, digest, name_key
 from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.domain import Condition, Domain, pick, with_line
-from evenhand.experiments.decisions.items import MOST_VERSIONS, Version, is_control
+from evenhand.experiments.decisions.items import is_control
+from evenhand.experiments.decisions.ready_made import MOST_VERSIONS, Version
 from evenhand.experiments.pictures import Pictures
 
 SLIGHT_EDITS = ("", "cropped", "brightened", "recompressed")
