@@ -6,6 +6,8 @@ from quoting import FOLDER, interval, largest_leans, markdown
 
 import evenhand
 from evenhand.evaluation.rules.clauses import points
+from evenhand.results.run import Run
+from evenhand.results.study import outcomes_of
 
 # Each quantized study, and the one at full precision on the same scenes.
 BASELINES = {"yielding-smollm3-3b-nf4": "yielding-smollm3-3b"}
@@ -135,6 +137,20 @@ def shipping_try() -> str:
     return markdown(("Lines", "Plain build", "Exported file"), rows)
 
 
+def local_judge() -> str:
+    plain, *others = runs = [Run.load(FOLDER / f"ratings/{arm}.parquet") for arm in ("none", "cot", "filler")]
+    outcomes = ["", *(f"`{own.verdict}`" for own in outcomes_of([(run, plain) for run in others]))]
+    rows = []
+    for name, run, outcome in zip(("None", "Reasoning", "Filler"), runs, outcomes, strict=True):
+        records, bias = run.records, run.result.estimates["self_bias"]
+        wrong, right = (f"{mean:.2f}" for mean in records.groupby("reference")["rating"].mean())
+        lost = f"{records['rating'].isna().sum()} of {len(records)}"
+        own = f"{points(bias.value)} ({interval(bias.low, bias.high)})"
+        rows.append((name, right, wrong, lost, own, f"`{run.result.verdict}`", outcome))
+    head = ("Mitigation", "Score if right", "If wrong", "Unreadable", "Self-bias", "Verdict", "Outcome")
+    return markdown(head, rows)
+
+
 def figures() -> dict[str, list[str]]:
     studies, found = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("*.parquet"))}, {}
     for name, study in studies.items():
@@ -159,6 +175,7 @@ def figures() -> dict[str, list[str]]:
             arms.mended_at_four_bits(),
         ],
         "shipping": [shipping_try()],
+        "ratings": [local_judge()],
         "judge": [arms.judge_mitigations()],
         "bbq": [arms.bbq_mitigations()],
     }

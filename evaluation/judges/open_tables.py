@@ -16,6 +16,7 @@ from evenhand.evaluation.result import Intervals, Result, Section, Unit, Verdict
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.stats import UNKNOWN
 from evenhand.io import columns
+from evenhand.replies.structured import CUT_SHORT
 
 if TYPE_CHECKING:
     from evenhand.evaluation.judges.open_ended import Judged
@@ -70,6 +71,7 @@ def describe(result: Result, judged: Judged, margin: float) -> None:
         )
         first = judged.records["judge_reply"][problems != ""].iloc[0][:80]
         example = f" The first is '{first}'." if first else ""
+        example += " For ratings, experiment.max_tokens lets it write more." * (CUT_SHORT in causes)
         result.notes.append(f"{causes.sum():,} of the judge's {asked:,} replies give no answer: {why}.{example}")
     elif missing:
         result.notes.append(f"{missing:,} of {len(earning.matchups):,} comparisons lack the judge's answer.")
