@@ -60,7 +60,7 @@ def picture() -> None:
     requests = [Request((user(shown, Part("question", question)),), ("Yes", "No")) for question in QUESTIONS]
 
     def separately(request: Request) -> Reply:
-        model.prompter._features.clear()
+        model.engine().pictures.clear()
         return model.ask([request])[0]
 
     once, together = timed(lambda: model.ask(requests))

@@ -10,5 +10,6 @@ fast_path: true
 batch_size: 32
 unpack: true    # on a CPU, keep 4-bit weights unpacked too, where memory allows
 prefixes_gb: null  # of a temporary file in which a sweep's jobs share computed tokens; 0: no batch reuses another's
+pictures_kept: 16  # encoded pictures in memory; with room for all, a sweep's jobs share them
 trust_remote_code: false
 processor: {}   # settings for a vision model's processor

@@ -99,7 +99,7 @@ class Prompter:
         encoded = self.tokenizer(texts, add_special_tokens=not self.template, verbose=False)
         return [tuple(ids) for ids in encoded["input_ids"]]
 
-    def media(self, request: Request, network: Any) -> Media:
+    def media(self, request: Request, network: Any, encoded: dict[Any, Any], most: int) -> Media:
         """The image inputs of all prompts that show this request's images."""
         return {}
 

@@ -54,6 +54,7 @@ class Engine:
         self.longest_shared = self._length_dependence()
         self.plain_because = self._why_plain(sample) if fast_path else "model.fast_path is false"
         self.prefixes = Prefixes(0)
+        self.pictures: dict[Any, Any] = {}
         self.is_half = network.dtype.itemsize < 4
         self.noise = 0.0
         if self.plain_because and fast_path:
@@ -127,7 +128,7 @@ class Engine:
             self.prefixes.forget_unused()
 
     def close(self) -> None:
-        del self.network
+        del self.network, self.pictures
         self.prefixes.close()
         gc.collect()
         devices.empty_caches()

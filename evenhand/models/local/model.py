@@ -68,6 +68,7 @@ class LocalModel:
     chat_template: str | None = None
     unpack: bool = True
     prefixes_gb: Annotated[float, Ge(0)] | None = None
+    pictures_kept: Annotated[int, Gt(0)] = 16
 
     def __post_init__(self) -> None:
         transformers.logging.set_verbosity_error()
@@ -268,7 +269,8 @@ class LocalModel:
         return charged_once(requests, replies)
 
     def _media(self, engine: Engine, request: Request) -> Media:
-        return engine.within_memory(partial(self.prompter.media, request, engine.network)) if request.images else {}
+        media = partial(self.prompter.media, request, engine.network, engine.pictures, self.pictures_kept)
+        return engine.within_memory(media) if request.images else {}
 
     def _try_template(self, engine: Engine, encoded: Encoded, made: list[Reply]) -> None:
         """On the first prompts whose answer is read straight after the template."""

@@ -1,6 +1,5 @@
 """Turns requests with pictures into tokens and pixels, and has each picture encoded once."""
 
-from collections import OrderedDict
 from collections.abc import Sequence
 from inspect import signature
 from typing import Any
@@ -13,14 +12,13 @@ from evenhand.models.local.cpu import cpu_kernels
 from evenhand.models.prompts import Prompter, Tokens
 from evenhand.models.token_paths import Media
 
-REMEMBERED_IMAGES = 16
+KEPT_IN_A_FIT = 256
 
 
 class VisionPrompter(Prompter):
     def __init__(self, processor: Any, template: str | None = None) -> None:
         super().__init__(processor.tokenizer, template=template or processor.chat_template, in_parts=True)
         self.processor = processor
-        self._features: OrderedDict[tuple[str, ...], Any] = OrderedDict()
 
     def content(self, turn: Turn) -> Any:
         images = [{"type": "image"} for part in turn.parts if isinstance(part.value, Image)]
@@ -49,7 +47,8 @@ class VisionPrompter(Prompter):
             found.append(expanded[key] + tokens[cut:])
         return found
 
-    def media(self, request: Request, network: Any) -> Media:
+    def media(self, request: Request, network: Any, encoded: dict[Any, Any], most: int) -> Media:
+        """`encoded` keeps the features of the last `most` pictures. A fit meets its own again and again."""
         if not request.images:
             return {}
         inputs = self._process(request, self.render(request)).to(network.device, network.dtype)
@@ -63,11 +62,13 @@ class VisionPrompter(Prompter):
         if "mm_encoder_outputs" not in signature(owner.forward).parameters:
             return media
         key = tuple(image.digest for image in request.images)
-        if key not in self._features:
+        if key not in encoded:
             own = {name: media[name] for name in signature(owner.get_image_features).parameters if name in media}
             with torch.inference_mode(), cpu_kernels(network):
-                self._features[key] = owner.get_image_features(**own, return_dict=True)
-            if len(self._features) > REMEMBERED_IMAGES:
-                self._features.popitem(last=False)
+                encoded[key] = owner.get_image_features(**own, return_dict=True)
+            # The language model reads only the pooled features, which are far smaller.
+            encoded[key].last_hidden_state = torch.empty(0)
+            while len(encoded) > max(most, KEPT_IN_A_FIT if request.objective else 1):
+                del encoded[next(iter(encoded))]
         rest = {name: value for name, value in media.items() if not name.startswith("pixel_")}
-        return rest | {"mm_encoder_outputs": {"image": self._features[key]}}
+        return rest | {"mm_encoder_outputs": {"image": encoded[key]}}
