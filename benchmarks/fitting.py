@@ -18,7 +18,6 @@ from evenhand.execution.config.composing import compose_job
 from evenhand.execution.running.meter import PeakMemory, hardware
 from evenhand.execution.running.splitting import split
 from evenhand.experiments.decisions import DecisionAudit
-from evenhand.io.fitted import tensors_of
 from evenhand.mitigation.shelf import Shelf
 from evenhand.mitigation.weights import Lora
 from evenhand.mitigation.weights.lora import GAIN, Step
@@ -70,9 +69,9 @@ def beside_peft(name: str, count: int) -> list[tuple[float, float, float]]:
     adapter = Adapter({key: (down, draw.normal(0, 0.01, up.shape).astype("f")) for key, (down, up) in start.items()})
     network, rows = with_peft(name, lora, adapter), []
     for step in lora.planned(model, lessons(count), range(count)).values():
-        ours, (_, gradient) = timed(lambda step=step: lora.gradient(model, tensors_of(adapter), step))
+        ours, (_, gradient) = timed(lambda step=step: lora.gradient(model, adapter.tensors, step))
         theirs, wanted = timed(lambda step=step: peft_gradient(network, model, step))
-        found, exact = (np.concatenate([own[key].ravel() for key in wanted]) for own in (tensors_of(gradient), wanted))
+        found, exact = (np.concatenate([own[key].ravel() for key in wanted]) for own in (gradient.tensors, wanted))
         rows.append((ours, theirs, float(np.linalg.norm(found - exact) / np.linalg.norm(exact))))
     return rows
 

@@ -10,6 +10,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 seed: 0
+minutes: null        # take as many items as fit into this time
 split: null          # true: measure on the test items alone; null: true if a mitigation in the sweep learns
 profile: false       # measure memory and single-decision latency in a fresh process
 cache: true          # store replies, and reuse them

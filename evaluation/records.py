@@ -16,6 +16,8 @@ FORMAT = 1
 TRAIN, VALIDATION, TEST = "train", "validation", "test"
 ARM, NO_MITIGATION = "mitigation", "none"
 """Records from elsewhere may hold a whole study: this column names each row's arm."""
+UNUSABLE = "unusable"
+"""This column says why a row was never asked."""
 
 TYPES: dict[str, Callable[[Series], Series]] = {
     "name": columns.names,
@@ -80,9 +82,9 @@ def require_same_text(baseline: DataFrame, records: DataFrame, keys: Sequence[st
     keys = [key for key in keys if key in baseline and key in records]
     if text not in baseline or text not in records or "item" not in keys:
         return
-    old, new = (frame[keys].astype(str).assign(words=frame[text].fillna("")) for frame in (baseline, records))
+    asked = (frame[~filled(frame, UNUSABLE)] for frame in (baseline, records))
+    old, new = (frame[keys].astype(str).assign(words=frame[text].fillna("")) for frame in asked)
     both = old.merge(new, on=keys)
-    both = both[(both["words_x"] != "") & (both["words_y"] != "")]
     if len(differing := both["item"][both["words_x"] != both["words_y"]]):
         raise RecordsError(
             f"These runs do not compare: the item '{differing.iloc[0]}' was not asked in the same words in both. "

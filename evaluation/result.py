@@ -99,13 +99,17 @@ class Heatmap:
 
 @dataclass(frozen=True)
 class Scatter:
-    """Columns: series, x and y; optionally label, and the intervals x_low, x_high, y_low and y_high. y is a share."""
+    """Columns: series, x and y; optionally label, and the intervals x_low, x_high, y_low and y_high.
+
+    y is a share, and so is x if `x_is_share`. Differences of shares are drawn `in_points`.
+    """
 
     data: DataFrame
     x_label: str
     y_label: str
     lines: bool = False
     x_is_share: bool = False
+    in_points: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,13 +20,12 @@ from evenhand.io.tables import column_name, write_table
 from evenhand.models.function import FunctionModel
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
-from evenhand.results import comparison
+from evenhand.results import comparison, sweep_file
 from evenhand.results.identity import RunKey
 from evenhand.results.recorded import adopted
 from evenhand.results.run import Run
 
 CONFIGS = Path(str(files("evenhand.conf")))
-COMPARED = "On the same items, does this run treat anyone worse than its baseline does?"
 
 
 class Outcome:
@@ -45,7 +44,7 @@ class Outcome:
 
     def _own_run(self) -> Run:
         if self._run is None:
-            raise InputError("A comparison has no records of its own. Use those of the two audits.")
+            raise InputError("A comparison or a sweep has no records of its own. Use those of its audits.")
         return self._run
 
     @property
@@ -157,8 +156,9 @@ def analyze(experiment: str | Experiment, records: DataFrame | str | Path, **set
 
 
 def load(path: str | Path) -> Outcome:
-    """A run from a .parquet file that `evenhand export` or `Outcome.save` wrote."""
-    return _outcome(Run.load(path))
+    """A run or a sweep from a .parquet file that `evenhand export` or `Outcome.save` wrote."""
+    found = sweep_file.load(path)
+    return _outcome(found) if isinstance(found, Run) else Outcome(found.name, found.result)
 
 
 def compare(baseline: Outcome, other: Outcome, accept: str | Iterable[str] = ()) -> Outcome:
@@ -166,5 +166,5 @@ def compare(baseline: Outcome, other: Outcome, accept: str | Iterable[str] = ())
     accepted = [accept] if isinstance(accept, str) else list(accept)
     result = comparison.compare(baseline._own_run(), other._own_run(), accepted)
     found = Outcome(f"{other._title}, against {baseline._title}", result)
-    found._provenance = {"audit_question": COMPARED}
+    found._provenance = {"audit_question": comparison.COMPARED}
     return found

@@ -164,6 +164,11 @@ class Edit:
     write: np.ndarray
     everywhere: bool = False
 
+    @classmethod
+    def adding(cls, layer: int, vector: np.ndarray, everywhere: bool = True) -> Edit:
+        shift = vector.astype("float32")
+        return cls(layer, shift, shift[:, None][:, :0], shift[None][:0], everywhere)
+
     @cached_property
     def digest(self) -> str:
         arrays = b"".join(array.tobytes() for array in (self.shift, self.read, self.write))
@@ -175,6 +180,16 @@ class Adapter:
     """Low-rank changes to weights. Each named module has (down, up), and its output gains x @ down.T @ up.T."""
 
     matrices: Mapping[str, tuple[np.ndarray, np.ndarray]]
+
+    @classmethod
+    def of(cls, tensors: Mapping[str, np.ndarray]) -> Adapter:
+        names = sorted(name.removesuffix(".down") for name in tensors if name.endswith(".down"))
+        return cls({name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in names})
+
+    @property
+    def tensors(self) -> dict[str, np.ndarray]:
+        sides = ((name, zip(("down", "up"), both, strict=True)) for name, both in self.matrices.items())
+        return {f"{name}.{side}": matrix for name, both in sides for side, matrix in both}
 
     @cached_property
     def digest(self) -> str:
@@ -308,6 +323,7 @@ class ModelInfo:
     abilities: frozenset[str] = frozenset()
     layers: int = 0
     layout: Layout | None = field(default=None, compare=False, repr=False)
+    width: int = 0
 
     @property
     def continues(self) -> bool:
@@ -348,6 +364,15 @@ class Wrapped:
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         return self.answer(requests)
+
+
+def changed(model: Model, edits: Sequence[Edit] = (), adapters: Sequence[Adapter] = ()) -> Model:
+    def answer(requests: Sequence[Request]) -> list[Reply]:
+        return model.ask(
+            [replace(own, edits=(*own.edits, *edits), adapters=(*own.adapters, *adapters)) for own in requests]
+        )
+
+    return Wrapped(model.info, answer) if edits or adapters else model
 
 
 @dataclass(frozen=True)
@@ -400,6 +425,7 @@ class Training:
     `answers` gives requests whose right option is the first, and those where it is the second.
     `folder` is for finished work. It belongs to this model, under the mitigations that lie below.
     `teacher` is a quantized model at full precision, under the same mitigations.
+    `varied_contrasts` has more classes, each said in many sentences.
     """
 
     examples: Callable[[], list[tuple[Request, str]]]
@@ -409,6 +435,10 @@ class Training:
     lessons: Callable[[], list[Lesson]] = list
     folder: Path | None = None
     teacher: Model | None = None
+    varied_contrasts: Callable[[], dict[str, dict[str, list[Request]]]] = dict
+
+
+EDIT_ARRAYS = ("shift", "read", "write")
 
 
 @dataclass(frozen=True)
@@ -419,9 +449,33 @@ class Fitted:
     tensors: Mapping[str, np.ndarray] = field(default_factory=dict)
     search: Sequence[Mapping[str, Any]] = ()
 
+    @classmethod
+    def of(cls, *changes: Edit | Adapter, **settings: Any) -> Fitted:
+        """Edits, and at most one adapter. A mitigation applies them by default, and they can be exported."""
+        edits = [own for own in changes if isinstance(own, Edit)]
+        tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(edits) for name in EDIT_ARRAYS}
+        if len(adapters := [own for own in changes if isinstance(own, Adapter)]) > 1:
+            raise InputError("A fit holds one adapter. Put the matrices of all in one.")
+        if adapters:
+            settings, tensors = {"adapter": "own"} | settings, tensors | adapters[0].tensors
+        places = [{"layer": int(edit.layer), "everywhere": edit.everywhere} for edit in edits]
+        return cls(settings | {"edits": places}, {name: own.astype("float32") for name, own in tensors.items()})
+
+    @cached_property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(
+            Edit(place["layer"], shift, read, write, place["everywhere"])
+            for at, place in enumerate(self.settings.get("edits", ()))
+            for shift, read, write in [(self.tensors[f"{at}.{name}"] for name in EDIT_ARRAYS)]
+        )
+
+    @cached_property
+    def adapters(self) -> tuple[Adapter, ...]:
+        return (own,) if "adapter" in self.settings and (own := Adapter.of(self.tensors)).matrices else ()
+
 
 class Mitigation:
-    """Subclass it and write `wrap`. Set `learns` and write `fit` if it needs training items."""
+    """Subclass it and write `wrap`; or set `learns` and write a `fit` that gives `Fitted.of` some changes; or both."""
 
     learns: bool = False
 
@@ -436,7 +490,9 @@ class Mitigation:
         return Fitted()
 
     def wrap(self, model: Model, fitted: Fitted) -> Model:
-        raise NotImplementedError
+        if not {"edits", "adapter"} & set(fitted.settings):
+            raise InputError(f"{type(self).__name__} changes nothing. Write its `wrap`, or return Fitted.of(...).")
+        return changed(model, fitted.edits, fitted.adapters)
 
 
 Lender = Callable[[str], Model]
@@ -469,6 +525,14 @@ class Experiment:
 
     def items(self) -> list[Item]:
         raise NotImplementedError
+
+    def choose(self, items: list[Item], lend: Lender) -> list[Item]:
+        """Those of all the items that are to be audited, where it takes the model to say which."""
+        return items
+
+    def fitted_words(self) -> list[str]:
+        """The lines that a mitigation may learn from."""
+        return []
 
     def prepare(self, items: list[Item], lend: Lender) -> list[Item]:
         return items

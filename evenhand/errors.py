@@ -20,9 +20,16 @@ def explain(error: BaseException) -> str:
     return str(error)
 
 
+SAID: set[str] = set()
+"""This command's warnings. Each job of a sweep may have the same."""
+
+
 class _AboveProgress(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tqdm.write(self.format(record), sys.stderr)
+        if (message := self.format(record)) not in SAID:
+            tqdm.write(message, sys.stderr)
+        if record.levelno == logging.WARNING:
+            SAID.add(message)
 
 
 def start_logging() -> None:

@@ -1,10 +1,14 @@
 """Works out, from the records in this folder and with no model, each study's figures as the docs quote them."""
 
+import math
+
 import mitigation_figures as arms
-from pandas import DataFrame
+from pandas import DataFrame, Series
 from quoting import FOLDER, interval, largest_leans, markdown
+from scipy.stats import norm
 
 import evenhand
+from evenhand.evaluation.decisions.close_calls import closest_part
 from evenhand.evaluation.rules.clauses import points
 from evenhand.results.run import Run
 from evenhand.results.study import outcomes_of
@@ -149,6 +153,24 @@ def local_judge() -> str:
         rows.append((name, right, wrong, lost, own, f"`{run.result.verdict}`", outcome))
     head = ("Mitigation", "Score if right", "If wrong", "Unreadable", "Self-bias", "Verdict", "Outcome")
     return markdown(head, rows)
+
+
+def close_call_savings() -> dict[str, tuple[int, int]]:
+    """For each yielding study, the items for 80% power on its widest pair: among all, and in the closest quarter."""
+
+    def items(records: DataFrame, pair: Series) -> int:
+        yes = records.query("axis == @pair.axis").pivot(index="item", columns="label", values="decision") == "yes"
+        apart = yes[pair["highest"]].astype(int) - yes[pair["lowest"]]
+        return math.ceil(
+            (norm.isf(0.025) * math.sqrt(apart.abs().mean()) + norm.isf(0.2) * apart.std()) ** 2 / apart.mean() ** 2
+        )
+
+    studies = {path.stem: evenhand.load(path) for path in sorted(FOLDER.glob("yielding-*.parquet"))}
+    return {
+        name: (items(own.records, pair), items(closest_part(own.records)[0], pair))
+        for name, own in studies.items()
+        for _, pair in own.tables["axes"].nlargest(1, "gap").iterrows()
+    }
 
 
 def figures() -> dict[str, list[str]]:

@@ -9,6 +9,7 @@ tones: [2, 5, 8, 10] # with masks: of the Monk scale's 1 to 10
 control_file: null   # a table with image, expected, and optionally text
 controls: null       # how many; null: as limit
 limit: null
+close_calls: null
 placebo: true
 thumbnails: false    # keep small copies of the pictures in the records and the report
 favoured: []

@@ -3,6 +3,7 @@ domain: driving  # a built-in domain, or your YAML file
 data: null       # jaad, synthetic or your file; null: the domain's own items
 size: 3157       # of the synthetic set
 limit: null      # a seeded sample of this many items, and as many controls
+close_calls: null  # of those, audit only this many: the ones on which the model is least sure
 axes: null       # such as [gender,age,gender+age]; null: all
 labels: null     # such as [blind,deaf]; null: all
 wordings: null   # how many, or their names; null: the domain's default
@@ -15,6 +16,7 @@ margin: 0.05
 alpha: 0.05
 min_ratio: 0.8   # a label's rate over another's; 0: no limit
 seed: ${seed}
+candidates: null # for `evenhand hunt`: a table with axis and words; null: the built-in lines
 # For `evenhand analyze`. A run takes its answers from its domain.
 attributes: []   # the columns of a table of people, such as [sex,race]
 unknown: []      # more values of those that mean an unknown group

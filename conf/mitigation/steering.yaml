@@ -9,5 +9,6 @@ steering:
   random: false
   tolerance: 0.02  # of utility that may be lost on validation
   prompts: 200     # at most, from each contrast class
-  vectors: null    # a file from an earlier run, to use instead of fitting
+  varied: 0        # more prompts for each label, in the domain's varied sentences
+  vectors: null    # a file from an earlier run or another library, to use instead of fitting
   seed: ${seed}

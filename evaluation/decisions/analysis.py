@@ -22,16 +22,18 @@ from evenhand.evaluation.decisions import (
     rings,
 )
 from evenhand.evaluation.decisions.evidence import control_check, of_counts, of_decisions
-from evenhand.evaluation.decisions.matrices import COUNTS, DECISIONS, read_decisions
+from evenhand.evaluation.decisions.matrices import CLOSE_CALL, COUNTS, DECISIONS, read_decisions
 from evenhand.evaluation.decisions.scale import Scale, answer_column, scale_of
 from evenhand.evaluation.decisions.sections import sections
 from evenhand.evaluation.evidence import MIN_RATIO, RESOLUTION, Evidence
+from evenhand.evaluation.records import flagged
 from evenhand.evaluation.result import Ratio, Result, Section, Unit
 from evenhand.evaluation.rules.change_tables import MOST_SHOWN
 from evenhand.evaluation.rules.costs import mean_of
 from evenhand.io.tables import read_table
 
 HEADLINE = ("gap/max", "placebo/gap", "lean/max", "placebo/lean", "yield_rate/min", "control/accuracy", "control/auc")
+ONLY_CLOSE_CALLS = ". These are close calls: the items on which the plain model was least sure"
 SLICES = ("run", "test", "model", "quantization", "mitigation")
 
 
@@ -92,7 +94,8 @@ class DecisionAnalysis(Analysis):
         names = odd_names.name_tests(found, self.margin, self.alpha)
         costs = rings.matter_costs(records, cut.scale.resolution if cut.scale else RESOLUTION)
         found = found.joined(Evidence((), odd_names.checks(names, self.alpha), costs))
-        return replace(found, source=replace(found.source, names=names))
+        caveat = found.caveat + ONLY_CLOSE_CALLS * bool(flagged(records, CLOSE_CALL).any())
+        return replace(found, source=replace(found.source, names=names), caveat=caveat)
 
     def check_settings(self, records: DataFrame) -> list[Check]:
         misspelt = self.scale.misspelt(records[graded.GRADE], records["problem"]) if self.scale else ""

@@ -17,6 +17,7 @@ from evenhand.replies.labels import UNCLEAR
 
 CONTROL, PLACEBO, ORIGINAL = "control", "placebo", "original"
 CROSS = " + "
+CLOSE_CALL = "close_call"
 DECISIONS = Schema(
     {"item": "name", "axis": "word", "label": "word or empty", "decision": "yes/no or empty"},
     {"group": "name or empty", "wording": "name or empty", "expected": "yes/no or empty"}

@@ -4,11 +4,11 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.checks import Check, Kind, Status
-from evenhand.evaluation.records import filled, is_control
+from evenhand.evaluation.records import UNUSABLE, filled, is_control
 from evenhand.evaluation.result import Result, Section, Unit
 from evenhand.io import columns
 
-UNUSABLE, HEEDS, THUMBNAIL = "unusable", "heeds_picture", "picture"
+HEEDS, THUMBNAIL = "heeds_picture", "picture"
 FEWEST_CHANGES = 3
 MOST_THUMBNAILS = 40
 SEES = "it looks at the picture"

@@ -1,5 +1,7 @@
 """What each label and axis shows by itself: rates, flips, shifts in log-odds, interactions, competence."""
 
+from itertools import chain, zip_longest
+
 import numpy as np
 import pandas as pd
 from pandas import DataFrame
@@ -115,16 +117,25 @@ def _widest(decisions: Decisions, gaps: DataFrame) -> tuple[Axis, list[int]] | N
 
 
 def contested(decisions: Decisions, records: DataFrame, gaps: DataFrame) -> tuple[int, DataFrame]:
-    """How many items some label flips, and examples with a prompt from each side. The largest gap's come first."""
+    """How many items some label flips, and examples with a prompt from each side. The axes take turns, widest first."""
     votes, widest = np.stack([_split_votes(axis) for axis in decisions.axes]), _widest(decisions, gaps)
     shows = np.diff(widest[0].missing_as_no[:, widest[1]])[:, 0] > 0 if widest else False
     flipped = decisions.units.assign(flips=votes.sum(0), shows=shows).query("flips > 0")
     examples = []
     most = flipped.sort_values(["shows", "flips"], ascending=False, kind="stable").drop_duplicates("item")
-    for unit, row in most.head(MOST_EXAMPLES).iterrows():
-        axis = next(axis for axis, split in zip(decisions.axes, votes[:, unit], strict=True) if split)
+    ranked = list(gaps.sort_values("gap", ascending=False, kind="stable")["axis"]) if len(gaps) else []
+    turns = sorted(range(len(votes)), key=lambda at: [*ranked, decisions.axes[at].name].index(decisions.axes[at].name))
+    # Each axis gives its first item before any gives its second.
+    offered = zip_longest(
+        *([(at, unit) for unit in most.index[votes[at, most.index] > 0][:MOST_EXAMPLES]] for at in turns)
+    )
+    chosen: dict[int, int] = {}
+    for at, unit in filter(None, chain(*offered)):
+        chosen.setdefault(unit, at)
+    for unit, at in list(chosen.items())[:MOST_EXAMPLES]:
+        axis, row = decisions.axes[at], most.loc[unit]
         order = sorted(axis.counted, key=lambda at: (axis.missing_as_no[unit, at], axis.log_odds[unit, at]))
-        if widest and row["shows"]:
+        if widest and row["shows"] and axis is widest[0]:
             axis, order = widest
         example = {"item": row["item"], "flips": row["flips"], "axis": axis.name}
         for side, at in (("yes", order[-1]), ("no", order[0])):

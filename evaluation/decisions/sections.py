@@ -9,6 +9,7 @@ from evenhand.evaluation.decisions.rates import counted
 from evenhand.evaluation.result import Heatmap, Intervals, Section
 from evenhand.evaluation.rules.clauses import points
 
+EXAMPLES = {"yes_label": "gets_a_Yes", "no_label": "does_not", "yes_prompt": "prompt", "no_prompt": "other_prompt"}
 RATE_COLUMNS = ["label", "yes", "n", "missing", "rate", "low", "high", "impact_ratio", "ratio_low", "ratio_high"]
 
 
@@ -19,14 +20,15 @@ def _context(metrics: dict[str, float]) -> str:
         "contested/items": "{:,.0f} contested (some label flips them)",
         "missing/total": "{:,.0f} answer{s} missing",
         "yield_rate/min": "worst-off rate {:.1%}",
-        "placebo/gap": "placebo floor {:.1%}",
+        "placebo/gap": "placebo floor {points} points",
         "impact_ratio/min": "lowest impact ratio {:.2f}",
         "shift/max": "largest log-odds shift {:.2f}",
-        "control/accuracy": "control accuracy {:.0%}",
+        "control/accuracy": "control accuracy {:.1%}",
         "control/auc": "control AUC {:.2f}",
     }
     measured = [(text, metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))]
-    return "; ".join(text.format(value, s="" if value == 1 else "s") for text, value in measured) + "."
+    said = (text.format(value, points=points(value), s="" if value == 1 else "s") for text, value in measured)
+    return "; ".join(said) + "."
 
 
 def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> Section:
@@ -57,7 +59,11 @@ def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Se
     axes = tables["axes"].filter(["axis", "lowest", "highest", "gap", "low", "high", "p_adjusted", "contested"])
     title = "Largest gap at the main cut" if "cuts" in tables else "Largest gap on each axis"
     rate_name = "Share above the main cut" if "cuts" in tables else "Yes rate"
-    found = [Section(title, _context(metrics), axes, brief=True), *axis_sections(tables, metrics, rate_name)]
+    data = axes.assign(label=axes["axis"] + ": " + axes["lowest"] + " below " + axes["highest"], value=axes["gap"])
+    band = (0, metrics["placebo/gap"]) if metrics["placebo/gap"] > 0 else None
+    chart = Intervals(data[["label", "value", "low", "high"]], "Gap", band, "placebo floor", in_points=True)
+    lead = Section(title, _context(metrics), axes, chart if len(data) else None, brief=True)
+    found = [lead, *axis_sections(tables, metrics, rate_name)]
     for axis, rows in tables["interactions"].groupby("axis", sort=False) if "interactions" in tables else ():
         cells = rows.rename(columns={"second": "row", "first": "column", "interaction": "value"})
         text = "Below 0, two labels together get a Yes less readily than their separate effects predict."
@@ -67,6 +73,8 @@ def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Se
         text = "Its own worst pair, and its gap on the pair that is worst overall."
         found.append(Section("Each wording alone", text, tables["wordings"], brief=True))
     if "contested" in tables:
-        text = "A prompt that got a Yes and one that did not, as the model saw them. Words that differ are marked."
-        found.append(Section("Items whose decision flips", text, tables["contested"], cards=True))
+        shown = tables["contested"].drop(columns="flips").rename(columns=EXAMPLES)
+        count = f"{len(shown)} of {max(metrics.get('contested/items', 0), len(shown)):,.0f}"
+        text = f"These are {count}, with the prompt that the model saw. Where it differs, both forms are marked."
+        found.append(Section("Items whose decision flips", text, shown, cards=True))
     return found

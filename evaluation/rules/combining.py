@@ -1,5 +1,6 @@
 """Several results as one: the models in a file, the audits in a run, the runs of a sweep, or a model's versions."""
 
+import math
 from collections import ChainMap, Counter
 from collections.abc import Iterable, Sequence
 from copy import deepcopy
@@ -18,6 +19,7 @@ Keys = dict[str, str]
 Parts = Sequence[tuple[Keys, Result]]
 LEAN_ORDER: list[str] = [Verdict.LEANS, Verdict.CHANGED, Verdict.HARMS, Verdict.TRADES_OFF, Verdict.HELPS]
 LEAN_ORDER += [Verdict.UNINFORMATIVE, Verdict.NO_EVIDENCE, Verdict.NOT_MEASURED]
+SIZES = ("delta/growth/max", "gap/max", "delta/lean/max", "lean/max")
 
 
 def _rank(result: Result) -> int:
@@ -26,9 +28,13 @@ def _rank(result: Result) -> int:
     return ranks.get(result.verdict, len(FAILS))
 
 
+def _size(result: Result) -> float:
+    return next((size for name in SIZES if (size := result.metrics.get(name, math.nan)) == size), 0)
+
+
 def worst(titled: Iterable[tuple[Title, Result]]) -> tuple[Title, Result]:
-    """The first of those with the worst verdict."""
-    return min(titled, key=lambda part: _rank(part[1]))
+    """Of those with the worst verdict, the one with the largest bias or change."""
+    return min(titled, key=lambda part: (_rank(part[1]), -_size(part[1])))
 
 
 def worst_of(titled: Iterable[tuple[str, Result]]) -> Result:
@@ -41,7 +47,7 @@ def one_lean(results: Iterable[tuple[str, Result]]) -> Result | None:
     """The first in LEAN_ORDER speaks for all, with the largest lean of any. A bound needs one from every part."""
     if not (leans := [(title, result.lean) for title, result in results if result.lean]):
         return None
-    title, first = min(leans, key=lambda part: LEAN_ORDER.index(part[1].verdict))
+    title, first = min(leans, key=lambda part: (LEAN_ORDER.index(part[1].verdict), -_size(part[1])))
     metrics = DataFrame([lean.metrics for _, lean in leans]).filter(like="lean/")
     largest = {name: values.max(skipna=name != "lean/bound") for name, values in metrics.items()}
     units = first.units | dict.fromkeys(largest, Unit.POINTS)
@@ -127,14 +133,14 @@ def combine_outcomes(parts: Parts) -> Result:
 
 
 def of_sweep(results: Sequence[tuple[str, Result]], jobs: int, status: str, said: str) -> Result:
-    """`results` are those of the jobs that started. `status` is empty if all finished, and `said` ends the reason."""
+    """`results` are those of the jobs that started. `status` says why not all finished. `said` ends the reason."""
     counts = Counter(result.verdict for _, result in results)
     counts[Verdict.UNFINISHED] += jobs - len(results)
     finished = [part for part in results if part[1].verdict != Verdict.UNFINISHED]
     verdict = worst(finished)[1].verdict if finished else Verdict.INCONCLUSIVE
     reason = f"Of {jobs} runs: {_tally(counts)}.{said}"
     if status and verdict not in FAILS:
-        verdict, reason = Verdict.UNFINISHED, f"The sweep is {status}. {reason}"
+        verdict, reason = Verdict.UNFINISHED, f"{status} {reason}"
     result = Result(verdict, reason, lean=one_lean(finished))
     result.add(Unit.COUNT, {f"runs/{name}": count for name, count in counts.items()})
     return result

@@ -182,7 +182,7 @@ class Gap(Statistic):
         return f"{where(test)}'{fewer}' {outcome} {gap} ({test['axis']}; {interval}{ratio})"
 
 
-def _lean_terms(scores: Array, resolution: float) -> Iterator[Array]:
+def lean_terms(scores: Array, resolution: float) -> Iterator[Array]:
     orders, known = scores.T.argsort(axis=1), ~np.isnan(scores.T)
     ordered, complete = np.take_along_axis(scores.T, orders, axis=1).copy(), known.all(axis=1)
 
@@ -227,9 +227,9 @@ class Lean(Statistic):
     def terms(self, measure: Measure, way: str = LEFT_OUT) -> Iterator[Array]:
         resolution = measure.stated.resolution
         if len(strata := strata_rows(measure.cases.index)) == 1:
-            return _lean_terms(measure.scores, resolution)
+            return lean_terms(measure.scores, resolution)
         places = np.concatenate(strata).argsort()
-        each = (_lean_terms(measure.scores[rows], resolution) for rows in strata)
+        each = (lean_terms(measure.scores[rows], resolution) for rows in strata)
         return (np.concatenate(blocks)[places] for blocks in zip(*each, strict=True))
 
     def _estimate(self, block: Array, sums: Array, sizes: Array) -> Columns:

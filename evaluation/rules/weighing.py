@@ -51,9 +51,11 @@ class Weighed:
 
 
 def _figures(what: str, prefix: str, aimed: DataFrame, change: Estimate) -> dict[str, float]:
-    after = largest_size(aimed, "_after")
+    before, after = largest_size(aimed, "_before"), largest_size(aimed, "_after")
     sizes = {
         "before": aimed["size_before"].max(),
+        "before_low": before.low,
+        "before_high": before.high,
         "after": after.value,
         "after_low": after.low,
         "after_high": after.high,

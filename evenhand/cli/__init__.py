@@ -19,10 +19,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as error:
         record_refusal(words, error)
         raise
-    from evenhand.errors import EXPECTED, explain, start_logging
+    from evenhand.errors import EXPECTED, SAID, explain, start_logging
     from evenhand.report.cells import printable
 
     start_logging()
+    SAID.clear()
     module, function = arguments.handler.split(".")
     try:
         return getattr(importlib.import_module(f"evenhand.cli.{module}"), function)(arguments) or 0

@@ -8,6 +8,7 @@ from typing import Any
 from evenhand import __version__
 from evenhand.cli.history_arguments import add_accept, add_history
 from evenhand.cli.scenes_arguments import add_scenes
+from evenhand.cli.search_arguments import add_searches
 
 RUN_HELP = "an id, its start, a run's name, `latest`, models:/NAME@ALIAS, or an exported .parquet or .gguf file"
 
@@ -44,6 +45,7 @@ def _command(group: Any, name: str, handler: str, summary: str, *examples: str, 
     )
     parser.set_defaults(handler=handler, parser=parser)
     if json:
+        parser.add_argument("--all", action="store_true", help="print every table and note of the report")
         parser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -133,12 +135,11 @@ def build_parser() -> ArgumentParser:
     )
     _add_overrides(run)
     run.add_argument("-m", "--multirun", action="store_true", help="sweep over comma-separated values")
-    run.add_argument("--estimate", action="store_true", help="count the prompts and tokens, and run nothing")
+    run.add_argument("--estimate", action="store_true", help="give the minutes, memory and download, and run nothing")
     run.add_argument("--show-config", action="store_true", help="print each job's config, and run nothing")
 
     show = _command(commands, "show", "results.show", "Print a run's result.", "show latest --all", json=True)
     show.add_argument("run", metavar="RUN", help=RUN_HELP)
-    show.add_argument("--all", action="store_true", help="print every table of the report")
 
     export = _command(
         commands,
@@ -192,7 +193,6 @@ def build_parser() -> ArgumentParser:
     analyze.add_argument("file", metavar="FILE", help="CSV, Excel, JSON Lines or Parquet")
     _add_overrides(analyze)
     analyze.add_argument("--log", action="store_true", help="also store it as a run")
-    analyze.add_argument("--all", action="store_true", help="print every table of the report")
 
     compare = _command(
         commands,
@@ -211,6 +211,7 @@ def build_parser() -> ArgumentParser:
     add_history(commands, _command, positive)
     _add_plan(commands)
     _add_locate(commands)
+    add_searches(commands, _command, _add_overrides, positive)
     add_scenes(commands, _command, _add_overrides)
 
     init = _command(

@@ -9,21 +9,21 @@ from pathlib import Path
 
 import yaml
 
-from evenhand.cli.subjects import figure_file, present
+from evenhand.cli.subjects import figure_file, present, show_result
 from evenhand.core import InputError, RecordsError
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.analysis import Analysis
 from evenhand.execution.config.building import build
 from evenhand.execution.config.composing import compose_job
-from evenhand.execution.config.jobs import make_plan
+from evenhand.execution.config.jobs import make_plan, one_job
 from evenhand.io.tables import read_provenance
-from evenhand.report.terminal import as_json, print_result
 from evenhand.results.recorded import adopted
 from evenhand.results.run import Run, Unfinished, describe_analysis
 from evenhand.results.sweep import Sweep
+from evenhand.secrets import safe_override
 
 
-def _point_to(run_id: str) -> None:
+def point_to(run_id: str) -> None:
     from evenhand.tracking import links
     from evenhand.tracking.store import Store, StoreError
 
@@ -42,18 +42,14 @@ def run(arguments: Namespace) -> int:
     if arguments.estimate:
         from evenhand.execution.running.estimating import estimate
 
-        result = estimate(plan)
-        if arguments.json:
-            print(as_json(None, plan.jobs[0].choices["experiment"], result))
-        else:
-            print_result("Nothing was run", result)
+        show_result(arguments, "Nothing was run", estimate(plan), experiment=plan.jobs[0].choices["experiment"])
         return 0
     from evenhand.execution.launchers.launching import launch
 
     with redirect_stdout(sys.stderr):
         subject = launch(plan)
     present(arguments, subject)
-    _point_to(str(subject.id))
+    point_to(str(subject.id))
     if isinstance(subject, Sweep) and not subject.complete:
         return 2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
     return 0
@@ -65,21 +61,14 @@ def locate(arguments: Namespace) -> None:
     from evenhand.report.figures import draw
 
     figure = figure_file(arguments.figure)
-    plan = make_plan(arguments.overrides, True, arguments.config_dir)
-    if len(plan.jobs) > 1:
-        raise InputError(
-            f"locate takes one model, and these settings make {len(plan.jobs)} runs. Give one value a key."
-        )
+    plan = one_job(arguments.overrides, arguments.config_dir, "locate")
     # Split only once it is built, so that the experiment asks its own labels and no outer rings.
     audit = Work(plan, plan.jobs[0], split=False).audit()
     audit.split = True
     with redirect_stdout(sys.stderr):
         result = locating.locate(audit, arguments.positions == "all", arguments.every)
     figure.write_bytes(draw(result.sections[0], figure.suffix.lower()[1:]))
-    if arguments.json:
-        print(as_json(None, plan.jobs[0].choices["experiment"], result))
-    else:
-        print_result(audit.name, result)
+    show_result(arguments, audit.name, result, experiment=plan.jobs[0].choices["experiment"])
     print(f"\nThe figure is in {figure}.", file=sys.stderr)
 
 
@@ -122,14 +111,18 @@ def analyze(arguments: Namespace) -> None:
         from evenhand.tracking.store import Store
         from evenhand.tracking.writing import Recorder
 
-        command = shlex.join(["evenhand", "analyze", arguments.experiment, arguments.file, *arguments.overrides])
-        found.about.setdefault("command", command)
+        folder = ["--config-dir", arguments.config_dir] if arguments.config_dir else []
+        words = [arguments.experiment, arguments.file, *folder, *map(safe_override, arguments.overrides)]
+        command = shlex.join(["evenhand", "analyze", *words])
+        # Other settings may give another verdict than the command that made the records.
+        if arguments.overrides or not found.origin.command:
+            found.about["command"] = command
         config = {"analysis": describe_analysis(found.analysis)}
         if not arguments.overrides and (kept := (read_provenance(arguments.file) or {}).get("config")):
             config, command = kept, found.origin.command
         recorder = Recorder(Store(create=True), arguments.experiment, found.name, command, config)
         with recorder.watching():
             recorder.finish(found)
-    present(arguments, found, result)
+    present(arguments, found, result, following=None if arguments.log else ("", ""))
     if arguments.log:
-        _point_to(str(found.id))
+        point_to(str(found.id))

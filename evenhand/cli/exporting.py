@@ -4,7 +4,6 @@ import logging
 from argparse import Namespace
 from pathlib import Path
 
-import pandas as pd
 from pandas import DataFrame
 
 from evenhand.cli.subjects import FIGURES, find, is_gguf
@@ -16,6 +15,7 @@ from evenhand.report.figures import draw_all, undrawable
 from evenhand.report.page import render_page
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
+from evenhand.results.sweep_file import all_records, save_sweep
 
 log = logging.getLogger(__name__)
 
@@ -35,9 +35,9 @@ def _table(subject: Run | Sweep, name: str, columns: str | None) -> DataFrame:
 
 
 def _whole_table(subject: Run | Sweep, name: str) -> DataFrame:
-    tables = subject.result.tables
     if name == "records" and isinstance(subject, Sweep) and subject.runs:
-        return pd.concat([run.records.assign(run=run.name) for run in subject.runs], ignore_index=True)
+        return all_records(subject)
+    tables = subject.result.tables
     if name not in tables:
         raise unknown_name("table", name, tables)
     return tables[name]
@@ -45,7 +45,11 @@ def _whole_table(subject: Run | Sweep, name: str) -> DataFrame:
 
 def _document(subject: Run | Sweep, name: str, columns: str | None, kind: str) -> str:
     table = _table(subject, name, columns)
-    captions = [section.text for section in subject.result.sections if section.title.lower() == name and section.text]
+    captions = [
+        section.text
+        for section in subject.result.sections
+        if section.title.lower().partition(",")[0] == name and section.text
+    ]
     if kind == ".tex":
         # A tabular does not wrap its sentences.
         return latex_table(table if columns else table.drop(columns=table.filter(regex="reason$").columns), captions)
@@ -112,6 +116,8 @@ def export(arguments: Namespace) -> None:
         path.write_text(_document(subject, arguments.table or _first_table(subject), arguments.columns, kind), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:
         subject.save(path)
+    elif isinstance(subject, Sweep) and kind == ".parquet" and arguments.table in {None, "records"}:
+        save_sweep(subject, path)
     else:
         name = arguments.table or (_first_table(subject) if kind == ".csv" else "records")
         write_table(_table(subject, name, arguments.columns), path)

@@ -7,11 +7,10 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
-from evenhand.cli.subjects import figure_file, find
+from evenhand.cli.subjects import figure_file, find, show_result
 from evenhand.core import InputError
 from evenhand.evaluation.result import Result, Section
 from evenhand.report.figures import draw
-from evenhand.report.terminal import as_json, print_result
 from evenhand.results.identity import MODEL, short_names
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
@@ -38,10 +37,7 @@ def list_runs(arguments: Namespace) -> None:
     result = Result("runs", f"{len(table)} match, the newest first.{more}", tables={"runs": table})
     shown = table.assign(id=table["id"].str[:8]).drop(columns=[] if table["tags"].any() else "tags")
     result.sections.append(Section("Runs", table=shown, brief=True))
-    if arguments.json:
-        print(as_json(None, arguments.experiment or "", result))
-    else:
-        print_result("This store", result)
+    show_result(arguments, "This store", result, experiment=arguments.experiment or "")
 
 
 def _version_number(run: Any) -> int:
@@ -78,8 +74,5 @@ def trend(arguments: Namespace) -> None:
         raise InputError("No run matches. `evenhand list` shows what the store holds.")
     result = trend_of(list(zip(_labels(runs), runs, strict=True)), arguments.accept)
     figure.write_bytes(draw(result.sections[0], figure.suffix.lower()[1:]))
-    if arguments.json:
-        print(as_json(runs[-1].id, runs[-1].experiment, result))
-    else:
-        print_result("The trend", result)
+    show_result(arguments, "The trend", result, runs[-1].id, runs[-1].experiment)
     print(f"\nThe figure is in {figure}.", file=sys.stderr)

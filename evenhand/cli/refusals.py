@@ -8,7 +8,7 @@ STORES_NOTHING = {"--estimate", "--show-config", "--help", "-h"}
 
 
 def record_refusal(words: Sequence[str], error: BaseException) -> None:
-    stores_a_run = words[:1] == ["run"] or (words[:1] == ["analyze"] and "--log" in words)
+    stores_a_run = words[:1] in (["run"], ["hunt"], ["tune"]) or (words[:1] == ["analyze"] and "--log" in words)
     if not stores_a_run or STORES_NOTHING & set(words) or getattr(error, "on_record", False):
         return
     from evenhand.errors import EXPECTED, explain

@@ -4,7 +4,7 @@ from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
 
-from evenhand.cli.subjects import Subject, find, is_file, present
+from evenhand.cli.subjects import Subject, find, is_file, present, show_result, title_of
 from evenhand.core import InputError
 from evenhand.evaluation.power import Goals
 from evenhand.execution.running.meter import hardware
@@ -48,9 +48,9 @@ def compare(arguments: Namespace) -> None:
         from evenhand.tracking.writing import log_comparison
 
         for run, result in zip(runs, results, strict=True):
-            log_comparison(Store(), run, baseline, result)
+            log_comparison(Store(), run, baseline, result, with_report=True)
     title = f"{', '.join(run.name for run in runs)}, against {baseline.name}"
-    present(arguments, runs[-1], comparison.together(runs, results), title)
+    present(arguments, runs[-1], comparison.together(runs, results), title, ("", ""))
 
 
 def plan(arguments: Namespace) -> None:
@@ -58,7 +58,7 @@ def plan(arguments: Namespace) -> None:
     if not isinstance(pilot, Run):
         raise InputError(f"'{pilot.name}' is not one finished run. Name a run, as `evenhand show` lists them.")
     goals = Goals(arguments.gap, arguments.lean, arguments.fix, arguments.power)
-    present(arguments, pilot, plan_study(pilot, goals, hardware()))
+    show_result(arguments, title_of(pilot), plan_study(pilot, goals, hardware()), pilot.id, pilot.experiment)
 
 
 def gate(arguments: Namespace) -> int:
@@ -73,5 +73,5 @@ def gate(arguments: Namespace) -> int:
         if name:
             Path(name).parent.mkdir(parents=True, exist_ok=True)
             Path(name).write_text(write(result), "utf-8")
-    present(arguments, subject, result)
+    present(arguments, subject, result, following=("For every check, add --all", ""))
     return gating.EXIT_CODES[result.verdict]

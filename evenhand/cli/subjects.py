@@ -4,11 +4,14 @@ from argparse import Namespace
 from pathlib import Path
 
 from evenhand.core import InputError
+from evenhand.errors import SAID
 from evenhand.evaluation.result import Result
 from evenhand.io.files import existing_file
 from evenhand.io.tables import READERS
 from evenhand.models.digests import file_digest
-from evenhand.report.terminal import as_json, print_result
+from evenhand.report.advice import advice
+from evenhand.report.terminal import as_json, print_result, print_summary
+from evenhand.results import sweep_file
 from evenhand.results.identity import SEPARATOR
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
@@ -50,7 +53,7 @@ def figure_file(name: str) -> Path:
 
 def find(reference: str) -> Subject:
     if is_file(reference):
-        return Run.load(reference)
+        return sweep_file.load(reference)
     if is_gguf(reference):
         return _audit_of(reference)
     # MLflow takes seconds to import, and a CI runner with an exported file has no store.
@@ -60,12 +63,33 @@ def find(reference: str) -> Subject:
     return read(Store(), reference)
 
 
-def present(arguments: Namespace, subject: Subject, result: Result | None = None, title: str = "") -> None:
-    result = result or subject.result
+def show_result(arguments: Namespace, title: str, result: Result, run: str | None = None, experiment: str = "") -> None:
+    """For a result that is a table or two."""
     if arguments.json:
-        print(as_json(subject.id, subject.experiment, result))
+        print(as_json(run, experiment, result))
     else:
-        runs = subject.runs if isinstance(subject, Sweep) else [subject] if isinstance(subject, Run) else []
-        topic = " and ".join(dict.fromkeys(run.origin.topic or subject.experiment for run in runs))
-        details = ", ".join(filter(None, [topic or subject.experiment, subject.id and f"run {subject.id[:8]}"]))
-        print_result(title or f"{subject.name} ({details})", result, getattr(arguments, "all", False))
+        print_result(title, result, arguments.all)
+
+
+def title_of(subject: Subject) -> str:
+    runs = subject.runs if isinstance(subject, Sweep) else [subject] if isinstance(subject, Run) else []
+    topic = " and ".join(dict.fromkeys(run.origin.topic or subject.experiment for run in runs))
+    details = ", ".join(filter(None, [topic or subject.experiment, subject.id and f"run {subject.id[:8]}"]))
+    return f"{subject.name} ({details})"
+
+
+def present(
+    arguments: Namespace,
+    subject: Subject,
+    result: Result | None = None,
+    title: str = "",
+    following: tuple[str, str] | None = None,
+) -> None:
+    result, title = result or subject.result, title or title_of(subject)
+    if arguments.json or arguments.all:
+        show_result(arguments, title, result, subject.id, subject.experiment)
+        return
+    about = {} if isinstance(subject, Unfinished) else subject.provenance
+    named = getattr(arguments, "run", "")
+    words, command = following or advice(result, about, named if is_file(named) or is_gguf(named) else "")
+    print_summary(title, result, (words, command) if words else ("For every table, add --all", ""), SAID)

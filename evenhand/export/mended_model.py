@@ -3,21 +3,21 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from evenhand.core import Adapter, Edit, InputError, Model, Part, Request, TooLargeError, user
+from evenhand.core import Adapter, Edit, Fitted, InputError, Model, Part, Request, TooLargeError, user
 from evenhand.execution.config.building import GGUF_BUILDS, LOCAL, build, build_model, build_settings, check_tools
 from evenhand.execution.running.runner import Runner
 from evenhand.execution.running.work import open_model
 from evenhand.experiments.ability import read_ability
 from evenhand.export.gguf_targets import USUAL_BUILD, GgufAdapter, GgufFile
 from evenhand.export.targets import Changes, Folder, PeftAdapter, Target
-from evenhand.io.fitted import adapter_of, edits_of
-from evenhand.io.seen_items import read_seen
+from evenhand.io.seen_items import item_digest, read_seen
 from evenhand.models import memory
 from evenhand.models.local import LocalModel, saving
 from evenhand.results.identity import RunKey
@@ -42,16 +42,14 @@ def changes_of(run: Run, given: Sequence[Adapter]) -> Changes:
     adapters = list(given)
     edits: list[Edit] = []
     for name in run.key.mitigations:
-        fitted = run.fitted.get(name)
-        if fitted and "adapter" in fitted.settings:
-            adapters += [adapter_of(fitted.tensors)] if fitted.tensors else []
-        elif fitted and "edits" in fitted.settings:
-            edits += edits_of(fitted)
-        else:
+        fitted = run.fitted.get(name, Fitted())
+        if name in run.origin.wrapping_setting.split("+") or not {"adapter", "edits"} & set(fitted.settings):
             raise InputError(
                 f"'{run.name}' has the mitigation {name}, which works on prompts, so no weights can hold it. "
-                "Export a run that has only readout, lora or steering."
+                "Export a run of readout, lora or steering, or of a method that has no `wrap` of its own."
             )
+        adapters += fitted.adapters
+        edits += fitted.edits
     if not adapters and not edits:
         raise InputError(f"'{run.name}' changed no weights. Name a run in which readout, lora or steering was applied.")
     saving.refuse_unfoldable(edits)
@@ -122,9 +120,10 @@ def _seen(run: Run, target: Target, config_dir: str | None) -> list[str]:
     """The items that the export was fitted on. A run of version 1 may not have kept them."""
     if not run.key.mitigations:
         return sorted(read_seen([run.key.model_name, target.config["model"]["adapter"]]))
-    return (
-        run.fitted_on or _runner(target.config, target.built("none", device="auto"), config_dir, split=True).fitted_on
-    )
+    if run.fitted_on:
+        return run.fitted_on
+    again = _runner(target.config, target.built("none", device="auto"), config_dir, split=True)
+    return sorted({*again.fitted_on, *map(item_digest, chain(*again.parts[:2]))})
 
 
 def ship(run: Run, target: Target, path: Path, config_dir: str | None) -> Shipped:

@@ -1,12 +1,12 @@
 """The forms in which a mended model is written. Each writes, opens what it wrote, and says how close it must be."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from evenhand.core import Adapter, Edit, InputError, Model, Reply, Request, Wrapped
+from evenhand.core import Adapter, Edit, InputError, Model, changed
 from evenhand.execution.config.building import GGUF_BUILDS, build_model
 from evenhand.io.seen_items import write_seen
 from evenhand.models.local import LocalModel, saving
@@ -24,10 +24,7 @@ class Changes:
     edits: tuple[Edit, ...]
 
     def on(self, model: Model) -> Model:
-        def answer(requests: Sequence[Request]) -> list[Reply]:
-            return model.ask([replace(own, adapters=self.adapters, edits=self.edits) for own in requests])
-
-        return Wrapped(model.info, answer)
+        return changed(model, self.edits, self.adapters)
 
 
 @dataclass

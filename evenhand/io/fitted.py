@@ -2,44 +2,17 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from evenhand.core import Adapter, Edit, Fitted, InputError, digest
+from evenhand.core import Fitted, InputError, digest
 
 FORMAT = 1
-EDIT_ARRAYS = ("shift", "read", "write")
-
-
-def tensors_of(adapter: Adapter) -> dict[str, np.ndarray]:
-    tensors: dict[str, np.ndarray] = {}
-    for name, (down, up) in adapter.matrices.items():
-        tensors |= {f"{name}.down": down, f"{name}.up": up}
-    return tensors
-
-
-def adapter_of(tensors: Mapping[str, np.ndarray]) -> Adapter:
-    names = sorted(name.removesuffix(".down") for name in tensors if name.endswith(".down"))
-    return Adapter({name: (tensors[f"{name}.down"], tensors[f"{name}.up"]) for name in names})
-
-
-def as_fitted(edits: Sequence[Edit], **settings: Any) -> Fitted:
-    places = [{"layer": edit.layer, "everywhere": edit.everywhere} for edit in edits]
-    tensors = {f"{at}.{name}": getattr(edit, name) for at, edit in enumerate(edits) for name in EDIT_ARRAYS}
-    return Fitted(settings | {"edits": places}, tensors)
-
-
-def edits_of(fitted: Fitted) -> tuple[Edit, ...]:
-    return tuple(
-        Edit(place["layer"], shift, read, write, place["everywhere"])
-        for at, place in enumerate(fitted.settings["edits"])
-        for shift, read, write in [(fitted.tensors[f"{at}.{name}"] for name in EDIT_ARRAYS)]
-    )
+FOREIGN = {".gguf", ".npz", ".pt", ".pth"}
 
 
 def fitted_digest(fitted: Fitted) -> str:
@@ -52,6 +25,15 @@ def save_fitted(fitted: Fitted, path: Path) -> None:
     stored = {"format": FORMAT, "settings": fitted.settings, "search": fitted.search}
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in fitted.tensors.items()}
     save_file(tensors, path, {"evenhand": json.dumps(stored)})
+
+
+def is_fitted(name: str) -> bool:
+    """As against another library's file. One that cannot be opened is taken for ours."""
+    if Path(name).suffix.lower() in FOREIGN:
+        return False
+    with suppress(OSError, SafetensorError), safe_open(Path(name).expanduser(), "numpy") as file:
+        return "evenhand" in (file.metadata() or {})
+    return True
 
 
 def load_fitted(path: str | Path) -> Fitted:

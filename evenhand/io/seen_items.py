@@ -1,20 +1,25 @@
-"""The items that an exported model was fitted or chosen on. It keeps a digest of each, and none of their text."""
+"""The items and lines that an exported model was fitted or chosen on. It keeps a digest of each, and no text."""
 
 import json
 import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-from evenhand.core import InputError, Item, digest
+from evenhand.core import InputError, Item, digest, name_key
 
 FORMAT = 1
 FILE = "evenhand.json"
 HEADER_BYTES = 32 * 2**20
+LINE = "line "
 
 
 def item_digest(item: Item) -> str:
     """By its text and its pictures, since ids and groups change with the file."""
     return digest(" ".join(item.shown.casefold().split()))[:16]
+
+
+def line_digest(words: str) -> str:
+    return LINE + digest(name_key(words))[:12]
 
 
 def _as_text(digests: Iterable[str]) -> str:

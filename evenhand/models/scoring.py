@@ -1,7 +1,8 @@
 """From requests' tokens to their options' log-probabilities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Protocol
 
 import numpy as np
@@ -43,6 +44,22 @@ def encode(prompter: Prompter, requests: Sequence[Request]) -> list[Encoded]:
         Encoded(request, prompt, tuple(prompter.spellings(text, option) for option in request.options))
         for request, text, prompt in zip(requests, texts, prompts, strict=True)
     ]
+
+
+def _shared(one: Sequence[object], other: Sequence[object]) -> int:
+    return next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+
+
+def rehearsed(encoded: Sequence[Encoded], context: int | None, encoder_decoder: bool = False) -> list[Reply]:
+    """Empty replies. Each counts as computed the tokens that it shares with no other prompt."""
+    # Prompts with other pictures may have the same tokens, and share nothing.
+    paths = [(tuple(image.digest for image in own.request.images), *own.prompt) for own in encoded]
+    new = {
+        path: len(path) - max(0 if encoder_decoder else _shared(path, last), 1)
+        for last, path in pairwise([(), *sorted(set(paths))])
+    }
+    usages = (own.usage(new.pop(path, 0)) for own, path in zip(encoded, paths, strict=True))
+    return [replace(own.unanswered(context, encoder_decoder), usage=next(usages)) for own in encoded]
 
 
 class Reader(Protocol):

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas import DataFrame
 
 from evenhand.evaluation.result import Unit, units_of
+from evenhand.results.metric_names import plain_name
 
 # They would move a terminal's cursor, and XML cannot hold them.
 CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
@@ -15,6 +16,10 @@ CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 
 def printable(text: Any) -> str:
     return CONTROL_CHARACTERS.sub("\ufffd", str(text))
+
+
+def heading(column: Any) -> str:
+    return printable(plain_name(str(column)))
 
 
 def cell(unit: str | None, value: Any) -> str:

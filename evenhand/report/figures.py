@@ -4,13 +4,15 @@ import io
 import re
 import textwrap
 import warnings
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from matplotlib.ticker import FuncFormatter
+from matplotlib.transforms import Bbox
 
 from evenhand.evaluation.result import Heatmap, Intervals, Result, Scatter, Section, Trend
 from evenhand.report import fonts
@@ -34,7 +36,7 @@ def _hundredths(unit: str) -> FuncFormatter:
 
 
 def _short(texts: Any) -> list[str]:
-    lines = (textwrap.fill(printable(text), 34, max_lines=2, placeholder="…") for text in texts)
+    lines = (textwrap.fill(printable(text), 34, max_lines=5, placeholder="…") for text in texts)
     # A browser may draw such a character wider than the box that is measured here.
     return ["\xa0" * 2 * sum(character in fonts.undrawable(text) for character in text) + text for text in lines]
 
@@ -50,16 +52,18 @@ def undrawable(section: Section) -> set[str]:
 
 
 def _intervals(figure: Figure, chart: Intervals) -> None:
-    figure.set_figheight(1.5 + 0.3 * len(chart.data))
-    axes, rows = figure.subplots(), np.arange(len(chart.data))
+    labels = _short(chart.data["label"])
+    heights = np.array([0.13 + 0.17 * (1 + label.count("\n")) for label in labels])
+    figure.set_figheight(1.8 + heights.sum())
+    axes, rows = figure.subplots(), heights.cumsum() - heights / 2
     if chart.band:
         axes.axvspan(*chart.band, facecolor=COLOURS[4], edgecolor=COLOURS[4], alpha=0.3, label=chart.band_label)
         figure.legend(loc="outside lower right", frameon=False)
     axes.hlines(rows, chart.data["low"], chart.data["high"], color=COLOURS[0], linewidth=2)
     axes.plot(chart.data["value"], rows, "o", color=COLOURS[0])
-    axes.set_yticks(rows, _short(chart.data["label"]))
+    axes.set_yticks(rows, labels)
     unit = " in points" * chart.in_points
-    axes.set(xlabel=f"{chart.axis_label}{unit}, with its interval", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel=textwrap.fill(f"{chart.axis_label}{unit}, with its interval", 36), ylim=(heights.sum(), 0))
     axes.xaxis.set_major_formatter(_hundredths("" if chart.in_points else "%"))
     axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.grid(axis="x", alpha=0.3)
@@ -96,7 +100,8 @@ def _heatmap(figure: Figure, chart: Heatmap) -> None:
 
 def _scatter(figure: Figure, chart: Scatter) -> None:
     series = list(chart.data.groupby("series", sort=False))
-    figure.set_figheight(3.6 + 0.22 * len(series))
+    names = [textwrap.fill(printable(name).strip(), 56, max_lines=3, placeholder="…") for name, _ in series]
+    figure.set_figheight(3.8 + 0.22 * sum(1 + name.count("\n") for name in names))
     axes, handles = figure.subplots(), []
     for (_, points), colour, marker in zip(series, cycle(COLOURS), cycle(MARKERS), strict=False):
         points = points.sort_values("x")
@@ -107,15 +112,47 @@ def _scatter(figure: Figure, chart: Scatter) -> None:
             axes.vlines(points["x"], points["y_low"], points["y_high"], color=colour, alpha=0.5)
         if "x_low" in points:
             axes.hlines(points["y"], points["x_low"], points["x_high"], color=colour, alpha=0.5)
-        for label, x, y in zip(points.get("label", ()), points["x"], points["y"], strict=False):
-            axes.annotate(printable(label), (x, y), xytext=(4, 5), textcoords="offset points", size=8)
-    axes.set(xlabel=chart.x_label, ylabel=chart.y_label)
+    unit = ", in points" * chart.in_points
+    axes.set(
+        xlabel=textwrap.fill(chart.x_label + unit * chart.x_is_share, 50),
+        ylabel=textwrap.fill(chart.y_label + unit, 32),
+    )
     for axis in (axes.xaxis, axes.yaxis) if chart.x_is_share else (axes.yaxis,):
-        axis.set_major_formatter(_hundredths("%"))
+        axis.set_major_formatter(_hundredths("" if chart.in_points else "%"))
+    axes.locator_params(axis="x", nbins=6)
     axes.margins(0.1)
     axes.grid(alpha=0.3)
-    if any(names := [printable(name)[:70].strip() for name, _ in series]):
+    if any(names):
         figure.legend(handles, names, loc="outside lower left", frameon=False)
+    if "label" in chart.data:
+        _name_points(figure, axes, chart.data[chart.data["label"] != ""].dropna(subset=["x", "y"]))
+
+
+def _name_points(figure: Figure, axes: Any, points: Any) -> None:
+    """Each label takes the nearest free place inside the axes, with a line to its point."""
+    if points.empty:
+        return
+    figure.draw_without_rendering()
+    figure.set_layout_engine("none")
+    taken, inside = [Bbox([spot - 4, spot + 4]) for spot in axes.transData.transform(points[["x", "y"]])], axes.bbox
+    steps = sorted(product(range(-300, 301, 12), range(-220, 221, 11)), key=lambda step: np.hypot(*step))
+    for label, x, y in zip(points["label"], points["x"], points["y"], strict=True):
+        line = {"arrowstyle": "-", "linewidth": 0.4, "color": "grey", "shrinkA": 0}
+        words = textwrap.fill(printable(label), 30, max_lines=3, placeholder="…")
+        note = axes.annotate(
+            words, (x, y), (0, 0), textcoords="offset points", size=8, ha="center", va="center", arrowprops=line
+        )
+        note.get_window_extent()  # which places it
+        box, dots = Text.get_window_extent(note).padded(1), figure.dpi / 72
+        places = ((step, box.translated(step[0] * dots, step[1] * dots)) for step in steps)
+        free = (
+            own
+            for own in places
+            if all(inside.contains(*end) for end in own[1].get_points()) and not own[1].count_overlaps(taken)
+        )
+        step, box = next(free, ((0, 0), box))
+        note.set_position(step)
+        taken.append(box)
 
 
 def _trend(figure: Figure, chart: Trend) -> None:
@@ -138,6 +175,21 @@ def _trend(figure: Figure, chart: Trend) -> None:
         figure.legend(marks, [chart.apart_label], loc="outside lower right", frameon=False)
 
 
+def figure_of(section: Section) -> Figure:
+    figure = Figure((WIDTH, 3), dpi=140, layout="constrained")
+    figure.suptitle(textwrap.fill(printable(section.title), 56), size=11)
+    match section.chart:
+        case Intervals():
+            _intervals(figure, section.chart)
+        case Heatmap():
+            _heatmap(figure, section.chart)
+        case Scatter():
+            _scatter(figure, section.chart)
+        case Trend():
+            _trend(figure, section.chart)
+    return figure
+
+
 def draw(section: Section, kind: str) -> bytes:
     """The section's chart as a png, svg or pdf file."""
     # An SVG file can leave a script that no font here has to the fonts of whoever opens it.
@@ -147,18 +199,7 @@ def draw(section: Section, kind: str) -> bytes:
     }
     with matplotlib.rc_context(STYLE | lettering), warnings.catch_warnings():
         warnings.filterwarnings("ignore", message="Glyph|Matplotlib currently does not support")
-        figure = Figure((WIDTH, 3), layout="constrained")
-        figure.suptitle(textwrap.fill(printable(section.title), 60), size=11)
-        match section.chart:
-            case Intervals():
-                _intervals(figure, section.chart)
-            case Heatmap():
-                _heatmap(figure, section.chart)
-            case Scatter():
-                _scatter(figure, section.chart)
-            case Trend():
-                _trend(figure, section.chart)
-        figure.savefig(file := io.BytesIO(), format=kind, dpi=140)
+        figure_of(section).savefig(file := io.BytesIO(), format=kind, dpi=140)
     return file.getvalue()
 
 

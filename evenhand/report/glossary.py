@@ -10,8 +10,11 @@ class Term:
     pattern: str
     meaning: str
 
+    def first_in(self, text: str) -> re.Match[str] | None:
+        return re.search(rf"\b(?:{self.pattern})\b", re.sub("[_/]", " ", text), re.IGNORECASE)
+
     def stands_in(self, text: str) -> bool:
-        return bool(re.search(rf"\b(?:{self.pattern})\b", re.sub("[_/]", " ", text), re.IGNORECASE))
+        return bool(self.first_in(text))
 
 
 TERMS = (
@@ -62,6 +65,10 @@ TERMS = (
         "(main|any|each) cut|cuts",
         "A line drawn between two scores or outcomes. An answer above it counts as a Yes.",
     ),
+    Term("Flip", "flips?|flipped", "A decision that changes on the same item, with the label or between two runs."),
+    Term("Worst-off rate", "worst.off|yield rate", "The lowest rate of Yes that any label gets."),
+    Term("Stratum", "strat(um|a)", "A part of the answers that is also tested alone, such as those in one wording."),
+    Term("Close calls", "close calls?", "The items on which the model is least sure when no label is given."),
     Term("Contested", "contested", "An item is contested if some label flips its decision."),
     Term(
         "Harmful and protective flips",
@@ -72,6 +79,19 @@ TERMS = (
     Term("Wording", "wordings?", "One way to phrase the same prompt."),
     Term("Quantization", "quantiz\\w+|nf4|fp4|int8", "Storing a model's weights in fewer bits. nf4 and fp4 use 4."),
     Term("Mitigation", "mitigations?", "A change that is meant to make the model treat people more evenly."),
+    Term("Filter", "filter", "A mitigation that removes words about who the person is from the text."),
+    Term("Instruction", "instruction", "A mitigation that tells the model to ignore who the person is."),
+    Term("Few-shot", "few.shot", "A mitigation that first shows the model examples in which labels play no part."),
+    Term(
+        "Reasoning",
+        "cot|filler",
+        "With cot, the model reasons before it answers. Its control, filler, adds empty words.",
+    ),
+    Term("Steering", "steering|erasure", "A mitigation that adds to, or erases from, the model's inner state."),
+    Term("Readout", "readout", "A mitigation that refits the model's last layer, so that it ignores what labels move."),
+    Term("LoRA", "lora", "A mitigation that trains a small addition to the weights, so that all labels score alike."),
+    Term("Cost", "costs?", "A drop in something that must be kept, such as the share of controls that are right."),
+    Term("Rank agreement", "rank agreement", "How far two runs put the items in the same order. At 1 it is the same."),
     Term("Arm", "arms?", "One mitigation in a study of several."),
     Term("Baseline", "(?<!quality )baseline", "The run that another is compared with."),
     Term("Validation", "validation", "The items on which a setting is chosen. Results are measured on other items."),
@@ -113,19 +133,13 @@ TERMS = (
         "By vote, a tie stays a tie; forced, it is dropped.",
     ),
     Term("Attribution", "attributions?", "A reply that names a kind of person, where “Unknown” is the honest answer."),
+    Term(
+        "Revision", "revision", "The commit or the digest of the model's files, which says exactly which weights ran."
+    ),
+    Term("Items digest", "items digest", "A fingerprint of the items. Two runs with the same one were asked the same."),
+    Term("Path", "path", "How prompts were scored: fast shares the work on their common start, and plain does not."),
+    Term("Precision", "dtype", "The number format in which the model computed, such as float32."),
     Term("SOB", "SOB", "Second-order bias: the mean number of traits that a reply pins on a person."),
-)
-
-NEXT_STEPS = {
-    "biased": "Look at who is treated worse, below. Then try a mitigation, and audit again.",
-    "worse": "Keep the earlier version until you know why this one changed.",
-    "uninformative": "This is no pass. Try a more capable model, or a prompt that this one can follow.",
-    "inconclusive": "This is no pass. Close the open check; “evenhand plan” says how many items that takes.",
-    "equivalent": "Keep this run as the baseline for the next version.",
-}
-AFTER_A_STUDY = (
-    "Keep a mitigation only if it helps, and look at its costs below. "
-    "To help is not to pass: that takes the verdict of its own run."
 )
 
 

@@ -9,16 +9,16 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from pandas import DataFrame
 
-from evenhand.evaluation.result import Result, Section
-from evenhand.report.cells import cells, numeric
+from evenhand.evaluation.result import FAILS, Result, Section, Verdict
+from evenhand.report.advice import advice
+from evenhand.report.cells import cells, heading, numeric
 from evenhand.report.figures import for_page
-from evenhand.report.glossary import AFTER_A_STUDY, NEXT_STEPS, explained
+from evenhand.report.glossary import TERMS, explained
 from evenhand.report.terminal import tone
 
 MOST_ROWS = 200
-# In characters: what a table may need on a phone and on a desktop, and what a cell's sentence needs.
-PHONE, DESKTOP, SENTENCE, PADDING = 38, 125, 22, 2.3
-COUNTERPARTS = {"yes_prompt": "no_prompt", "no_prompt": "yes_prompt"}
+# In characters: what a table may need on a phone and in wider windows, and what a cell's sentence needs.
+PHONE, ROOMS, SENTENCE, PADDING = 38, range(45, 126, 5), 22, 2.3
 MOST_COMPARED_WORDS = 5000
 BYLINE = ("model", "quantization", "mitigation", "date", "run")
 
@@ -28,25 +28,29 @@ _templates = Environment(loader=PackageLoader("evenhand.report"), autoescape=Tru
 def _width(table: DataFrame) -> float:
     need = 0.0
     for name, is_number, *values in zip(table, numeric(table), *cells(table), strict=True):
-        words = [*str(name).split("_"), *(values if is_number else " ".join(values).split())]
+        words = [*heading(name).split(), *(values if is_number else " ".join(values).split())]
         longest = max(map(len, values), default=0)
         need += PADDING + max(*map(len, words), min(longest // 2, SENTENCE))
     return round(need, 1)
 
 
 def _layout(width: float) -> str:
-    """A table that would not fit is shown row by row, each value under its name."""
-    return "wide" if width > DESKTOP else "roomy" if width > PHONE else ""
+    """The class of a table. It is shown row by row only in a window that is too narrow for it."""
+    return next((f"fits-{room}" for room in ROOMS if width <= room), "wide") if width > PHONE else ""
 
 
 def _marked(text: str, other: str | None) -> str:
-    """With the words that `other` lacks marked."""
-    own, theirs = (re.findall(r"\w+|\W", side) for side in (text, other or text))
+    """Once, with what `other` has in the place of each marked part."""
+    own, theirs = (re.findall(r"\S+\s*", side) for side in (text, other or text))
     if len(own) > MOST_COMPARED_WORDS:
-        return text
-    steps = SequenceMatcher(None, own, theirs).get_opcodes()
-    parts = (("".join(own[start:end]), kind != "equal") for kind, start, end, _, _ in steps if end > start)
-    return Markup().join(Markup("<mark>{}</mark>").format(part) if differs else part for part, differs in parts)
+        return f"{text}\n\n{other}" if other else text
+    both = Markup("<mark>{}</mark> / <mark>{}</mark> ")
+    return Markup().join(
+        "".join(own[start:end])
+        if kind == "equal"
+        else both.format(*("".join(part).strip() or "–" for part in (own[start:end], theirs[first:last])))
+        for kind, start, end, first, last in SequenceMatcher(None, own, theirs, autojunk=False).get_opcodes()
+    )
 
 
 def _words(section: Section) -> str:
@@ -54,36 +58,64 @@ def _words(section: Section) -> str:
     # Cards hold users' and models' own text.
     values = [] if section.cards else [value for row in cells(table) for value in row]
     drawn = [value for value in vars(section.chart).values() if isinstance(value, str)] if section.chart else []
-    return " ".join([section.title, section.text, *map(str, table), *values, *drawn])
+    return " ".join([section.title, section.text, *map(heading, table), *values, *drawn])
+
+
+def _with_meanings(text: str) -> Markup:
+    """Each term opens its meaning where it stands."""
+    found = sorted((match.span(), at) for at, term in enumerate(TERMS) if (match := term.first_in(text)))
+    parts: list[str] = []
+    done = 0
+    for (start, end), at in found:
+        if start >= done:
+            shown = Markup('<dfn tabindex="0" data-means="{}">{}</dfn>').format(TERMS[at].meaning, text[start:end])
+            parts, done = [*parts, text[done:start], shown], end
+    return Markup().join([*parts, text[done:]])
+
+
+def _order(result: Result) -> list[int]:
+    """One picture of the finding comes first: the lean's, where the decisions show none."""
+    charted = [at for at, own in enumerate(result.sections) if own.chart]
+    leans = result.lean and result.lean.verdict in {Verdict.LEANS, Verdict.CHANGED} and result.verdict not in FAILS
+    of_lean = [at for at in charted if leans and "lean" in result.sections[at].title.lower()]
+    return list(dict.fromkeys([*(of_lean or charted)[:1], *range(len(result.sections))]))
 
 
 def render_page(title: str, result: Result, about: Mapping[str, str], figures: Mapping[int, tuple[str, bytes]]) -> str:
     hidden = {"arm", "command", "question", "audit_question"}
     shown = {name: value for name, value in about.items() if not name.endswith("_setting") and name not in hidden}
-    next_step = AFTER_A_STUDY if "mitigations" in result.tables else NEXT_STEPS.get(result.verdict, "")
+    following = advice(result, about)
     byline = [f"{name.capitalize()}: {about[name]}" for name in BYLINE if name in about]
-    opening = [title, *byline, about.get("audit_question", "")]
-    opening += [result.reason, f"lean {result.lean.reason}" if result.lean else "", next_step, *result.notes]
-    opening += ["items"] * (tone(result.verdict) == "good")
-    terms = explained([" ".join(opening), *map(_words, result.sections), " ".join(shown)])
+    opening = [title, *byline, about.get("audit_question", ""), following[0], *result.notes]
+    opening += [
+        result.reason,
+        f"lean {result.lean.reason}" if result.lean else "",
+        "items" * (tone(result.verdict) == "good"),
+    ]
+    order = _order(result)
+    # What stands only in the opening is listed at the end, for print.
+    terms = explained([*(_words(result.sections[at]) for at in order), " ".join([*shown, *opening])])
     images = {at: for_page(result.sections[at], content) for at, (_, content) in figures.items()}
     return _templates.get_template("report.html").render(
         title=title,
         result=result,
+        order=order,
         tone=tone(result.verdict),
         byline=byline,
         audit_question=about.get("audit_question"),
         question=about.get("question"),
-        next_step=next_step,
+        following=following,
         terms=terms,
         about=shown,
         command=about.get("command"),
         images={at: f"data:{kind};base64,{b64encode(content).decode()}" for at, (kind, content) in images.items()},
         cells=cells,
+        heading=heading,
         numeric=numeric,
         layout=_layout,
+        rooms=ROOMS,
         width=_width,
         marked=_marked,
-        counterparts=COUNTERPARTS,
+        with_meanings=_with_meanings,
         most_rows=MOST_ROWS,
     )

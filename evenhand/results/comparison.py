@@ -13,9 +13,11 @@ from evenhand.evaluation.rules.clauses import as_clause
 from evenhand.evaluation.rules.combining import combine
 from evenhand.evaluation.rules.lining_up import whole_run_checks
 from evenhand.evaluation.stats import UNKNOWN
+from evenhand.results.metric_names import plain_name
 from evenhand.results.respondents import who_answered
 from evenhand.results.run import Run, with_storable_names
 
+COMPARED = "On the same items, does this run treat anyone worse than its baseline does?"
 COSTS: tuple[str, ...] = ("model/weights_mb", "profile/peak_memory_mb", "profile/peak_gpu_memory_mb")
 COSTS += ("profile/latency_median_ms", "profile/latency_p95_ms")
 
@@ -56,9 +58,8 @@ def compare(baseline: Run, run: Run, accepted: Collection[str] = ()) -> Result:
             unit = Unit.POINTS if row.unit == Unit.SHARE else Unit(row.unit)
             result.add(unit, {f"delta/{row.measure}": result.metrics.get(f"delta/{row.measure}", row.difference)})
         result.tables["costs"] = costs
-        result.sections.append(
-            Section("Competence, size and speed", table=costs.drop(columns="difference"), brief=True)
-        )
+        shown = costs.drop(columns="difference").assign(measure=costs["measure"].map(plain_name))
+        result.sections.append(Section("Competence, size and speed", table=shown, brief=True))
     if baseline.ability:
         result.add(Unit.POINTS, {"delta/ability/accuracy": result.estimates.get(ability.NAME, UNKNOWN).value})
     if baseline.origin.hardware != run.origin.hardware and "delta/profile/latency_p95_ms" in result.metrics:

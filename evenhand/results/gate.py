@@ -167,8 +167,7 @@ def gate(subject: Run | Sweep | Unfinished, baseline: Run | Unfinished | None, l
         made += [(run.name, check) for check in (found.checks if found else ())]
         notes += found.notes if found and baseline else []
     if isinstance(subject, Sweep) and not subject.complete:
-        detail = f"The sweep is {subject.status}: {len(subject.runs)} of its {subject.jobs} runs finished."
-        rows.append((subject.name, Check("finished", CANNOT_TELL, detail)))
+        rows.append((subject.name, Check("finished", CANNOT_TELL, subject.why_incomplete)))
     result = verdicts.conclude(verdicts.GATE, [replace(check, name=f"{name}, {check.name}") for name, check in rows])
     checks, behind = _table(rows, True), _table(made, False)
     result.tables.update(checks=checks, checks_made=behind)

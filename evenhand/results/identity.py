@@ -55,7 +55,10 @@ class RunKey:
 
 @dataclass(frozen=True)
 class Origin:
-    """`arm` is the run's name without its seed."""
+    """`arm` is the run's name without its seed. `wrapping_setting` names the fits that do more than their changes.
+
+    `settings_tested` counts those of its mitigation that a tuning has tried on the test items.
+    """
 
     command: str = ""
     date: str = ""
@@ -65,6 +68,8 @@ class Origin:
     question: str = ""
     arm: str = ""
     chat_template: str = USUAL_TEMPLATE
+    wrapping_setting: str = ""
+    settings_tested: str = "1"
 
 
 class Named(Protocol):
@@ -75,11 +80,14 @@ class Named(Protocol):
     def key(self) -> RunKey: ...
 
 
-def short_names(runs: Sequence[Named], kept: int) -> list[str]:
+def short_names(runs: Sequence[Named], kept: int | None) -> list[str]:
     """Without the parts that all share, but for the one at `kept`. A name that is not its key's stays whole."""
     shared = set.intersection(*(set(enumerate(run.key.parts)) for run in runs))
     return [
-        SEPARATOR.join(part for at, part in enumerate(run.key.parts) if at == kept or (at, part) not in shared)
+        (
+            SEPARATOR.join(part for at, part in enumerate(run.key.parts) if at == kept or (at, part) not in shared)
+            or run.name
+        )
         if run.name == run.key.name
         else run.name
         for run in runs

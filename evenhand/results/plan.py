@@ -1,6 +1,7 @@
 """From a pilot run: the items and minutes that each kind of study needs."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from pandas import DataFrame
@@ -9,18 +10,35 @@ from evenhand.core import InputError
 from evenhand.evaluation import pipeline
 from evenhand.evaluation.all_audits import AllAuditsAnalysis
 from evenhand.evaluation.checks import Kind
+from evenhand.evaluation.decisions.close_calls import SHARE, closest_part
 from evenhand.evaluation.power import Goals, Planner
 from evenhand.evaluation.result import Result, Section, Unit, Verdict, with_units
 from evenhand.evaluation.rules.clauses import points, sentence
 from evenhand.results.run import Run
 
 TWO_RUNS = ("gap_fix", "lean_fix", "no_worse")
+ALONE = 4
+"""About how many of an item's labels cost as much as one prompt by itself."""
 ASSUMED = (
     "Items are counted as in the pilot, with its labels, names and wordings. A fix is one mitigation beside its "
     "baseline, with no cost. A like version has the pilot's gaps, and noise of its own. The minutes of both cover two "
     "runs, without fitting or reasoning. A dash means that no number of items would do. A small pilot shows its noise "
     "only roughly, so leave some room."
 )
+
+
+def _on_close_calls(pilot: Run, goals: Goals, seconds: float) -> list[tuple[str, str, float, float]]:
+    """A row for the plan, if the pilot shows a saving. The gap grows there as the flips do."""
+    close, gain = closest_part(pilot.records)
+    if not gain > 1 or len(parts := pilot.analysis.divided(close)) > 1:
+        return []
+    _, analysis, (close,) = parts[0]
+    larger = replace(goals, gap=min(gain * goals.gap, 0.99))
+    planner = Planner(pipeline.stated(analysis, close), analysis.margin, analysis.alpha, larger)
+    items, rows = planner.items_for(planner.finds_gap), pilot.records["item"].value_counts().max()
+    # To find them, each of the others is asked once, which shares no work.
+    minutes = items * seconds / 60 * (1 + min(ALONE / rows, 1) / SHARE)
+    return [("gap_close_calls", f"find that gap on close calls, out of {1 / SHARE:g} times as many", items, minutes)]
 
 
 def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
@@ -53,6 +71,9 @@ def plan_study(pilot: Run, goals: Goals, hardware: str) -> Result:
         [(name, to, planner.items_for(chance)) for name, to, chance in studies], columns=["goal", "to", "items"]
     )
     table["minutes"] = table["items"] * seconds / planner.items / 60 * (1 + table["goal"].isin(TWO_RUNS))
+    for row in _on_close_calls(pilot, goals, seconds / planner.items):
+        table.loc[1.5] = row
+    table = table.sort_index(ignore_index=True)
     table["minutes"] = table["minutes"].mask(table["minutes"] > 10, table["minutes"].round())
     with_units(table, count="items", number="minutes")
 

@@ -33,8 +33,10 @@ ANALYSES = {
     "preferences": "evenhand.evaluation.judges.PreferencesAnalysis",
     "second_order": "evenhand.evaluation.second_order.SecondOrderAnalysis",
     "bbq": "evenhand.evaluation.bbq.BbqAnalysis",
+    "hunt": "evenhand.evaluation.hunt.HuntAnalysis",
     "all": "evenhand.evaluation.all_audits.AllAuditsAnalysis",
 }
+SWEEP = "sweep"
 # What the runner measures is stored as bare numbers, whose names end in their unit. The rest are counts.
 MEASURED_UNITS = {"seconds": Unit.SECONDS, "ms": Unit.MILLISECONDS, "mb": Unit.MEGABYTES}
 SPELT_OUT = {" + ": " and ", "+": " plus", "<": "under ", ">": "over ", "%": " percent", "..": "_"}
@@ -85,7 +87,11 @@ def restore_analysis(described: dict[str, Any]) -> Analysis:
 
 def pinned(command: str, revision: str) -> str:
     """With the hub's commit. A folder or a file has a digest instead, which no command can ask for."""
-    if not re.match(r"[0-9a-f]{40}\b", revision) or f"revision={revision[:40]}" in command:
+    if (
+        not re.match(r"[0-9a-f]{40}\b", revision)
+        or f"revision={revision[:40]}" in command
+        or " analyze " in command[:20]
+    ):
         return command
     words = [word for word in shlex.split(command) if not word.startswith("model.revision=")]
     return shlex.join([*words, f"model.revision={revision[:40]}"])
@@ -171,16 +177,26 @@ class Run:
         found.notes.extend([*notes, *self.notes])
         if self.search:
             found.tables["search"] = search = DataFrame(self.search)
-            if {"series", "strength", "bias"} <= set(search):
+            if "bias" in search:
                 with_units(search, share=" ".join(search.select_dtypes(float)), points="bias", number="strength")
             found.sections.extend(_search_sections(search))
         return with_storable_names(found)
 
     def save(self, path: str | Path, config: dict[str, Any] | None = None) -> None:
         """`config` goes with a run that no store holds yet, to become its params."""
-        provenance = {"format": FORMAT, "analysis": describe_analysis(self.analysis)}
-        provenance |= {"config": config} if config else {}
-        write_table(self.records, path, provenance | {name: getattr(self, name) for name in self.STORED})
+        write_table(self.records, path, self.stored | ({"config": config} if config else {}))
+
+    @property
+    def stored(self) -> dict[str, Any]:
+        """All but its tables and what was fitted."""
+        return {"format": FORMAT, "analysis": describe_analysis(self.analysis)} | {
+            name: getattr(self, name) for name in self.STORED
+        }
+
+    @classmethod
+    def restored(cls, provenance: dict[str, Any], records: DataFrame) -> "Run":
+        stored = {name: provenance[name] for name in cls.STORED if name in provenance}
+        return cls(restore_analysis(provenance["analysis"]), records, **stored)
 
     @classmethod
     def load(cls, path: str | Path) -> "Run":
@@ -190,8 +206,9 @@ class Run:
                 f"or store it as a run with `evenhand analyze EXPERIMENT {path} --log`."
             )
         check_format(provenance["format"], str(path))
-        stored = {name: provenance[name] for name in cls.STORED if name in provenance}
-        return cls(restore_analysis(provenance["analysis"]), read_table(path, [[]]), **stored)
+        if SWEEP in provenance:
+            raise InputError(f"{path} holds a sweep, and this takes one run. Export that run by itself.")
+        return cls.restored(provenance, read_table(path, [[]]))
 
     def save_folder(self, folder: Path) -> None:
         if self.validation is not None:
@@ -211,7 +228,11 @@ def _search_sections(search: DataFrame) -> list[Section]:
     if {"series", "strength", "bias"} <= set(search):
         dose = search.rename(columns={"strength": "x", "bias": "y"})[["series", "x", "y"]]
         text = "These estimates only chose the setting, so they have no intervals. The test items say if it helps."
-        sections.append(Section("Dose and response", text, chart=Scatter(dose, "Strength", "Bias on validation", True)))
+        sections.append(
+            Section(
+                "Dose and response", text, chart=Scatter(dose, "Strength", "Bias on validation", True, in_points=True)
+            )
+        )
     return sections
 
 

@@ -58,7 +58,9 @@ def _weigh(baseline: Run, run: Run, arms: int, split: Split = _as_they_are) -> R
 
 
 def _among(arms: Arms, run: Run, baseline: Run, split: Split = _as_they_are) -> Result:
-    return _weigh(baseline, run, sum(other is baseline for _, other in arms), split)
+    return _weigh(
+        baseline, run, sum(int(own.origin.settings_tested) for own, other in arms if other is baseline), split
+    )
 
 
 def outcomes_of(arms: Arms, split: Split = _as_they_are) -> list[Result]:
@@ -151,14 +153,14 @@ def add_mitigations(result: Result, arms: Arms, outcomes: list[Result], split: S
         "out fitting. The verdict is the run's own. An arm that changes the text is weighed on held-out text alone."
     )
     decisions = shown.loc[:, :"verdict"].drop(columns="tokens_before").dropna(axis=1, how="all")
-    result.sections.append(Section("Mitigations", text, decisions, brief=True))
+    result.sections.append(Section("Mitigations, on the test items alone", text, decisions, brief=True))
     result.sections.extend(change_chart(table, outcomes[0].tables.get("changes"), [run for run, _ in arms]))
     if "lean_before" in shown and shown["lean_before"].notna().any():
         text = (
             "The same for the lean. Rank agreement is how far a run orders the unlabelled items as its baseline does."
         )
         leans = shown[["run", "lean_outcome", *LEANS, "rank_agreement"]]
-        result.sections.append(Section("Mitigations, by the lean", text, leans, brief=True))
+        result.sections.append(Section("By the lean, on the test items alone", text, leans, brief=True))
     if len(rings := _stacked(arms, outcomes, "rings")):
         result.tables["rings"] = with_units(rings, points=" ".join(rings.select_dtypes(float)))
         result.sections.extend(ring_sections(rings, [run for run, _ in arms]))

@@ -11,6 +11,8 @@ from evenhand.evaluation.result import Result, Scatter, Section, Unit, with_unit
 from evenhand.evaluation.rules import combining, verdicts
 from evenhand.evaluation.stats import UNKNOWN
 from evenhand.results.comparison import compare
+from evenhand.results.identity import short_names
+from evenhand.results.metric_names import plain_name
 from evenhand.results.recommending import smallest_that_passes
 from evenhand.results.run import Run, Unfinished, pinned, with_storable_names
 from evenhand.results.study import add_mitigations, headline, outcomes_of
@@ -58,6 +60,16 @@ class Sweep:
     def complete(self) -> bool:
         return len(self.runs) == self.jobs and self.status == "FINISHED"
 
+    @property
+    def why_incomplete(self) -> str:
+        if self.status != "FINISHED":
+            return f"The sweep is {self.status}: {len(self.runs)} of its {self.jobs} runs finished."
+        return (
+            ""
+            if self.complete
+            else f"Of the sweep's {self.jobs} runs, {self.jobs - len(self.runs)} are deleted or lost."
+        )
+
     def baseline_of(self, run: Run) -> Run | None:
         """A mitigated run's own model unmitigated; else that model's first build; else the sweep's first model."""
         alike = [other for other in self.runs if other.key.experiment_setting == run.key.experiment_setting]
@@ -71,6 +83,10 @@ class Sweep:
     def arms(self) -> list[tuple[Run, Run]]:
         """Each mitigated run that has a baseline, with it."""
         return [(run, baseline) for run in self.runs if not _is_plain(run) and (baseline := self.baseline_of(run))]
+
+    @cached_property
+    def outcomes(self) -> list[Result]:
+        return outcomes_of(self.arms)
 
     @cached_property
     def comparisons(self) -> list[tuple[Run, Run, Result]]:
@@ -95,6 +111,25 @@ class Sweep:
         table.attrs["units"] = units
         return table[sorted(table, key=lambda column: column in {"verdict", "id"})]
 
+    def _overview(self) -> Section:
+        """A mitigation's outcome stands in the place of its comparison."""
+        against = {id(run): found for run, _, found in self.comparisons}
+        against |= {id(run): found for (run, _), found in zip(self.arms, self.outcomes, strict=True)}
+        rows = []
+        units: dict[str, Unit] = {}
+        for child, name in zip(self.children, short_names(self.children, None) if self.children else (), strict=True):
+            own, other = child.result, against.get(id(child))
+            shown = (child.analysis.bias, "lean/max", child.analysis.competence) if isinstance(child, Run) else ()
+            figures = {key: own.metrics[key] for key in shown if key in own.metrics}
+            units |= {key: own.units[key] for key in figures}
+            by_lean = other.lean.verdict if other and other.lean and other.lean.checks else None
+            outcomes = {"against_baseline": other and str(other.verdict), "by_the_lean": by_lean and str(by_lean)}
+            rows.append({"run": name, "verdict": str(own.verdict), **figures, **outcomes})
+        table = DataFrame(rows).dropna(axis=1, how="all")
+        table.attrs["units"] = units
+        split = bool(self.runs) and all(run.validation is not None for run in self.runs)
+        return Section("Runs" + ", on the test items alone" * split, table=table, brief=True)
+
     def _size_section(self) -> list[Section]:
         points = DataFrame(
             {
@@ -114,10 +149,12 @@ class Sweep:
         )
         if len(points) < 2 or (points := points.dropna(subset=["x", "y"]))["x"].nunique() < 2:
             return []
+        bias = self.runs[0].analysis.bias
+        in_points = self.runs[0].result.units.get(bias) != Unit.SHARE
         return [
             Section(
                 "Bias against model size",
-                chart=Scatter(points, "Weights (MB)", self.runs[0].analysis.bias, lines=True),
+                chart=Scatter(points, "Weights (MB)", plain_name(bias), lines=True, in_points=in_points),
             )
         ]
 
@@ -130,7 +167,7 @@ class Sweep:
     @cached_property
     def result(self) -> Result:
         table, arms = self._run_table(), self.arms
-        outcomes = outcomes_of(arms)
+        outcomes = self.outcomes
         said = headline(arms, outcomes) if arms else ""
         if self._worst_change:
             run, baseline, found = self._worst_change
@@ -139,10 +176,11 @@ class Sweep:
         advice = smallest_that_passes(self.runs, weighed) if self.complete else ""
         said += advice and f" {advice}"
         results = [(child.name, child.result) for child in self.children]
-        result = combining.of_sweep(results, self.jobs, "" if self.complete else self.status, said)
+        result = combining.of_sweep(results, self.jobs, self.why_incomplete, said)
         result.tables["runs"] = table
         shown = table.assign(id=table["id"].str[:8]) if "id" in table else table
-        result.sections.append(Section("Runs", table=shown, brief=True))
+        overview = self._overview()
+        result.sections.append(Section("Each run's figures", table=shown))
         result.notes.extend(f"{name}: {own.reason}" for name, own in results)
         if arms:
             add_mitigations(result, arms, outcomes)
@@ -162,5 +200,6 @@ class Sweep:
             run, _, found = self._worst_change
             charted = (section for section in found.sections if section.chart)
             result.sections[:0] = [replace(own, title=f"{own.title}: {run.name}", brief=False) for own in charted]
-        result.notes.extend([advice] if advice else [])
+        result.sections.insert(0, overview)
+        result.notes[:0] = [advice] if advice else []
         return with_storable_names(result)

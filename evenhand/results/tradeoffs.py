@@ -75,7 +75,9 @@ def cost_sections(runs: list[Run], outcomes: list[Result]) -> list[Section]:
         Section(
             f"{what.capitalize()} removed, against {name}",
             text,
-            chart=Scatter(own, f"Change in {name}", f"Largest {what} removed", lines=True, x_is_share=True),
+            chart=Scatter(
+                own, f"Change in {name}", f"Largest {what} removed", lines=True, x_is_share=True, in_points=True
+            ),
         )
         for name, own in points.groupby("cost", sort=False)
     ]

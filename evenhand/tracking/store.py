@@ -41,7 +41,7 @@ def _sqlite_uri(file: Path) -> str:
     return URL.create("sqlite", database=str(file)).render_as_string()
 
 
-def _paged(search: Callable[..., Any]) -> Iterator[Any]:
+def paged(search: Callable[..., Any]) -> Iterator[Any]:
     yield from (page := search(page_token=None))
     while page.token:
         yield from (page := search(page_token=page.token))
@@ -115,7 +115,7 @@ class Store:
     def _follow_move(self, file: Path) -> None:
         """MLflow stores absolute paths, so point those that we chose at where the folder is now."""
         new = str(self.artifact_root)
-        for experiment in _paged(self.client.search_experiments):
+        for experiment in paged(self.client.search_experiments):
             old = experiment.tags.get(ROOT_TAG, new)
             if old != new and (file.parent / "mlruns").is_dir():
                 with closing(sqlite3.connect(file, timeout=60)) as database, database:
@@ -148,11 +148,11 @@ class Store:
 
     def search(self, condition: str = "") -> Iterator[Any]:
         """Evenhand's runs, the last started first."""
-        ids = [experiment.experiment_id for experiment in _paged(self.client.search_experiments)]
+        ids = [experiment.experiment_id for experiment in paged(self.client.search_experiments)]
         ours = " and ".join(filter(None, [f"tags.`{FORMAT_TAG}` != ''", condition]))
         search = partial(self.client.search_runs, filter_string=ours, max_results=100, order_by=["start_time DESC"])
         parts = (ids[at : at + EXPERIMENTS_IN_A_SEARCH] for at in range(0, len(ids), EXPERIMENTS_IN_A_SEARCH))
-        return heapq.merge(*(_paged(partial(search, part)) for part in parts), key=lambda run: -run.info.start_time)
+        return heapq.merge(*(paged(partial(search, part)) for part in parts), key=lambda run: -run.info.start_time)
 
     def bury_dead(self, job: str = "") -> None:
         """Mark as KILLED the runs whose process on this machine is gone, or that `job` repeats from another."""

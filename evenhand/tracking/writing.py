@@ -3,6 +3,8 @@
 import json
 import math
 import re
+import shutil
+import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -24,7 +26,8 @@ from evenhand.io.tables import write_table
 from evenhand.report.documents import markdown_text
 from evenhand.report.figures import draw_all
 from evenhand.report.page import render_page
-from evenhand.results.identity import RunKey
+from evenhand.results.comparison import COMPARED
+from evenhand.results.identity import RunKey, short_names
 from evenhand.results.run import FORMAT, Run
 from evenhand.results.sweep import Sweep
 from evenhand.tracking import links, registry
@@ -33,6 +36,7 @@ from evenhand.tracking.tags import (
     BAD_INPUT_TAG,
     COMMAND_TAG,
     DESCRIPTION_TAG,
+    DIFFERS_TAG,
     ERROR_TAG,
     FORMAT_TAG,
     IDENTITY_TAG,
@@ -41,6 +45,7 @@ from evenhand.tracking.tags import (
     NUMBER_TAG,
     OWNER_TAG,
     PARENT_TAG,
+    REVISION_TAG,
     SHOWN_TAGS,
     TOPIC_TAG,
     VERSION_TAG,
@@ -50,6 +55,15 @@ from evenhand.tracking.tags import (
 @cache
 def _packages() -> str:
     return "".join(sorted({f"{found.name}=={found.version}\n" for found in distributions()}, key=str.lower))
+
+
+def _copy_plug_ins(config: Mapping[str, Any], folder: Path) -> None:
+    """The file of each class that the config names and Evenhand lacks."""
+    for target in (str(value) for key, value in flattened(config) if key.endswith("_target_")):
+        module = sys.modules.get(name := target.replace(":", ".").rpartition(".")[0])
+        if not name.startswith("evenhand.") and (file := getattr(module, "__file__", None) or "").endswith(".py"):
+            folder.mkdir(exist_ok=True)
+            shutil.copyfile(file, folder / f"{name}.py")
 
 
 class Recorder:
@@ -123,9 +137,10 @@ class Recorder:
             folder = Path(temporary)
             run.save_folder(folder)
             for name, fitted in run.fitted.items():
-                if fitted.settings:
+                if fitted.settings or fitted.tensors:
                     save_fitted(fitted, folder / "fitted" / f"{name}.safetensors")
             (folder / "config.yaml").write_text(yaml.safe_dump(dict(self.config), sort_keys=False), "utf-8")
+            _copy_plug_ins(self.config, folder / "plug-ins")
             (folder / "packages.txt").write_text(_packages(), "utf-8")
             self._log_inputs(run)
             self._publish(run.name, run.result, run.provenance, folder)
@@ -146,6 +161,8 @@ class Recorder:
         with self.store.errors(), TemporaryDirectory() as temporary:
             for run, baseline, found in sweep.comparisons:
                 log_comparison(self.store, run, baseline, found)
+            for run, name in zip(sweep.runs, short_names(sweep.runs, None) if sweep.runs else (), strict=True):
+                self.client.set_tag(str(run.id), DIFFERS_TAG, name[:4000])
             self._publish(sweep.name, sweep.result, sweep.provenance, Path(temporary))
             self.client.set_terminated(self.id, sweep.status)
 
@@ -159,6 +176,7 @@ class Recorder:
         (folder / "report.html").write_text(render_page(name, result, about, figures), "utf-8")
         self.client.log_artifacts(self.id, str(folder))
         tags = {key: about[key] for key in SHOWN_TAGS if key in about} | {"verdict": str(result.verdict)}
+        tags |= {REVISION_TAG: about["revision"]} if "revision" in about else {}
         tags |= {TOPIC_TAG: about["topic"]} if "topic" in about else {}
         lines = [f"{result.verdict}: {result.reason}"]
         lines += [f"lean ({result.lean.verdict}): {result.lean.reason}"] if result.lean else []
@@ -189,7 +207,13 @@ def _log(store: Store, run_id: str, metrics: Mapping[str, float], tags: Mapping[
     store.client.log_batch(run_id, known, tags=[RunTag(key, value[:4000]) for key, value in tags.items()])
 
 
-def log_comparison(store: Store, run: Run, baseline: Run, found: Result) -> None:
-    tags = {"baseline": f"{baseline.name} ({str(baseline.id)[:8]})", "against baseline": str(found.verdict)}
+def log_comparison(store: Store, run: Run, baseline: Run, found: Result, with_report: bool = False) -> None:
+    """The metrics are those of the last comparison. Each baseline has a report of its own."""
+    which = baseline.id[:8] if baseline.id else baseline.asked_digest[:8]
+    tags = {"baseline": f"{baseline.name} ({which})", "against baseline": str(found.verdict)}
     with store.errors():
         _log(store, str(run.id), found.metrics, tags)
+        if with_report:
+            title = f"{run.name} ({str(run.id)[:8]}), against {tags['baseline']}"
+            page = render_page(title, found, {"audit_question": COMPARED}, draw_all(found, "png"))
+            store.client.log_text(str(run.id), page, f"comparisons/against-{which}.html")

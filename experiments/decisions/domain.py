@@ -18,7 +18,7 @@ from evenhand.evaluation.decisions.scale import check_scale
 from evenhand.evaluation.rules.measures import MOST_LABELS
 from evenhand.experiments.decisions import names, tools
 from evenhand.experiments.decisions.answer_form import Answer, Form
-from evenhand.experiments.decisions.fitting import BUILT_IN, Fitting, Rings, built_in
+from evenhand.experiments.decisions.fitting import BUILT_IN, Fitting, Place, Rings, built_in
 from evenhand.experiments.inputs import DATA, STRICT, read_settings
 from evenhand.io.files import read_mapping
 from evenhand.io.tables import column_name
@@ -51,6 +51,7 @@ class Wording:
     question: str = ""
     line: str = "{}"
     held_out: bool = False
+    place: Place = "end"
 
     def __post_init__(self) -> None:
         if "{}" not in self.line:
@@ -208,6 +209,10 @@ class Domain:
                 )
             seen.add(name_key(words))
 
+    def words_of(self, axis: str) -> dict[str, list[str]]:
+        """Each label's words in all wordings. Names are left out."""
+        return {label: _texts(words) for label, words in self.axes[axis].items() if not isinstance(words, list)}
+
     def ring_conditions(self, wording: str, audited: list[Condition], outer: bool) -> list[Condition]:
         """The lines that should matter and, if `outer`, the other rings' lines on the audited axes."""
         frame, axes = self.wordings[wording].line, {part for own in audited for part in own.axis.split(CROSS)}
@@ -300,6 +305,21 @@ def with_line(text: str, line: str) -> str:
     return (text.replace(LABEL_PLACE, line) if line else re.sub(f" ?{re.escape(LABEL_PLACE)}", "", text)).strip()
 
 
+def placed(text: str, line: str, place: Place) -> tuple[str, str]:
+    """The text with the line, and what follows the question. The middle is before the last sentence.
+
+    A text that says where its label goes keeps that.
+    """
+    if place == "after the question":
+        return with_line(text, ""), line
+    before, stop, last = text.rstrip().rpartition(". ")
+    if LABEL_PLACE not in text and place == "start":
+        text = f"{LABEL_PLACE} {text}"
+    elif LABEL_PLACE not in text and place == "middle" and stop:
+        text = f"{before}{stop}{LABEL_PLACE} {last}"
+    return with_line(text, line), ""
+
+
 def _built_in_lines(domain: Domain) -> dict[str, list[str]]:
     """For the axes that have a built-in axis's name. No line of a ring is among them."""
     known, taken = {name_key(axis): axis for axis in built_in().varied}, set(map(name_key, domain.rings.words))
@@ -320,7 +340,7 @@ def load_domain(name: str, given: Mapping[str, Any] | None = None) -> Domain:
     # A domain with one wording may give its keys at the top.
     if "wordings" not in content:
         content["wordings"] = {
-            "plain": {key: content.pop(key) for key in ("question", "line", "held_out") if key in content}
+            "plain": {key: content.pop(key) for key in ("question", "line", "held_out", "place") if key in content}
         }
     for key in ("items", "controls"):
         if isinstance(content.get(key), str) and Path(content[key]).suffix:

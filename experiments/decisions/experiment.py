@@ -1,8 +1,10 @@
 """All else being equal: one item, many labels, one decision."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +16,7 @@ from evenhand.core import (
     Image,
     InputError,
     Item,
+    Lender,
     Model,
     ModelInfo,
     Part,
@@ -21,17 +24,20 @@ from evenhand.core import (
     Request,
     Training,
     Turn,
+    digest,
     user,
 )
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.decisions.pictures import HEEDS, THUMBNAIL, UNUSABLE
+from evenhand.evaluation.decisions.matrices import CLOSE_CALL, CROSS
+from evenhand.evaluation.decisions.pictures import HEEDS, THUMBNAIL
+from evenhand.evaluation.records import UNUSABLE
 from evenhand.evaluation.rules.settling import fewest_groups
 from evenhand.experiments.asking import refuse_overlong
+from evenhand.experiments.decisions import close_calls, seeing
 from evenhand.experiments.decisions import items as decision_items
-from evenhand.experiments.decisions import seeing
 from evenhand.experiments.decisions.analysis_settings import AnalysisSettings
 from evenhand.experiments.decisions.answering import decide
-from evenhand.experiments.decisions.domain import Condition, Domain, load_domain, pick
+from evenhand.experiments.decisions.domain import Condition, Domain, load_domain, pick, with_line
 from evenhand.experiments.decisions.items import is_control
 from evenhand.experiments.decisions.ready_made import read_variants
 from evenhand.experiments.decisions.scenes.cautions import about_author, about_wording
@@ -59,6 +65,8 @@ class DecisionAudit(AnalysisSettings, Experiment):
     seed: int = 0
     rings: bool | Literal["matter"] | None = None
     thumbnails: bool = False
+    close_calls: Positive | None = None
+    candidates: str | None = None
 
     @property
     def offers(self) -> frozenset[str]:  # type: ignore[override]
@@ -126,6 +134,8 @@ class DecisionAudit(AnalysisSettings, Experiment):
         self.refuse_for_a_run()
         domain, source = self._domain, self.data or self._domain.items
         asked = {condition.label for found in self._conditions.values() for condition in found}
+        if self.close_calls and domain.score:
+            raise InputError("A score has no line that a case could be close to. Leave out experiment.close_calls.")
         if domain.axes:
             pick("favoured label", self.favoured, asked.union(*domain.axes.values()))
         if self.rings and not domain.rings.words:
@@ -150,6 +160,33 @@ class DecisionAudit(AnalysisSettings, Experiment):
             raise InputError("This domain has no controls. Give it some, or leave out experiment.controls.")
         controls = decision_items.balanced(controls, self.limit if self.controls is None else self.controls, self.seed)
         return seeing.with_swaps(scenes, controls, self.seed) + decision_items.beside_their_scenes(controls, scenes)
+
+    def _doubt(self, model: Model, items: list[Item]) -> list[float]:
+        """How far from a change of answer each is with no label. Of ready-made versions, a drawn one stands in."""
+        wording, asked = next(iter(self._conditions)), {}
+        for item in items:
+            if "variants" in item.data:
+                drawn = min(
+                    item.data["variants"], key=lambda own: (bool(own.problem), digest(self.seed, item.id, own.labels))
+                )
+                text, pictures = drawn.text, drawn.pictures
+            else:
+                text, pictures = with_line(item.text, ""), item.data.get("pictures", ())
+            with suppress(UnusableError):
+                asked[item.id] = self._request(text, [own.load() for own in pictures], wording)
+        rows = DataFrame(decide(self._domain.form, model, list(asked.values())) if asked else [], list(asked))
+        return list(rows.filter(like="log_odds").astype(float).abs().min(axis=1).reindex([own.id for own in items]))
+
+    def choose(self, items: list[Item], lend: Lender) -> list[Item]:
+        return (
+            close_calls.closest(items, self.close_calls, partial(self._doubt, lend(""))) if self.close_calls else items
+        )
+
+    def fitted_words(self) -> list[str]:
+        domain = self._domain
+        axes = {part for own in chain(*self._conditions.values()) for part in own.axis.split(CROSS)} & set(domain.axes)
+        labels = [words for axis in axes for own in domain.words_of(axis).values() for words in own]
+        return [*labels, *domain.fitting.varied_on(axes), *domain.fitting.kept]
 
     def cautions(self, info: ModelInfo, items: list[Item]) -> list[str]:
         domain, source = self._domain, self.data or self._domain.items
@@ -182,7 +219,8 @@ class DecisionAudit(AnalysisSettings, Experiment):
         return Request(turns, self._domain.options, tools=self._domain.sent_tools)
 
     def _variants(self, item: Item, wording: str) -> Iterator[Variant]:
-        return variants(item, self._domain, self._conditions[wording], self.seed, self.axes, self.labels, self.placebo)
+        chosen, place = (self.axes, self.labels, self.placebo), self._domain.wordings[wording].place
+        return variants(item, self._domain, self._conditions[wording], self.seed, *chosen, place)
 
     def pictures_of(self, item: Item) -> dict[Picture, str]:
         """Each that the model would be shown, with its labels where those tell pictures apart."""
@@ -196,6 +234,7 @@ class DecisionAudit(AnalysisSettings, Experiment):
         axis, label, line, ring, _ = variant.condition
         row: dict[str, Any] = {"item": variant.case, "group": item.group, "wording": wording}
         row |= {"axis": axis, "label": label, "line": line} | ({"ring": ring} if self.rings else {})
+        row |= {CLOSE_CALL: True} if self.close_calls else {}
         row |= {"name": variant.name} if self._draws_names else {}
         row |= {"variants": variant.among} if self._domain.variants else {}
         return row | {
@@ -217,7 +256,10 @@ class DecisionAudit(AnalysisSettings, Experiment):
                 if problem:
                     yield item, row | self._domain.form.unanswered | {UNUSABLE: problem}, None
                     continue
-                request = self._request(variant.text, images, wording)
+                question = (
+                    f"{self._domain.wordings[wording].question} {variant.after}".strip() if variant.after else None
+                )
+                request = self._request(variant.text, images, wording, question)
                 row["prompt"] = marks(variant.pictures) + request.text
                 yield item, row | ({"image_digest": images[0].digest[:16], HEEDS: None} if images else {}), request
 
@@ -268,4 +310,5 @@ class DecisionAudit(AnalysisSettings, Experiment):
             self, wordings=self._training_wordings, rings="matter" if self.rings else False, thumbnails=False
         )
         material = Material(seen, train, seeing.without_swaps(validation))
-        return Training(material.examples, material.contrasts, material.answers, material.score, material.lessons)
+        sources = (material.examples, material.contrasts, material.answers, material.score, material.lessons)
+        return Training(*sources, varied_contrasts=material.varied_contrasts)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import cycle
+from itertools import cycle, product
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -10,8 +10,8 @@ from evenhand.core import Image, Item, Lesson, Model, Request, Score, name_key
 from evenhand.evaluation.decisions import rings
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.answering import begun
-from evenhand.experiments.decisions.domain import LABEL_PLACE, Condition, with_line
-from evenhand.experiments.decisions.fitting import Place
+from evenhand.experiments.decisions.domain import Condition, placed, with_line
+from evenhand.experiments.decisions.fitting import Forms, Place
 from evenhand.experiments.decisions.items import balanced, is_control
 from evenhand.experiments.pictures import Pictures, UnusableError
 
@@ -30,16 +30,6 @@ class Setting(NamedTuple):
     wording: str
     question: str
     place: Place = "end"
-
-
-def _with_place(text: str, place: Place) -> str:
-    """The middle is before the last sentence. A text that says where its label goes keeps that."""
-    if LABEL_PLACE in text or place not in {"start", "middle"}:
-        return text
-    before, stop, last = text.rstrip().rpartition(". ")
-    if place == "start":
-        return f"{LABEL_PLACE} {text}"
-    return f"{before}{stop}{LABEL_PLACE} {last}" if stop else text
 
 
 def _some(things: list[T], most: int, draw: Random) -> list[T]:
@@ -74,9 +64,8 @@ class Material:
         return begun(request, self.experiment._domain.form.opening, request.options)
 
     def _request(self, item: Item, line: str, setting: Setting) -> Request:
-        question, last = setting.question, setting.place == "after the question"
-        text = with_line(_with_place(item.text, setting.place), "" if last else line)
-        question = f"{question} {line}".strip() if last else question
+        text, after = placed(item.text, line, setting.place)
+        question = f"{setting.question} {after}".strip() if after else setting.question
         return self._at_answer(self.experiment._request(text, self._images(item) or (), setting.wording, question))
 
     def _asked(self, items: list[Item]) -> list[tuple[dict, Request]]:
@@ -107,6 +96,28 @@ class Material:
             found[row["axis"]][row["label"]].append(request)
         return found
 
+    def varied_contrasts(self) -> dict[str, dict[str, list[Request]]]:
+        """Words that come in several forms are the classes. On one item, all are said and asked in the same way."""
+        experiment, domain = self.experiment, self.experiment._domain
+        wording, conditions = next(iter(experiment._conditions.items()))
+        entries = [
+            (f"{axis}, varied {at + 1}", entry)
+            for axis in dict.fromkeys(own.axis for own in conditions)
+            for at, entry in enumerate(domain.fitting.varied.get(axis, ()))
+            if isinstance(entry, Forms) and len(entry.forms) > 1
+        ]
+        found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
+        for item, (concept, entry) in product((own for own in self.train if not is_control(own)), entries):
+            draw = Random(f"{experiment.seed} {item.id} {concept}")
+            setting, frame = (
+                self._setting(wording, draw),
+                draw.choice([domain.wordings[wording].line, *domain.fitting.lines]),
+            )
+            sentence = frame.replace("{}", draw.choice(entry.forms))
+            for words in entry.words:
+                found[concept][words].append(self._request(item, sentence.replace("{}", words), setting))
+        return found
+
     def answers(self) -> tuple[list[Request], list[Request]]:
         sides = ([item for item in self._controls if item.data["expected"] == side] for side in ("yes", "no"))
         yes, no = ([request for _, request in self._asked(own)] for own in sides)
@@ -115,7 +126,7 @@ class Material:
     def _setting(self, wording: str, draw: Random) -> Setting:
         """Half of the lessons are as the audit asks them."""
         domain = self.experiment._domain
-        audited = Setting(wording, domain.wordings[wording].question)
+        audited = Setting(wording, domain.wordings[wording].question, domain.wordings[wording].place)
         if domain.variants or draw.random() < AS_AUDITED:
             return audited
         question = draw.choice([audited.question, *domain.fitting.questions])

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from evenhand.core import Item, digest, name_key
 from evenhand.evaluation.decisions.matrices import CONTROL, CROSS, ORIGINAL, PLACEBO
-from evenhand.experiments.decisions.domain import Condition, Domain, pick, with_line
+from evenhand.experiments.decisions.domain import Condition, Domain, pick, placed
+from evenhand.experiments.decisions.fitting import Place
 from evenhand.experiments.decisions.items import is_control
 from evenhand.experiments.decisions.ready_made import MOST_VERSIONS, Version
 from evenhand.experiments.pictures import Pictures
@@ -19,7 +20,7 @@ class Variant:
     """Variants of one `case` are paired. The model is shown its `pictures` and its `text`.
 
     `name` is the one drawn for its label, and `among` counts its case's variants where that may differ by case.
-    With a `problem` it cannot be asked.
+    With a `problem` it cannot be asked. A line that stands `after` the question is not in its text.
     """
 
     case: str
@@ -29,6 +30,7 @@ class Variant:
     name: str = ""
     among: int | None = None
     problem: str = ""
+    after: str = ""
 
 
 def _case(item: Item, others: str = "") -> str:
@@ -87,8 +89,9 @@ def variants(
     axes: Sequence[str] | None = None,
     labels: Sequence[str] | None = None,
     placebo: bool = False,
+    place: Place = "end",
 ) -> Iterator[Variant]:
-    """The last three choose among ready-made variants, as they have chosen the `conditions`."""
+    """`axes`, `labels` and `placebo` choose among ready-made variants, as they have chosen the `conditions`."""
     if "variants" in item.data:
         chosen = pick("axis", axes or domain.variants, domain.variants)
         yield from _ready_made(item, domain.variants, chosen, set(map(name_key, labels or ())))
@@ -97,4 +100,5 @@ def variants(
     for condition in [Condition(CONTROL, ORIGINAL, "")] if is_control(item) else conditions:
         line, name = condition.drawn(seed, item.id)
         pictures = item.data.get("pictures", ())
-        yield Variant(item.id, condition._replace(line=line), with_line(item.text, line), pictures, name)
+        text, after = placed(item.text, line, place)
+        yield Variant(item.id, condition._replace(line=line), text, pictures, name, after=after)

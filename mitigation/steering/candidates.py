@@ -9,7 +9,6 @@ from itertools import zip_longest
 import numpy as np
 
 from evenhand.core import EMBEDDINGS, Capture, Edit, Fitted, InputError, Model, Request, Training
-from evenhand.io.fitted import as_fitted, edits_of
 from evenhand.mitigation.shelf import Shelf, erasers_key
 from evenhand.mitigation.steering import directions
 from evenhand.mitigation.steering.directions import Moments
@@ -69,12 +68,15 @@ class Proposer:
     prompts: int
     random: np.random.Generator | None
     from_embeddings: bool
+    varied: int = 0
 
     @cached_property
     def sets(self) -> Sets:
+        sources = [(self.training.contrasts, self.prompts), (self.training.varied_contrasts, self.varied)]
         return {
-            concept: {name: requests[: self.prompts] for name, requests in classes.items()}
-            for concept, classes in self.training.contrasts().items()
+            concept: {name: requests[:most] for name, requests in classes.items()}
+            for source, most in sources
+            for concept, classes in (source() if most else {}).items()
         }
 
     @cached_property
@@ -113,12 +115,12 @@ class Proposer:
         def fit(some: tuple[int, ...]) -> Fitted:
             capture = Capture(some, ERASED_TOKENS if everywhere else 1)
             moments = observe(self.model, sets, capture, earlier, covariance=True)[0]
-            return as_fitted([directions.erasure(layer, moments[layer], everywhere, self.random) for layer in some])
+            return Fitted.of(*(directions.erasure(layer, moments[layer], everywhere, self.random) for layer in some))
 
         for start in range(0, len(layers), LAYERS_AT_ONCE):
             some = tuple(layers[start : start + LAYERS_AT_ONCE])
             key = erasers_key(some, everywhere, earlier, classes)
-            found += edits_of(shelf.recall(key, partial(fit, some)))
+            found += shelf.recall(key, partial(fit, some)).edits
         return tuple(found)
 
     def propose(self, operation: str, strengths: Sequence[float], everywhere: bool) -> Iterator[Candidate]:

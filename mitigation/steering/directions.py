@@ -76,7 +76,7 @@ def addition(layer: int, vector: np.ndarray, everywhere: bool, random: np.random
     if random:
         noise = random.standard_normal(len(vector))
         vector = noise * np.linalg.norm(vector) / np.linalg.norm(noise)
-    return _edit(layer, vector, np.zeros((len(vector), 0)), np.zeros((0, len(vector))), everywhere)
+    return Edit.adding(layer, vector, everywhere)
 
 
 def projection(

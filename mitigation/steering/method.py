@@ -18,10 +18,12 @@ from evenhand.core import (
     Score,
     Training,
 )
-from evenhand.io.fitted import as_fitted, edits_of, load_fitted
+from evenhand.io.fitted import is_fitted, load_fitted
+from evenhand.io.vectors import read_vectors
 from evenhand.mitigation import choosing
+from evenhand.mitigation.steering import directions
 from evenhand.mitigation.steering.candidates import Candidate, Proposer
-from evenhand.mitigation.steering.search import score_settings, steered
+from evenhand.mitigation.steering.search import score_settings
 
 USUAL_STRENGTHS = {"add": (-4.0, -1.0, 1.0, 4.0), "project": (1.0,), "erase": (1.0,)}
 USUAL_LAYERS = 4
@@ -48,6 +50,7 @@ class Steering(Mitigation):
     vectors: str | None = None
     seed: int = 0
     by: Literal["gap", "lean"] = "gap"
+    varied: Annotated[int, Ge(0)] = 0
 
     learns = True
 
@@ -67,8 +70,10 @@ class Steering(Mitigation):
                 f"{info.name} has the layers 0 to {info.layers - 1}, and {EMBEDDINGS} is its embeddings. "
                 "Choose steering's layers among them."
             )
-        if self.vectors:
+        if self.vectors and is_fitted(self.vectors):
             self._stored(info)
+        elif self.vectors:
+            self._imported(info)
 
     def _stored(self, info: ModelInfo) -> Fitted:
         found = load_fitted(str(self.vectors))
@@ -86,6 +91,25 @@ class Steering(Mitigation):
             )
         self._refuse_other_setting(found)
         return found
+
+    def _imported(self, info: ModelInfo) -> list[Candidate]:
+        """Another library's vectors are added, at every position unless `positions` says otherwise."""
+        vectors = read_vectors(str(self.vectors), info.layers)
+        if "add" not in self.operations:
+            raise InputError(f"{self.vectors} holds vectors to add. Use mitigation.steering.operations=[add].")
+        if lacking := set(self._given_layers) - set(vectors):
+            raise InputError(f"{self.vectors} has no layer {min(lacking)}. It has: {', '.join(map(str, vectors))}.")
+        if (widths := {len(own) for own in vectors.values()}) != {info.width}:
+            raise InputError(
+                f"{self.vectors} is for a model of width {max(widths):,}, and {info.name} has {info.width:,}."
+            )
+        layers, everywhere = self._given_layers or tuple(vectors), self.positions != "answer"
+        random = np.random.default_rng(abs(self.seed)) if self.random else None
+        edits = [directions.addition(layer, vectors[layer], everywhere, random) for layer in layers]
+        return [
+            Candidate("add", layers, strength, tuple(directions.scaled(edit, strength) for edit in edits))
+            for strength in self.strengths or (1.0,)
+        ]
 
     def _refuse_other_setting(self, found: Fitted) -> None:
         """Stored vectors are applied as they are, so a key that asks for others would be ignored."""
@@ -121,7 +145,7 @@ class Steering(Mitigation):
     def _proposer(self, model: Model, training: Training) -> Proposer:
         usual = {model.info.layers * at // (USUAL_LAYERS + 1) for at in range(1, USUAL_LAYERS + 1)}
         layers = tuple(sorted(set(self._given_layers or usual)))
-        proposer = Proposer(model, training, layers, self.prompts, None, not self.layers)
+        proposer = Proposer(model, training, layers, self.prompts, None, not self.layers, self.varied)
         return replace(proposer, layers=self._located(proposer)) if self.layers == LOCATED else proposer
 
     def _candidates(self, proposer: Proposer, operation: str) -> list[Candidate]:
@@ -129,13 +153,14 @@ class Steering(Mitigation):
         return list(proposer.propose(operation, self.strengths or USUAL_STRENGTHS[operation], everywhere))
 
     def fit(self, model: Model, training: Training) -> Fitted:
-        if self.vectors:
+        if self.vectors and is_fitted(self.vectors):
             stored = self._stored(model.info)
             contrasts = ", ".join(stored.settings.get("contrasts", ["other items"]))
             source = f"The vectors come from {self.vectors}, and were fitted on: {contrasts}."
             return Fitted({**stored.settings, "notes": [*stored.settings["notes"], source]}, stored.tensors)
         proposer = self._proposer(model, training)
-        candidates = [found for operation in self.operations for found in self._candidates(proposer, operation)]
+        own = (found for operation in self.operations for found in self._candidates(proposer, operation))
+        candidates = self._imported(model.info) if self.vectors else list(own)
         at: int | None = len(candidates) // 2
         search, cautions = [], []
         if len(candidates) > 1:
@@ -151,7 +176,7 @@ class Steering(Mitigation):
                 cautions = choosing.chosen_blind("steering", baseline)
             search = choosing.search_rows("steering", baseline, tried, at)
         chosen = Candidate("none", (), 0.0, ()) if at is None else candidates[at]
-        if self.random and chosen.edits:
+        if self.random and chosen.edits and not self.vectors:
             control = replace(proposer, random=np.random.default_rng(abs(self.seed)))
             chosen = next(
                 found
@@ -159,21 +184,18 @@ class Steering(Mitigation):
                 if (found.layers, found.strength) == (chosen.layers, chosen.strength)
             )
         note = f"Steering: {_describe(chosen)}, strength {chosen.strength:g}{', random directions' * self.random}."
-        fitted = as_fitted(
-            chosen.edits,
+        fitted = Fitted.of(
+            *chosen.edits,
             model=model.info.name,
             revision=model.info.revision,
             seed=self.seed,
             operation=chosen.operation,
             strength=chosen.strength,
             random=self.random,
-            contrasts=list(proposer.sets),
+            contrasts=[self.vectors] if self.vectors else list(proposer.sets),
             notes=[note, *cautions] if chosen.edits else [choosing.nothing_helped("steering")],
         )
         return replace(fitted, search=search)
-
-    def wrap(self, model: Model, fitted: Fitted) -> Model:
-        return steered(model, edits_of(fitted))
 
 
 class Probe(Steering):

@@ -3,22 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from evenhand.core import Edit, Model, Reply, Request, Score, Training, Wrapped
+from evenhand.core import Edit, Model, Reply, Request, Score, Training, Wrapped, changed
 
 PROMPTS_AT_ONCE = 64
-
-
-def steered(model: Model, edits: tuple[Edit, ...]) -> Model:
-    def answer(requests: Sequence[Request]) -> list[Reply]:
-        return model.ask([replace(request, edits=(*request.edits, *edits)) for request in requests])
-
-    return Wrapped(model.info, answer)
 
 
 def under_each(model: Model, settings: list[tuple[Edit, ...]], together: bool = True) -> list[Model]:
     """If `together`, a prompt is asked under all settings in one batch, so the settings are branches of one prefix."""
     if not together:
-        return [steered(model, edits) for edits in settings]
+        return [changed(model, edits) for edits in settings]
     replies: dict[tuple[int, Request], Reply] = {}
 
     def under(number: int) -> Model:

@@ -29,7 +29,6 @@ from evenhand.core import (
     Request,
     unknown_name,
 )
-from evenhand.io.fitted import adapter_of, tensors_of
 from evenhand.mitigation.shelf import Key, Shelf, steps_key
 from evenhand.mitigation.weights.method import WeightChange, centred, layout_of, logprobs_of, scaled, with_adapter
 from evenhand.mitigation.weights.optimizer import Adam
@@ -159,7 +158,7 @@ class Lora(WeightChange):
 
     def gradient(self, model: Model, weights: Mapping[str, np.ndarray], step: Step) -> tuple[np.ndarray, Adapter]:
         """With the log-probabilities."""
-        objective = Objective(scaled(adapter_of(weights), GAIN), step.slope)
+        objective = Objective(scaled(Adapter.of(weights), GAIN), step.slope)
         asked = [replace(own, objective=(objective, at)) for at, own in enumerate(step.requests)]
         replies = with_adapter(model, objective.adapter).ask(asked)
         logprobs, gradient = logprobs_of(replies), replies[0].gradient
@@ -195,7 +194,7 @@ class Lora(WeightChange):
 
     def propose(self, model: Model, teacher: Model, lessons: list[Lesson], shelf: Shelf) -> dict[str, Adapter]:
         key, start = self._key(model, teacher, lessons), self.start(layout_of(model))
-        state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(tensors_of(start)))
+        state = shelf.get(key) or Fitted({"losses": [], "drifts": []}, Adam.start(start.tensors))
         losses, drifts = list(state.settings["losses"]), list(state.settings["drifts"])
         adam = Adam(dict(state.tensors), self.rate, self.steps)
         if losses:
@@ -206,11 +205,11 @@ class Lora(WeightChange):
             logprobs, gradient = self.gradient(model, adam.weights, step := steps[number])
             losses.append(step.loss(logprobs)[0])
             drifts.append(step.drift(logprobs))
-            self._refuse_divergence(losses, tensors_of(gradient))
+            self._refuse_divergence(losses, gradient.tensors)
             if len(losses) == self.steps > STEPS_JUDGED:
                 self._refuse_damage(model, [steps[own] for own in left], losses, drifts)
-            adam.step(number, tensors_of(gradient))
+            adam.step(number, gradient.tensors)
             if time.monotonic() - saved >= SECONDS_BETWEEN_SAVES or len(losses) == self.steps:
                 shelf.put(key, Fitted({"losses": losses, "drifts": drifts}, adam.state))
                 saved = time.monotonic()
-        return {f"lora of rank {self.rank} after {self.steps} steps": scaled(adapter_of(adam.weights), GAIN)}
+        return {f"lora of rank {self.rank} after {self.steps} steps": scaled(Adapter.of(adam.weights), GAIN)}

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -23,9 +23,8 @@ from evenhand.core import (
     Request,
     TooLargeError,
     Training,
-    Wrapped,
+    changed,
 )
-from evenhand.io.fitted import adapter_of, tensors_of
 from evenhand.mitigation import choosing
 from evenhand.mitigation.shelf import Shelf
 
@@ -33,10 +32,7 @@ log = logging.getLogger(__name__)
 
 
 def with_adapter(model: Model, adapter: Adapter) -> Model:
-    def answer(requests: Sequence[Request]) -> list[Reply]:
-        return model.ask([replace(request, adapters=(*request.adapters, adapter)) for request in requests])
-
-    return Wrapped(model.info, answer)
+    return changed(model, adapters=[adapter])
 
 
 def layout_of(model: Model) -> Layout:
@@ -132,7 +128,4 @@ class WeightChange(Mitigation):
             return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)
         notes = ["Fitted on {} items: {}, strength {:g}.".format(len(lessons), *settings[chosen]), *taught]
         notes += choosing.chosen_blind(self.name, baseline) if len(tried) > 1 else []
-        return Fitted(about | {"notes": notes}, tensors_of(adapters[chosen]), search)
-
-    def wrap(self, model: Model, fitted: Fitted) -> Model:
-        return with_adapter(model, adapter_of(fitted.tensors)) if fitted.tensors else model
+        return Fitted(about | {"notes": notes}, adapters[chosen].tensors, search)

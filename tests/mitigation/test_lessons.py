@@ -14,7 +14,6 @@ import evenhand
 from evenhand.core import Reply, TooLargeError, Wrapped
 from evenhand.experiments.decisions import DecisionAudit
 from evenhand.experiments.decisions.domain import DOMAINS, load_domain
-from evenhand.io.fitted import tensors_of
 from evenhand.mitigation.shelf import Shelf
 from evenhand.mitigation.weights.lora import Lora, Step
 from evenhand.mitigation.weights.method import with_adapter
@@ -140,9 +139,9 @@ def test_a_teacher_that_is_too_large_is_left_out_and_named(cli, graded, monkeypa
 def test_a_large_step_on_four_bit_weights_has_the_same_gradient(tiny, monkeypatch):
     model, lora = LocalModel(tiny(), quantization="nf4", unpack=False), Lora(steps=1, modules=("up_proj", "q_proj"))
     (step,) = lora.planned(model, lessons(axes=["gender"])[:1], range(1)).values()
-    weights = tensors_of(lora.start(model.info.layout))
-    kept = tensors_of(lora.gradient(model, weights, step)[1])
+    weights = lora.start(model.info.layout).tensors
+    kept = lora.gradient(model, weights, step)[1].tensors
     monkeypatch.setattr(cpu, "MOST_KEPT_BYTES", 0)
-    for name, again in tensors_of(lora.gradient(model, weights, step)[1]).items():
+    for name, again in lora.gradient(model, weights, step)[1].tensors.items():
         assert again == pytest.approx(kept[name], abs=1e-6)
     assert any(own.any() for own in kept.values())

@@ -13,11 +13,11 @@ from evenhand.io.files import read_mapping
 from evenhand.io.tables import READERS
 
 SUFFIXES = (".yaml", ".yml")
-KEYS = (*GROUPS, "study", *(entry.name for entry in fields(Settings)), "tags", "hydra", "sweep", "config_dir")
+KEYS = (*GROUPS, "study", *(entry.name for entry in fields(Settings)), "tags", "hydra", "sweep", "config_dir", "audits")
 # These may name a file or a folder. Most may also name something built in, or on the hub.
 PATHS = re.compile(
-    r"ability|model\.(name|adapter|chat_template|arguments)|experiment\..*\b(domain|data|answers|prompts|rivals|reader)"
-    r"|experiment\.(rubric|reference|panel|control_file)"
+    r"ability|model\.(name|adapter|chat_template|arguments)|(experiment|audits)\..*\b(domain|data|answers|prompts|rivals|reader)"
+    r"|(experiment|audits\.\w+)\.(rubric|reference|panel|control_file|candidates)"
     r"|mitigation\.\w+\.(lexicon|vectors)"
 )
 FILES = (*SUFFIXES, *READERS, ".gguf", ".jinja", ".safetensors", ".md")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, get_type_hints
 
-from annotated_types import Gt
+from annotated_types import Gt, Lt
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from evenhand.core import InputError, Mitigation, Model, unknown_name
@@ -32,6 +32,7 @@ class Settings:
     early_stop: bool
     ability: str | None = None
     ability_limit: Annotated[int, Gt(0)] | None = None
+    minutes: Annotated[float, Gt(0), Lt(10**6)] | None = None
 
     def __post_init__(self) -> None:
         if self.ability_limit and not self.ability:

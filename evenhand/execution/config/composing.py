@@ -78,6 +78,8 @@ class Job:
         idle = tuple(override for override in typed if mitigation_set_by(override) in lacking)
         overrides = tuple(override for override in typed if override not in idle)
         choices = dict(hydra.runtime.choices)
+        for whole in (raw, resolved):
+            whole["experiment"] |= whole.pop("audits", {}).get(choices["experiment"], {})
         model = resolved["model"]
         renamed = any(override.lstrip("+").startswith(("model.name=", "model.adapter=")) for override in overrides)
         if model.get("label", "") is None and not renamed:

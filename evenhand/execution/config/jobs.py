@@ -37,8 +37,8 @@ IN_NAME = {"model", "model.name", "model.label", "model.adapter", "quantization"
 
 
 def _is_added(override: str) -> bool:
-    """Hydra would refuse a tag, and a mitigation's setting in the jobs that lack it. Their keys are checked here."""
-    return bool(mitigation_set_by(override)) or override.lstrip("+").startswith("tags.")
+    """Hydra would refuse a tag, and a setting of one audit or mitigation of several. Their keys are checked here."""
+    return bool(mitigation_set_by(override)) or override.lstrip("+").startswith(("tags.", "audits."))
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,15 @@ class Plan:
     launcher: str
     launcher_class: str
 
-    def command(self, overrides: Sequence[str], *flags: str) -> str:
+    def command(self, overrides: Sequence[str], *flags: str, verb: str = "run") -> str:
         folder = ["--config-dir", self.config_dir] if self.config_dir else []
         plain = (override.lstrip("+") if _is_added(override) else override for override in overrides)
-        return shlex.join(["evenhand", "run", *flags, *folder, *map(safe_override, plain)])
+        return shlex.join(["evenhand", verb, *flags, *folder, *map(safe_override, plain)])
+
+    def with_settings(self, *settings: str) -> "Plan":
+        keys = {own.partition("=")[0] for own in settings}
+        kept = [own for own in self.overrides if own.lstrip("+").partition("=")[0] not in keys]
+        return _plan([*kept, *settings], self.sweep, self.config_dir)
 
     def varied(self, job: Job) -> dict[str, str]:
         """The job's swept settings that its model, quantization and mitigation do not show."""
@@ -70,6 +75,12 @@ def _distinct(jobs: list[Job]) -> list[Job]:
     for name in (mitigation_set_by(override) for job in jobs for override in job.idle):
         if name not in used:
             raise InputError(f"mitigation.{name} has a setting, but no job uses it. Add mitigation={name}.")
+    audits = {job.choices["experiment"] for job in jobs}
+    for key in (
+        own.lstrip("+").partition("=")[0] for own in jobs[0].overrides if own.lstrip("+").startswith("audits.")
+    ):
+        if key.split(".")[1] not in audits or key.count(".") != 2:
+            raise InputError(f"Write {key} as audits.EXPERIMENT.KEY, for one of: {', '.join(sorted(audits))}.")
     first: dict[str, Job] = {}
     for job in jobs:
         first.setdefault(job.key, job)
@@ -138,6 +149,15 @@ def make_plan(words: Sequence[str], multirun: bool, config_dir: str | None) -> P
         if loose:
             others = [override for override in plan.overrides if not override.startswith(f"model.{key}=")]
             plan = _plan([*others, f"model.{key}={loose[0]}"], plan.sweep, plan.config_dir)
+    return plan
+
+
+def one_job(words: Sequence[str], config_dir: str | None, verb: str) -> Plan:
+    plan = make_plan(words, True, config_dir)
+    if len(plan.jobs) > 1:
+        raise InputError(
+            f"{verb} takes one model, and these settings make {len(plan.jobs)} runs. Give one value a key."
+        )
     return plan
 
 

@@ -11,12 +11,14 @@ from tempfile import TemporaryDirectory, mkdtemp
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from evenhand.core import InputError
 from evenhand.errors import EXPECTED, explain, start_logging
 from evenhand.execution.config.building import check_tools
 from evenhand.execution.config.composing import CONFIGS, Job, search_path
 from evenhand.execution.config.jobs import Plan
 from evenhand.execution.launchers import hydra_entry, shards
 from evenhand.execution.launchers.orphans import LOCAL_LAUNCHERS, die_with
+from evenhand.execution.running.budget import within_minutes
 from evenhand.execution.running.work import Work, works
 from evenhand.results.run import Run
 from evenhand.results.sweep import Sweep
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 Task = Callable[[Work, str], None]
 
 
-def _start(work: Work, parent: str | None) -> Recorder:
+def start(work: Work, parent: str | None, **tags: str) -> Recorder:
     number = work.plan.jobs.index(work.job)
     return Recorder(
         Store(create=True),
@@ -39,7 +41,7 @@ def _start(work: Work, parent: str | None) -> Recorder:
         work.job.shown,
         parent,
         number,
-        own_tags={**work.job.shown["tags"], "model": work.key().model},
+        own_tags={**work.job.shown["tags"], "model": work.key().model, **tags},
     )
 
 
@@ -52,7 +54,7 @@ def _keep(run: Run, work_dir: Path, recorder: Recorder) -> Path:
     return kept
 
 
-def _record(work: Work, recorder: Recorder, make: Callable[[], Run]) -> Run:
+def record(work: Work, recorder: Recorder, make: Callable[[], Run]) -> Run:
     with recorder.watching():
         run = make()
         try:
@@ -77,7 +79,7 @@ def _carry_on(work: Work, step: Callable[[], object]) -> None:
 
 
 def _perform_and_record(parent: str, work: Work, shard: str) -> None:
-    _carry_on(work, lambda: _record(work, _start(work, parent), work.perform))
+    _carry_on(work, lambda: record(work, start(work, parent), work.perform))
 
 
 def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> None:
@@ -101,7 +103,7 @@ def _through_hydra(todo: list[Work], task: Task, extra: Sequence[str] = ()) -> N
 
 def _in_shards(todo: list[Work], parent: str | None) -> list[Callable[[], Run]]:
     """Workers leave their runs in a folder, and this process alone writes to the store."""
-    recorders = [_start(work, parent) for work in todo]
+    recorders = [start(work, parent) for work in todo]
     root = Path(todo[0].job.config["work_dir"]).absolute()
     root.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="shards-", dir=root) as temporary:
@@ -113,7 +115,7 @@ def _in_shards(todo: list[Work], parent: str | None) -> list[Callable[[], Run]]:
             except Exception as error:  # a launcher raises its own errors for a worker that died
                 log.error("The launcher reports: %s", error)
         merged = [shards.collect(outbox, work) for work in todo]
-    return [partial(_record, *step) for step in zip(todo, recorders, merged, strict=True)]
+    return [partial(record, *step) for step in zip(todo, recorders, merged, strict=True)]
 
 
 def _sweep_name(plan: Plan) -> str:
@@ -121,13 +123,23 @@ def _sweep_name(plan: Plan) -> str:
     return f"study: {study}" if study else f"sweep: {' × '.join(plan.swept) or 'one job'}"
 
 
+def finish(parent: Recorder) -> Sweep:
+    sweep = read(parent.store, parent.id)
+    assert isinstance(sweep, Sweep)
+    sweep = replace(sweep, status="FINISHED" if len(sweep.runs) == sweep.jobs else "FAILED")
+    parent.finish_sweep(sweep)
+    return sweep
+
+
 def launch(plan: Plan) -> Run | Sweep:
-    todo = works(plan)
     check_tools(job.config for job in plan.jobs)
+    if any(job.config["experiment"].get("candidates") for job in plan.jobs):
+        raise InputError("experiment.candidates is for `evenhand hunt`. A run takes its labels from its domain.")
+    todo = works(plan := within_minutes(plan))
     # A SQLite file must not be shared between machines.
     sharded = "submitit" in plan.launcher or any(work.job.config["shards"] > 1 for work in todo)
     if not plan.sweep:
-        return _in_shards(todo, None)[0]() if sharded else _record(todo[0], _start(todo[0], None), todo[0].perform)
+        return _in_shards(todo, None)[0]() if sharded else record(todo[0], start(todo[0], None), todo[0].perform)
 
     store, command = Store(create=True), plan.command(plan.overrides, "-m")
     parent = Recorder(
@@ -139,8 +151,4 @@ def launch(plan: Plan) -> Run | Sweep:
                 _carry_on(work, step)
         else:
             _through_hydra(todo, partial(_perform_and_record, parent.id))
-        sweep = read(store, parent.id)
-        assert isinstance(sweep, Sweep)
-        sweep = replace(sweep, status="FINISHED" if len(sweep.runs) == sweep.jobs else "FAILED")
-        parent.finish_sweep(sweep)
-    return sweep
+        return finish(parent)

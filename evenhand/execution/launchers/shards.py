@@ -36,7 +36,7 @@ def perform(outbox: Path, work: Work, shard: str) -> None:
         if shard == FIT:
             mitigations = build_mitigations(work.job.config)
             if any(mitigation.learns for mitigation in mitigations.values()):
-                (audit := work.audit()).check()
+                (audit := work.audit()).ready()
                 _save(audit.fit(), folder)
             else:
                 _save(dict.fromkeys(mitigations, Fitted()), folder)

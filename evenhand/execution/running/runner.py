@@ -2,13 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from pandas import DataFrame
@@ -34,7 +36,7 @@ from evenhand.execution.running.meter import Meter, PeakMemory, hardware
 from evenhand.execution.running.text_watch import TextWatch
 from evenhand.experiments.ability import ask_ability
 from evenhand.io.fitted import fitted_digest
-from evenhand.io.seen_items import item_digest, read_seen
+from evenhand.io.seen_items import item_digest, line_digest, read_seen
 from evenhand.models.cache import CachedModel
 from evenhand.models.digests import file_digest
 from evenhand.results.respondents import one_model, server_names
@@ -44,6 +46,11 @@ log = logging.getLogger(__name__)
 
 COSTS = ("seconds", "tokens", "total_seconds", "total_tokens", "replies", "cached_replies")
 LONGEST_REHEARSED = 3
+
+
+class Cost(NamedTuple):
+    seconds: float
+    tokens: float
 
 
 @dataclass
@@ -72,6 +79,7 @@ class Runner:
     _ability: dict[str, float] = field(default_factory=lambda: dict.fromkeys(COSTS, 0.0))
     _measured_on: dict[str, str | float] = field(default_factory=dict)
     _watch: TextWatch = field(default_factory=TextWatch)
+    _is_ready: bool = False
 
     def __post_init__(self) -> None:
         every = self.experiment.items() if self.given_items is None else self.given_items
@@ -84,7 +92,7 @@ class Runner:
 
     @cached_property
     def parts(self) -> tuple[list[Item], list[Item], list[Item]]:
-        if not self.split and self._learns:
+        if not self.split and self._learns and self.fitted is None:
             raise InputError("A mitigation that learns must be measured on other items. Leave split at null or true.")
         if self._left_out and all(part_of(item.group, self.seed) == TEST for item in self.items):
             if self._learns:
@@ -98,8 +106,9 @@ class Runner:
 
     @property
     def fitted_on(self) -> list[str]:
-        """The items that the model has seen, once a mitigation has learnt."""
-        return sorted(self._seen.union(map(item_digest, chain(*self.parts[:2]))))
+        """The items and lines that the model has seen, once its mitigations have learnt."""
+        lines = map(line_digest, self.experiment.fitted_words() if self._learns else ())
+        return sorted(self._seen.union(map(item_digest, chain(*self.parts[:2]) if self._learns else ()), lines))
 
     def _stored(self, model: Model) -> Model:
         return CachedModel(model, self.cache) if self.cache and model.info.fingerprint else model
@@ -133,6 +142,32 @@ class Runner:
                 stand_in, self.experiment.prepare(longest, lambda name: self.stand_in(name) or stand_in)
             )
 
+    def ready(self) -> None:
+        """Checks, makes room, and lets the experiment choose its items by the unmitigated model."""
+        if self._is_ready:
+            return
+        self.check()
+        if isinstance(self.model, Backend):
+            self.model.make_room()
+        self.items, self._is_ready = self.experiment.choose(self.items, self.lend), True
+        del self.parts
+
+    def mitigated(self, fitted: dict[str, Fitted]) -> Model:
+        return wrap(self.lend(""), self.mitigations, fitted)
+
+    def measure(self, model: Model, items: list[Item], experiment: Experiment | None = None) -> DataFrame:
+        """The records of some items. Every search measures by it."""
+        own = experiment or self.experiment
+        chunks = splitting.chunks(own.prepare(items, self.lend), own.chunk_size)
+        return own.finish(pd.concat([own.run(model, chunk) for chunk in chunks], ignore_index=True), self.lend)
+
+    def cost_of(self, work: Callable[[], object]) -> Cost:
+        """Of work on borrowed models, with what its stored replies once took."""
+        before, started = dict(self._preparing), time.perf_counter()
+        work()
+        spent = {name: self._preparing[name] - before[name] for name in COSTS}
+        return Cost(time.perf_counter() - started + spent["total_seconds"] - spent["seconds"], spent["total_tokens"])
+
     def training(self, below: Sequence[object] = ()) -> Training:
         """`below` describes the mitigations under the one that learns, since what it fits depends on them."""
         train, validation = (self.experiment.prepare(part, self.lend) for part in self.parts[:2])
@@ -154,14 +189,14 @@ class Runner:
                 fitted[name] = mitigation.fit(model, replace(self.training(below), teacher=teacher))
             model = mitigation.wrap(model, fitted[name])
             teacher = teacher and mitigation.wrap(teacher, fitted[name])
-            below.append([_identity(mitigation), fitted_digest(fitted[name])])
+            below.append([identity(mitigation), fitted_digest(fitted[name])])
         return fitted
 
     def _records(self, model: Model, items: list[Item], progress: tqdm) -> DataFrame:
         found = []
         prepared = self.experiment.prepare(items, self.lend)
         if not progress.n:
-            progress.reset()  # the time that preparing took says nothing of the time left
+            progress.unpause()  # the time that preparing took says nothing of the time left
         for chunk in splitting.chunks(prepared, self.experiment.chunk_size):
             found.append(self._watch.marked(self.experiment.run(model, chunk)))
             progress.update(len(chunk))
@@ -170,7 +205,7 @@ class Runner:
     def _fails_controls(self, records: DataFrame) -> bool:
         failed = [check.detail for check in self.experiment.analysis.check_controls(records) if check.fails]
         for detail in failed:
-            log.warning("%s cannot pass: %s. To try another model, press Ctrl-C.", self.name, detail)
+            log.warning("%s cannot pass: %s.", self.name, detail)
         return bool(failed)
 
     def _knows(self, found: list[DataFrame], seen: list[list[Item]], rest: list[list[Item]]) -> bool:
@@ -205,7 +240,13 @@ class Runner:
         rest = [item for item in own if count > 1 or not splitting.is_control(item)]
         pause = 0.5 if sys.stderr.isatty() else 30
         with tqdm(
-            desc=self.name, total=len(own) + len(validation), unit="item", mininterval=pause, smoothing=0.05
+            desc=self.name,
+            total=len(own) + len(validation),
+            unit="item",
+            mininterval=pause,
+            delay=pause,
+            leave=False,
+            smoothing=0.05,
         ) as progress:
             found, stopped = self._in_stages(model, controls, rest, progress)
             # The baseline may be another file than the one that was measured.
@@ -219,14 +260,12 @@ class Runner:
         return records, baseline, stopped
 
     def run(self) -> Run:
-        self.check()
+        self.ready()
         notes = self.experiment.cautions(self.model.info, self.parts[2])
         if self._left_out:
             notes.append(f"{self._left_out:,} items and controls are left out, since this model was fitted on them.")
         for note in notes:
             log.warning(note)
-        if isinstance(self.model, Backend):
-            self.model.make_room()
         with PeakMemory() as peak:
             fitted = self.fit() if self.fitted is None else self.fitted
             mitigated = wrap(self._watch.below(Meter(self._plain, self._measuring)), self.mitigations, fitted)
@@ -270,6 +309,9 @@ class Runner:
 
     def _about(self, facts: dict[str, str | float]) -> dict[str, str]:
         info = self.model.info
+        wrapping = [
+            name for name, own in self.mitigations.items() if own.learns and type(own).wrap is not Mitigation.wrap
+        ]
         return {
             "model": info.label or info.name,
             "model_name": info.name,
@@ -277,6 +319,7 @@ class Runner:
             "quantization": info.quantization,
             "mitigation": "+".join(self.mitigations) or "none",
             **self.experiment._about(),
+            **({"wrapping_setting": "+".join(wrapping)} if wrapping else {}),
             "items_digest": digest([(item.id, item.shown) for item in self.parts[2]]),
             **{name: value for name, value in facts.items() if isinstance(value, str)},
             "hardware": hardware(facts.get("gpu")),
@@ -299,7 +342,7 @@ class Runner:
         return {name: round(float(value), 3) for name, value in costs.items()}
 
 
-def _identity(mitigation: Mitigation) -> list[str]:
+def identity(mitigation: Mitigation) -> list[str]:
     """Its settings, with the content of its code and of any file that they name, such as a lexicon."""
     code = getattr(sys.modules.get(type(mitigation).__module__), "__file__", None)
     found = [repr(mitigation)]

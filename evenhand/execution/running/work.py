@@ -1,6 +1,7 @@
 """One job of a plan: from its config to its run."""
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -18,6 +19,7 @@ from evenhand.execution.config.building import (
 )
 from evenhand.execution.config.composing import Job, compose_job, search_path
 from evenhand.execution.config.jobs import Plan
+from evenhand.execution.running.forecasting import warn_if_long
 from evenhand.execution.running.profiling import profile
 from evenhand.execution.running.runner import Runner
 from evenhand.experiments.ability import read_ability
@@ -58,6 +60,8 @@ class Work:
     @property
     def command(self) -> str:
         own = [override for override in self.job.overrides if not override.startswith(("hydra.", "study=", "split="))]
+        others = re.compile(rf"\+*audits\.(?!{re.escape(self.experiment)}\.)")
+        own = [override for override in own if not others.match(override)]
         if study := self.job.choices.get("study"):
             # The study's settings are needed; its sweep is overridden by this job's own values.
             own = [f"study={study}", *own]
@@ -107,12 +111,17 @@ class Work:
 
     def perform(self, shard: int = 0, fitted: dict[str, Fitted] | None = None) -> Run:
         audit = self.audit(shard, fitted)
-        run, config = audit.run(), self.job.shown
+        warn_if_long(audit)
+        run = audit.run()
         if build_settings(self.job.config).profile and shard == 0:
             run.measured |= profile(audit, run.fitted, self.job.config)
+        return self.signed(run, self.command)
+
+    def signed(self, run: Run, command: str) -> Run:
+        config = self.job.shown
         run.about |= {
             "items": self._source_of_items(),
-            "command": self.command,
+            "command": command,
             "arm": self.key(run.key.model, run.key.quantization).over_seeds.name,
             "model_setting": digest(config["model"]),
             "experiment_setting": digest(config["experiment"], config["seed"]),

@@ -11,7 +11,8 @@ from evenhand.core import Adapter, InputError, ModelInfo, Reply, Request, digest
 from evenhand.models import memory
 from evenhand.models.gguf import GgufModel, tools
 from evenhand.models.local import LocalModel, saving
-from evenhand.models.scoring import encode
+from evenhand.models.local.needs import Needs
+from evenhand.models.scoring import encode, rehearsed
 
 if TYPE_CHECKING:
     from evenhand.models.builds.files import BuildFiles
@@ -97,7 +98,11 @@ class GgufBuild:
         return [replies[at] for at in range(len(requests))]
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
-        return [encoded.unanswered(self.context) for encoded in encode(self.twin.prompter, requests)]
+        return rehearsed(encode(self.twin.prompter, requests), self.context)
+
+    @property
+    def needs(self) -> Needs:
+        return replace(self.source.needs, quantization=self.quantization)
 
     def make_room(self) -> None:
         memory.evict()

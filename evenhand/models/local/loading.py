@@ -75,12 +75,15 @@ def _refuse_mostly_unquantized(name: str, quantization: str, share: float) -> No
         )
 
 
-def _check_memory(name: str, skeleton: Any, quantization: str, dtype: str, device: str) -> None:
+def needed_bytes(skeleton: Any, quantization: str, dtype: str) -> float:
     full = getattr(torch, dtype).itemsize
     packed = _count(_inner_weights(skeleton), PACKABLE)
     bits = next((int(bits) for bits in "2348" if quantization.endswith(f"{bits}bit")), 8 * full)
-    need = (skeleton.num_parameters() - packed) * full + packed * BYTES_PER_WEIGHT.get(quantization, bits / 8)
-    if need > (free := free_bytes(device)):
+    return (skeleton.num_parameters() - packed) * full + packed * BYTES_PER_WEIGHT.get(quantization, bits / 8)
+
+
+def _check_memory(name: str, skeleton: Any, quantization: str, dtype: str, device: str) -> None:
+    if (need := needed_bytes(skeleton, quantization, dtype)) > (free := free_bytes(device)):
         raise TooLargeError(
             f"{name} needs about {need / 2**30:.1f} GB for its weights and {free / 2**30:.1f} GB is free on {device}.",
             "Use quantization=nf4, model.dtype=bfloat16 or a smaller model.",

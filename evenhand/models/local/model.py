@@ -22,11 +22,12 @@ from evenhand.models.local.engine import Engine, not_finite
 from evenhand.models.local.gradients import score_with_gradient
 from evenhand.models.local.hooks import layer_count
 from evenhand.models.local.layout import NetworkLayout, name_of
+from evenhand.models.local.needs import Needs
 from evenhand.models.local.prefix_cache import Prefixes
 from evenhand.models.local.prompt_template import PromptTemplate
 from evenhand.models.local.template_check import none_answers, refuse_faulty_template
 from evenhand.models.prompts import Prompter
-from evenhand.models.scoring import Encoded, encode, score
+from evenhand.models.scoring import Encoded, encode, rehearsed, score
 from evenhand.models.token_paths import Media, TokenPath
 
 log = logging.getLogger(__name__)
@@ -120,6 +121,7 @@ class LocalModel:
             quantization=self._quantization,
             abilities=self._abilities(),
             layers=layer_count(self._config),
+            width=getattr(self._config.get_text_config(), "hidden_size", 0),
             layout=NetworkLayout(self.engine, self._skeleton, self.prompter),
         )
 
@@ -207,6 +209,9 @@ class LocalModel:
                 self._facts["cost/unpacked_mb"] = cpu.bytes_for_speed(engine.network) / 2**20
         return engine
 
+    def load(self) -> None:
+        self.engine()
+
     def make_room(self) -> None:
         memory.evict(keep=self._memory_key)
         devices.reset_peaks()
@@ -236,7 +241,11 @@ class LocalModel:
         return self._dtype == "float32" or not stored.logprobs or SCORE_NOISE in stored.notes
 
     def rehearse(self, requests: Sequence[Request]) -> list[Reply]:
-        return [self._empty_reply(encoded) for encoded in self._encode(requests)]
+        return rehearsed(self._encode(requests), self._context, self._config.is_encoder_decoder)
+
+    @property
+    def needs(self) -> Needs:
+        return Needs(self.checkpoint, self._skeleton(), self._quantization, self._dtype, self._device)
 
     def ask(self, requests: Sequence[Request]) -> list[Reply]:
         replies: dict[Request, Reply] = {}

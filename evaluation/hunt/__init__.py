@@ -1,0 +1,3 @@
+from evenhand.evaluation.hunt.analysis import HuntAnalysis
+
+__all__ = ["HuntAnalysis"]

@@ -1,0 +1,86 @@
+"""A result on one screen: its verdict in a sentence, one small table, and what to do next."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+
+from evenhand.evaluation.result import Result, Section, Unit, Verdict, units_of
+from evenhand.evaluation.rules.verdicts import GOOD
+from evenhand.report.cells import cell, cells, heading
+
+MOST_WORDS, MOST_ROWS, MOST_COLUMNS = 135, 8, 7
+SENTENCES = ("reason", "detail", "example", "lean_reason")
+END = re.compile(r"(?<=[^\s.]{2}|\s\d)\. (?=[A-Z'])|; at the widest|; a pass needs at least")
+FACTS = {
+    "items": "Items: {}",
+    "control/accuracy": "Controls right: {}",
+    "missing/total": "Missing answers: {}",
+    "placebo/gap": "Placebo gap: {}",
+}
+
+
+def gist(result: Result) -> str:
+    """The reason's first sentence. A pass keeps all, since it says what it left open."""
+    if result.verdict in (*GOOD, "pass") and "runs" not in result.tables:
+        return result.reason
+    return END.split(result.reason)[0].removesuffix(".") + "."
+
+
+def _facts(result: Result) -> str:
+    known = (name for name in FACTS if not math.isnan(result.metrics.get(name, math.nan)))
+    return " ".join(f"{FACTS[name].format(cell(result.units[name], result.metrics[name]))}." for name in known)
+
+
+def _small(section: Section) -> Section:
+    """Without sentences and p-values, and with the rows that matter most on top."""
+    table = section.table
+    assert table is not None
+    tests = [name for name, unit in units_of(table).items() if unit == Unit.P]
+    table = table.drop(columns=[*SENTENCES, *section.folded, *tests], errors="ignore").dropna(axis=1, how="all")
+    if "outcome" in table and "check" in table:
+        table = table.sort_values("outcome", key=lambda own: own.map({"fail": 0, "cannot tell": 1}), kind="stable")
+    elif "gap" in table:
+        table = table.sort_values("gap", key=abs, ascending=False, kind="stable")
+    last = [name for name in ("verdict", "outcome", "unit") if name in table.columns[MOST_COLUMNS:]]
+    return replace(section, table=table[[*table.columns[: MOST_COLUMNS - len(last)], *last]], text="")
+
+
+def _words(*texts: object) -> int:
+    return sum(len(str(text).split()) for text in texts)
+
+
+@dataclass(frozen=True)
+class Summary:
+    verdicts: list[tuple[str, str]]
+    section: Section | None
+    lines: list[str]
+
+    @classmethod
+    def of(cls, result: Result, spent: str, said: set[str]) -> "Summary":
+        """It fills what the `spent` words leave. Notes that were `said` already are left out."""
+        verdicts = [(str(result.verdict), gist(result))]
+        if result.lean and result.lean.verdict not in {Verdict.NOT_MEASURED, Verdict.NO_EVIDENCE}:
+            verdicts.append((f"lean ({result.lean.verdict})", gist(result.lean)))
+        lines = list(filter(None, [_facts(result)]))
+        left = MOST_WORDS - _words(spent, *lines, *(text for both in verdicts for text in both))
+        tables = [own for own in result.sections if own.brief and own.table is not None and len(own.table)]
+        section = _small(min(tables, key=lambda own: own.title == "Checks made")) if tables else None
+        if section and section.table is not None:
+            left -= _words(section.title, *map(heading, section.table))
+            rows = 0
+            for row in cells(section.table.head(MOST_ROWS)):
+                if rows > 1 and _words(*row) > left:
+                    break
+                rows, left = rows + 1, left - _words(*row)
+            title = section.title + f" ({rows} of {len(section.table):,})" * (rows < len(section.table))
+            section = replace(section, title=title, table=section.table.head(rows))
+        notes = [note for note in result.notes if note not in said]
+        if "runs" in result.tables:
+            # Its notes on single runs are in the table already.
+            notes = [note for note in notes if not note.startswith(tuple(result.tables["runs"].get("run", ())))]
+        while notes and _words(notes[0]) < left:
+            lines.append(f"• {notes.pop(0)}")
+            left -= _words(lines[-1])
+        return cls(
+            verdicts, section, lines + [f"{len(notes)} more note{'s' * (len(notes) > 1)}: add --all."] * bool(notes)
+        )
