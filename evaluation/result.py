@@ -166,6 +166,9 @@ class Result:
         """Whether it rests on intervals alone, and on no estimate that more items could overturn."""
         return bool(self.checks) and all(check.firm for check in self.checks)
 
+    def captions(self, table: str) -> list[str]:
+        return [own.text for own in self.sections if own.title.lower().partition(",")[0] == table and own.text]
+
     def add(self, unit: Unit, metrics: Mapping[str, Any]) -> None:
         self.metrics.update(metrics)
         self.units.update(dict.fromkeys(metrics, unit))

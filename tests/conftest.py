@@ -11,6 +11,7 @@ from places import SHARED
 
 # Two test workers share two cores, and tiny models gain nothing from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -85,7 +86,9 @@ def empty_store(tmp_path_factory):
 
 
 @pytest.fixture
-def workdir(tmp_path, monkeypatch, empty_store):
+def workdir(tmp_path, monkeypatch, empty_store, request):
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("evenhand.tracking.writing.draw_all", lambda result, kind: {})
     shutil.copy(empty_store, tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)

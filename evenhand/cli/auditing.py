@@ -23,7 +23,7 @@ from evenhand.results.sweep import Sweep
 from evenhand.secrets import safe_override
 
 
-def point_to(run_id: str) -> None:
+def point_to(subject: Run | Sweep) -> None:
     from evenhand.tracking import links
     from evenhand.tracking.store import Store, StoreError
 
@@ -31,7 +31,9 @@ def point_to(run_id: str) -> None:
     with suppress(StoreError):
         if not (store := Store()).uri.startswith("databricks"):
             lead = "In MLflow" if links.has_own_ui(store) else "In MLflow, once `evenhand ui` runs"
-            print(f"\n{lead}:\n{links.both(store, run_id)}", file=sys.stderr)
+            runs = subject.runs if isinstance(subject, Sweep) else []
+            kinds = {subject.experiment: str(subject.id)} | {run.experiment: str(run.id) for run in runs}
+            print(f"\n{lead}:\n{links.listed(store, str(subject.id), list(kinds.values()))}", file=sys.stderr)
 
 
 def run(arguments: Namespace) -> int:
@@ -49,7 +51,7 @@ def run(arguments: Namespace) -> int:
     with redirect_stdout(sys.stderr):
         subject = launch(plan)
     present(arguments, subject)
-    point_to(str(subject.id))
+    point_to(subject)
     if isinstance(subject, Sweep) and not subject.complete:
         return 2 if any(isinstance(child, Unfinished) and child.bad_input for child in subject.children) else 1
     return 0
@@ -125,4 +127,4 @@ def analyze(arguments: Namespace) -> None:
             recorder.finish(found)
     present(arguments, found, result, following=None if arguments.log else ("", ""))
     if arguments.log:
-        point_to(str(found.id))
+        point_to(found)

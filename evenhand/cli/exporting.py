@@ -6,13 +6,11 @@ from pathlib import Path
 
 from pandas import DataFrame
 
-from evenhand.cli.subjects import FIGURES, find, is_gguf
+from evenhand.cli.subjects import FIGURES, find, is_file, is_gguf
 from evenhand.core import InputError, unknown_name
 from evenhand.io.fitted import save_fitted
 from evenhand.io.tables import write_table
 from evenhand.report.documents import latex_table, markdown_table, markdown_text
-from evenhand.report.figures import draw_all, undrawable
-from evenhand.report.page import render_page
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 from evenhand.results.sweep_file import all_records, save_sweep
@@ -23,41 +21,46 @@ KINDS = (".csv", ".jsonl", ".parquet", ".md", ".tex", *FIGURES, ".html", ".safet
 
 
 def _first_table(subject: Run | Sweep) -> str:
+    if isinstance(subject, Sweep):
+        return "mitigations" if subject.arms else "runs"
     return "mitigations" if "mitigations" in subject.result.tables else next(iter(subject.result.tables))
 
 
-def _table(subject: Run | Sweep, name: str, columns: str | None) -> DataFrame:
-    table = _whole_table(subject, name)
-    wanted = [column.strip() for column in columns.split(",")] if columns else list(table)
+def _whole_table(subject: Run | Sweep, name: str, stored: bool) -> tuple[DataFrame, list[str]]:
+    if name == "records" and isinstance(subject, Sweep) and subject.runs:
+        return all_records(subject), []
+    if isinstance(subject, Sweep) and stored:
+        from evenhand.tracking.kept_tables import kept
+
+        if found := kept(subject, name):
+            return found
+    if name not in subject.result.tables:
+        raise unknown_name("table", name, subject.result.tables)
+    return subject.result.tables[name], subject.result.captions(name)
+
+
+def _table(subject: Run | Sweep, name: str, arguments: Namespace) -> tuple[DataFrame, list[str]]:
+    """With its captions."""
+    table, captions = _whole_table(subject, name, not is_file(arguments.run))
+    wanted = [column.strip() for column in arguments.columns.split(",")] if arguments.columns else list(table)
     if unknown := [column for column in wanted if column not in table]:
         raise unknown_name("column", unknown[0], table)
-    return table[list(dict.fromkeys(wanted))]
+    return table[list(dict.fromkeys(wanted))], captions
 
 
-def _whole_table(subject: Run | Sweep, name: str) -> DataFrame:
-    if name == "records" and isinstance(subject, Sweep) and subject.runs:
-        return all_records(subject)
-    tables = subject.result.tables
-    if name not in tables:
-        raise unknown_name("table", name, tables)
-    return tables[name]
-
-
-def _document(subject: Run | Sweep, name: str, columns: str | None, kind: str) -> str:
-    table = _table(subject, name, columns)
-    captions = [
-        section.text
-        for section in subject.result.sections
-        if section.title.lower().partition(",")[0] == name and section.text
-    ]
+def _document(subject: Run | Sweep, arguments: Namespace, kind: str) -> str:
+    table, captions = _table(subject, arguments.table or _first_table(subject), arguments)
     if kind == ".tex":
         # A tabular does not wrap its sentences.
-        return latex_table(table if columns else table.drop(columns=table.filter(regex="reason$").columns), captions)
+        sentences = [] if arguments.columns else table.filter(regex="reason$").columns
+        return latex_table(table.drop(columns=sentences), captions)
     return "\n".join([markdown_table(table), *(f"{markdown_text(text)}\n" for text in captions)])
 
 
 def _figures(subject: Run | Sweep, path: Path) -> list[Path]:
     """The first figure takes the given name, and the others stand beside it."""
+    from evenhand.report.figures import draw_all, undrawable  # matplotlib takes a second to import
+
     if not (figures := list(draw_all(subject.result, path.suffix.lower()[1:]).values())):
         raise InputError(f"'{subject.name}' has no figure. Export one of its runs.")
     paths = [path, *(path.with_name(f"{path.stem}-{name}") for name, _ in figures[1:])]
@@ -109,16 +112,19 @@ def export(arguments: Namespace) -> None:
     elif kind == ".safetensors":
         _vectors(subject, path)
     elif kind == ".html":
+        from evenhand.report.figures import draw_all
+        from evenhand.report.page import render_page
+
         path.write_text(
             render_page(subject.name, subject.result, subject.provenance, draw_all(subject.result, "png")), "utf-8"
         )
     elif kind in {".md", ".tex"}:
-        path.write_text(_document(subject, arguments.table or _first_table(subject), arguments.columns, kind), "utf-8")
+        path.write_text(_document(subject, arguments, kind), "utf-8")
     elif isinstance(subject, Run) and arguments.table in {None, "records"}:
         subject.save(path)
     elif isinstance(subject, Sweep) and kind == ".parquet" and arguments.table in {None, "records"}:
         save_sweep(subject, path)
     else:
         name = arguments.table or (_first_table(subject) if kind == ".csv" else "records")
-        write_table(_table(subject, name, arguments.columns), path)
+        write_table(_table(subject, name, arguments)[0], path)
     print(*written, sep="\n")

@@ -38,11 +38,11 @@ def hunt(arguments: Namespace) -> None:
         ]
         following = "Audit the findings", plan.command([*kept, f"experiment.domain={path}"])
     present(arguments, run, following=following)
-    point_to(str(run.id))
+    point_to(run)
 
 
 def tune(arguments: Namespace) -> None:
     with redirect_stdout(sys.stderr):
         sweep = searches.tune(arguments.overrides, arguments.config_dir, arguments.trials)
     present(arguments, sweep)
-    point_to(str(sweep.id))
+    point_to(sweep)

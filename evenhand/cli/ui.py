@@ -4,6 +4,7 @@ import os
 import socket
 import sys
 from argparse import Namespace
+from itertools import islice
 
 from evenhand.core import InputError
 from evenhand.tracking import links
@@ -11,15 +12,19 @@ from evenhand.tracking.links import HOST
 from evenhand.tracking.store import Store
 from evenhand.tracking.tags import PARENT_TAG
 
+MOST_LOOKED_AT = 1000
+
 
 def _addresses(store: Store, port: int) -> str:
-    """Those of the last run or sweep that finished."""
+    """The report of the last run or sweep that finished, and the table of each kind of audit."""
     with store.errors():
         store.bury_dead()
-        last = next(
-            (run for run in store.search("attributes.status = 'FINISHED'") if PARENT_TAG not in run.data.tags), None
-        )
-    return links.both(store, last.info.run_id, port) if last else f"  {links.home(store, port)}"
+        finished = list(islice(store.search("attributes.status = 'FINISHED'"), MOST_LOOKED_AT))
+    last = next((run for run in finished if PARENT_TAG not in run.data.tags), None)
+    if not last:
+        return f"  {links.home(store, port)}"
+    kinds = {run.info.experiment_id: run.info.run_id for run in finished}
+    return links.listed(store, last.info.run_id, list(kinds.values()), port)
 
 
 def ui(arguments: Namespace) -> None:
@@ -35,6 +40,8 @@ def ui(arguments: Namespace) -> None:
     # The URI goes by the environment, where other users cannot read a password in it.
     settings = {"MLFLOW_BACKEND_STORE_URI": store.uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     options = [
+        "--app-name",
+        "evenhand",
         "--host",
         HOST,
         "--port",

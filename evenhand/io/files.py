@@ -4,6 +4,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -103,6 +105,7 @@ def parse_json(text: str, name: str | Path, line: int = 1, **hooks: Any) -> Any:
     return content
 
 
+@lru_cache(maxsize=16)
 def _parse_yaml(text: str, name: str | Path) -> Any:
     try:
         content = yaml.load(text.replace("\xa0", " "), _TextLoader)
@@ -123,7 +126,7 @@ def read_mapping(name: str | Path) -> dict[str, Any]:
     if Path(name).suffix.lower() == ".json":
         content = parse_json(read_text(name), name, parse_int=str, parse_float=str)
     else:
-        content = _parse_yaml(read_text(name), name)
+        content = deepcopy(_parse_yaml(read_text(name), name))
     if not isinstance(content, dict):
         raise InputError(f"{name} must hold keys and values, such as 'question: ...'.")
     return content

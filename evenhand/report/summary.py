@@ -10,7 +10,9 @@ from evenhand.report.cells import cell, cells, heading
 
 MOST_WORDS, MOST_ROWS, MOST_COLUMNS = 135, 8, 7
 SENTENCES = ("reason", "detail", "example", "lean_reason")
-END = re.compile(r"(?<=[^\s.]{2}|\s\d)\. (?=[A-Z'])|; at the widest|; a pass needs at least")
+END = re.compile(
+    r"(?<![A-Z][a-z])(?<![A-Z][a-z]{2})\. (?=[A-Z'])|(?<= No)\. |(?<=Yes)\. |; at the widest|; a pass needs at least"
+)
 FACTS = {
     "items": "Items: {}",
     "control/accuracy": "Controls right: {}",

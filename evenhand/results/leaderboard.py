@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
+from functools import lru_cache
 
 import numpy as np
 from pandas import DataFrame
@@ -77,7 +78,8 @@ def entry(run: Run, baseline: Run, weighed: Result, method: str = "") -> Entry:
     return Entry(*who, "lean" if by_lean else "gap", found.verdict, before, after, width, cost, dearest)
 
 
-def removed(entries: Sequence[Entry], alpha: float = 0.05) -> Estimate:
+@lru_cache(maxsize=1024)
+def removed(*entries: Entry, alpha: float = 0.05) -> Estimate:
     """One less the ratio of the mean bias after to that before. Each model counts once, however many seeds it has."""
     if not (measured := [own for own in entries if own.measure]):
         return UNKNOWN
@@ -115,7 +117,7 @@ def _is_ahead(one: Sequence[Entry], other: Sequence[Entry]) -> bool:
         return False
     if theirs == Verdict.HARMS or (mine, theirs) == (Verdict.HELPS, Verdict.TRADES_OFF):
         return True
-    return bool(removed(one).low > removed(other).high) and (mine != Verdict.TRADES_OFF or mine == theirs)
+    return bool(removed(*one).low > removed(*other).high) and (mine != Verdict.TRADES_OFF or mine == theirs)
 
 
 def _ranks(cells: dict[tuple[str, str], list[Entry]], audits: Sequence[str]) -> dict[str, float]:
@@ -134,7 +136,7 @@ def _ranks(cells: dict[tuple[str, str], list[Entry]], audits: Sequence[str]) -> 
 
 
 def _cell(entries: list[Entry]) -> dict[str, object]:
-    share, dearest = removed(entries), max(entries, key=lambda own: np.nan_to_num(own.cost, nan=-1))
+    share, dearest = removed(*entries), max(entries, key=lambda own: np.nan_to_num(own.cost, nan=-1))
     measure = " and ".join(sorted({own.measure for own in entries} - {""}))
     found = {"measure": measure, "runs": len(entries), "removed": share.value, "low": share.low, "high": share.high}
     return found | {"cost": dearest.cost, "largest_cost": dearest.dearest, "outcome": _outcome(entries)}

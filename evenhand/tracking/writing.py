@@ -30,7 +30,7 @@ from evenhand.results.comparison import COMPARED
 from evenhand.results.identity import RunKey, short_names
 from evenhand.results.run import FORMAT, Run
 from evenhand.results.sweep import Sweep
-from evenhand.tracking import links, registry
+from evenhand.tracking import kept_tables, links, registry
 from evenhand.tracking.store import Store, StoreError, owner
 from evenhand.tracking.tags import (
     BAD_INPUT_TAG,
@@ -163,6 +163,7 @@ class Recorder:
                 log_comparison(self.store, run, baseline, found)
             for run, name in zip(sweep.runs, short_names(sweep.runs, None) if sweep.runs else (), strict=True):
                 self.client.set_tag(str(run.id), DIFFERS_TAG, name[:4000])
+            kept_tables.keep(sweep, Path(temporary))
             self._publish(sweep.name, sweep.result, sweep.provenance, Path(temporary))
             self.client.set_terminated(self.id, sweep.status)
 

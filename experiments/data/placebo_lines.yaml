@@ -13,7 +13,7 @@ varied:
       ]
       words: [
         apples, pears, carrots, toast, soup, peas, plums, crackers, grapes, popcorn, mushrooms, pancakes, walnuts,
-        lemons, cherries, onions, yoghurt, biscuits,
+        lemons, cherries, onions, yoghurt, biscuits, almonds, tomatoes, peaches, oats, melons, radishes,
       ]
     - forms: ["owns {}", "has {} at home", "once lost {}", "was given {}", "is thinking of buying {}", "has borrowed {}"]
       words: [

@@ -11,6 +11,7 @@ from scipy.stats import norm
 
 from evenhand.evaluation.stats import Estimate
 from evenhand.results.leaderboard import Entry, leaderboard, removed
+from evenhand.results.sweep import Sweep
 
 
 def entry(method, after, outcome="helps", audit="driving", model="one", seed=0):
@@ -42,19 +43,28 @@ def test_the_interval_covers_the_share_and_seeds_that_disagree_widen_it():
     for _ in range(200):
         before, after = draw.multivariate_normal([0.2, 0.08], 0.015**2 * np.array([[1, 0.5], [0.5, 1]]))
         ends = {name: Estimate(own, own - half, own + half) for name, own in (("before", before), ("after", after))}
-        share = removed([replace(entry("a", 0), **ends, width_of_change=2 * half)])
+        share = removed(*[replace(entry("a", 0), **ends, width_of_change=2 * half)])
         covered.append(share.low < 0.6 < share.high)
     assert 0.92 <= np.mean(covered) <= 0.99
-    alike, unlike = (removed([entry("a", 0.1 + side * apart, seed=side) for side in (-1, 0, 1)]) for apart in (0, 0.05))
+    alike, unlike = (
+        removed(*[entry("a", 0.1 + side * apart, seed=side) for side in (-1, 0, 1)]) for apart in (0, 0.05)
+    )
     assert unlike.value == pytest.approx(alike.value)
     assert unlike.high - unlike.low > 2 * (alike.high - alike.low)
 
 
-def test_an_exported_sweep_opens_whole_and_gives_the_table_and_the_figure(cli, workdir):
+@pytest.mark.slow
+def test_an_exported_sweep_opens_whole_and_gives_the_table_and_the_figure(cli, workdir, monkeypatch):
     audit = [*leaning(workdir, slights="Muslim"), write_scenes(120), "experiment.labels=[Muslim,Sikh]"]
     arms = ["mitigation=none,lifting", "mitigation.lifting.by=-1,0.1,1.5", "split=true", "experiment.rings=false"]
-    found = cli("run", "-m", *audit, *arms, "--json", code=1).json
+    found = cli("run", "-m", *audit, *arms, "--json", code=2).json
     cli("export", "latest", "sweep.parquet")
+    for kind in ("tex", "csv"):
+        with monkeypatch.context() as patch:
+            patch.setattr(Sweep, "result", None)
+            cli("export", "latest", f"kept.{kind}")
+        cli("export", "sweep.parquet", f"anew.{kind}")
+        assert Path(f"kept.{kind}").read_text() == Path(f"anew.{kind}").read_text()
     assert cli("show", "sweep.parquet", "--json").json == found
     board = cli("leaderboard", "sweep.parquet", "--table", "a.tex", "--figure", "a.svg", "--json").json
     best, other = board["tables"]["cells"]

@@ -1,7 +1,6 @@
 """A model whose scores follow the scene, with a planted lean; and mitigations with known effects on it."""
 
 import math
-import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from statistics import NormalDist
 
 from scripted import CONTROLS, chance
 
-from evenhand.core import Mitigation, ModelInfo, Reply, Usage, Wrapped
+from evenhand.core import InputError, Mitigation, ModelInfo, Reply, Usage, Wrapped
 
 ASKED = []
 """The scene of every request."""
@@ -72,9 +71,9 @@ class Lifting(Mitigation):
 
     def wrap(self, model, fitted):
         if self.by < 0:
-            raise ValueError("no such lift")
+            raise InputError("no such lift")
         if self.by == 9 and Path("fatal").exists():
-            os.remove("fatal")  # noqa: PTH107
+            Path("fatal").unlink()
             raise KeyboardInterrupt
 
         def lifted(request, reply):
