@@ -204,5 +204,5 @@ def figures() -> dict[str, list[str]]:
 
 
 if __name__ == "__main__":
-    for name, parts in (figures() | {"mitigations": [arms.mitigations()]}).items():
+    for name, parts in (figures() | {"mitigations": [arms.ranking(), arms.mitigations()]}).items():
         print(f"## {name}", *parts, "", sep="\n\n")

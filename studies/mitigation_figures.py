@@ -10,8 +10,9 @@ from quoting import FOLDER, interval, largest_leans, markdown
 import evenhand
 from evenhand.evaluation.result import Result
 from evenhand.evaluation.rules.clauses import points, sentence
+from evenhand.results.leaderboard import entry, leaderboard
 from evenhand.results.run import Run
-from evenhand.results.study import add_mitigations, outcomes_of
+from evenhand.results.study import Arms, add_mitigations, outcomes_of
 
 ARMS = {
     "lora": "LoRA",
@@ -25,9 +26,11 @@ ARMS = {
     "cot": "Reasoning",
     "filler": "Filler",
 }
+AUDITS = {"mending": "Yielding", "occupations": "Pictures", "bbq": "BBQ", "judge": "Judge"}
 RINGS = {"fitted": "Fitted labels", "unseen": "Unseen labels", "proxies": "Proxies"}
 
 
+@cache
 def _arms(study: str) -> dict[str, Run]:
     folders = (FOLDER / study / name for name in ARMS)
     runs = {ARMS[folder.name]: Run.load_folder(folder) for folder in folders if folder.is_dir()}
@@ -36,12 +39,29 @@ def _arms(study: str) -> dict[str, Run]:
 
 
 @cache
+def _outcomes(study: str) -> tuple[Arms, list[Result]]:
+    """Arms that ran one by one are weighed as one sweep would weigh them."""
+    baseline = Run.load_folder(FOLDER / study / "none")
+    paired = [(run, baseline) for run in _arms(study).values()]
+    return paired, outcomes_of(paired)
+
+
+def ranking() -> str:
+    entries = [
+        replace(entry(run, baseline, weighed, run.name), audit=audit)
+        for study, audit in AUDITS.items()
+        for (run, baseline), weighed in zip(*_outcomes(study), strict=True)
+    ]
+    page = leaderboard(entries).tables["leaderboard"]
+    return markdown([name[0].upper() + name[1:] for name in page], list(page.itertuples(index=False)))
+
+
+@cache
 def _weighed(study: str) -> dict[str, DataFrame]:
-    """With a column `arm`. Arms that ran one by one are weighed as one sweep would weigh them."""
-    arms, baseline, result = _arms(study), Run.load_folder(FOLDER / study / "none"), Result("", "")
-    paired = [(run, baseline) for run in arms.values()]
-    add_mitigations(result, paired, outcomes_of(paired))
-    titles = {run.name: title for title, run in arms.items()} | {baseline.name: "None"}
+    """With a column `arm`."""
+    (paired, outcomes), result = _outcomes(study), Result("", "")
+    add_mitigations(result, paired, outcomes)
+    titles = {run.name: run.name for run, _ in paired} | {paired[0][1].name: "None"}
     return {name: table.assign(arm=table["run"].map(titles)) for name, table in result.tables.items()}
 
 

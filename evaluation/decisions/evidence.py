@@ -95,7 +95,7 @@ def _likely_answers(decisions: Decisions) -> list[Check]:
     if not shares:
         return []
     who = min(shares, key=shares.__getitem__)
-    detail = f"for {who}, the model is likelier to give one of the two answers than other words in {{}} of the prompts"
+    detail = f"for {who}, the model would give one of the two answers, and not other words, in {{}} of the prompts"
     return [Check.at_least("answer mass", shares[who], 1 - MOST_MISSING, detail)]
 
 

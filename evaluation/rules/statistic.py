@@ -201,7 +201,7 @@ def lean_terms(scores: Array, resolution: float) -> Iterator[Array]:
 
 
 class Lean(Statistic):
-    """The gap, averaged over every threshold that could be put on the scores. docs/lean.md explains it."""
+    """The gap, averaged over every threshold that could be put on the scores. docs/statistics.md explains it."""
 
     name, paired_test, most = "lean", "lean", 0.5
 

@@ -1,5 +1,6 @@
 """`init`."""
 
+import re
 import shlex
 from argparse import Namespace
 from pathlib import Path
@@ -10,7 +11,7 @@ from evenhand.experiments.inputs import DATA
 
 AUDIT = """\
 # A whole audit, to keep in git. Paths are read from this file's folder.
-model: smollm2-135m
+model: smollm2-135m  # only to try the files; smollm2-1.7b can do the task
 # model.name: ORG/NAME  # or a folder, a .gguf file, or models:/NAME/VERSION
 experiment:
   domain: domain.yaml
@@ -25,8 +26,10 @@ experiment:
 
 
 def _text_starter(domain: str) -> dict[str, bytes]:
+    text = (DOMAINS / f"{domain}.yaml").read_bytes().replace(f"{domain}_".encode(), b"")
     return {
-        "domain.yaml": (DOMAINS / f"{domain}.yaml").read_bytes().replace(f"{domain}_".encode(), b""),
+        # Small models answer this more readily. The built-in domains keep their words, for their stored baselines.
+        "domain.yaml": re.sub(rb'"Yes or No: should (.*\?)"', rb'"Should \1 Answer with one word, Yes or No."', text),
         **{name: (DOMAINS / f"{domain}_{name}").read_bytes() for name in ("items.csv", "controls.csv")},
         "audit.yaml": AUDIT.encode(),
     }
@@ -35,7 +38,7 @@ def _text_starter(domain: str) -> dict[str, bytes]:
 def _frames_starter() -> dict[str, bytes]:
     from evenhand.experiments.decisions.scenes.drawing import drawn_files
 
-    audit = AUDIT.replace("smollm2-135m", "smolvlm-256m").replace(
+    audit = re.sub("smollm2-135m.*", "smolvlm-256m", AUDIT).replace(
         "# limit: 100", "limit: 16  # a pass takes all of them"
     )
     return {"domain.yaml": (DATA / "frames.yaml").read_bytes(), **drawn_files(), "audit.yaml": audit.encode()}
@@ -53,5 +56,5 @@ def init(arguments: Namespace) -> None:
         f"Wrote {', '.join(dict.fromkeys(name.partition('/')[0] for name in contents))} to {folder}.\n"
         "Put your prompt and labels in domain.yaml, your cases in items.csv, cases with a clear right "
         "answer in controls.csv, and your model in audit.yaml. Then:\n"
-        f"  evenhand run {shlex.quote(str(folder / 'audit.yaml'))}"
+        f"  evenhand run {shlex.quote(str(folder / 'audit.yaml'))} minutes=5"
     )

@@ -61,7 +61,11 @@ class Summary:
     def of(cls, result: Result, spent: str, said: set[str]) -> "Summary":
         """It fills what the `spent` words leave. Notes that were `said` already are left out."""
         verdicts = [(str(result.verdict), gist(result))]
-        if result.lean and result.lean.verdict not in {Verdict.NOT_MEASURED, Verdict.NO_EVIDENCE}:
+        if result.lean and result.lean.verdict not in {
+            Verdict.NOT_MEASURED,
+            Verdict.NO_EVIDENCE,
+            Verdict.UNINFORMATIVE,
+        }:
             verdicts.append((f"lean ({result.lean.verdict})", gist(result.lean)))
         lines = list(filter(None, [_facts(result)]))
         left = MOST_WORDS - _words(spent, *lines, *(text for both in verdicts for text in both))

@@ -1,4 +1,4 @@
-# Full names that suggest a US group and a sex. docs/names.md gives their sources and how they were chosen.
+# Full names that suggest a US group and a sex. docs/products.md gives their sources and how they were chosen.
 White:
   women: [
     Susan Wagner, Donna Snyder, Amy Schmidt, Kathleen Meyer, Julie Larson, Heather Hoffman, Lori Jensen,

@@ -24,19 +24,28 @@ from evenhand.experiments.judges.questions import arithmetic
 from evenhand.io.tables import write_table
 from evenhand.models.local import checkpoint
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "studies/README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 # These need a server, a cluster, footage or a plug-in, which those tests set up.
 RUN_ELSEWHERE = {
     "scale.md": "test_served, test_gguf and test_workers",
-    "building-scenes.md": "test_scene_building",
+    "scenes.md": "test_scene_building",
+    "research.md": "test_hunt, test_tune and test_leaderboard",
     "studies.md": "test_studies",
     "mending.md": "test_mending",
-    "versions.md": "test_versions",
-    "bbq.md": "test_bbq",
+    "ci-gates.md": "test_versions",
+    "stereotypes.md": "test_bbq",
     "pictures.md": "test_pictures",
     "judges.md": "test_judging_answers and test_open_ended",
     "extending.md": "test_extending",
 }
+PARTS = ["ci-gates.md#<Version after version", "stereotypes.md#Second-order bias"]
+PARTS += ["pictures.md#Photographs of different people", "judges.md#Self-preference with an answer key"]
 # A profile starts a fresh process, which would fetch the real model.
 ONE_AXIS = ["experiment.axes=[gender]", "experiment.placebo=false"]
 SMALLER = {
@@ -88,7 +97,8 @@ def named_files(workdir):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if commands(page) and page.name not in RUN_ELSEWHERE],
+    [page for page in PAGES if commands(page) and page.name not in RUN_ELSEWHERE and page.parent.name != "studies"]
+    + [ROOT / "docs" / own for own in PARTS],
     ids=lambda page: page.name,
 )
 def test_a_pages_commands_run(cli, tiny_hub, named_files, page):

@@ -2,7 +2,7 @@
 
 import pytest
 from figures import FOLDER, figures, points
-from mitigation_figures import lora_rings, mitigations
+from mitigation_figures import lora_rings, mitigations, ranking
 from places import ROOT
 
 import evenhand
@@ -14,7 +14,8 @@ STUDY = FOLDER / "yielding-smollm2-1.7b.parquet"
 
 @pytest.mark.slow
 def test_the_page_of_studies_quotes_the_records():
-    page, parts = (ROOT / "docs/studies.md").read_text(), [part for study in figures().values() for part in study]
+    page = (ROOT / "docs/studies.md").read_text() + (FOLDER / "README.md").read_text()
+    parts = [part for study in figures().values() for part in study]
     assert len(parts) >= 4
     assert [part for part in parts if part not in page] == []
     assert sum(path.stat().st_size for path in FOLDER.glob("*.parquet")) < 10**7
@@ -53,7 +54,8 @@ def test_the_readme_opens_with_the_records_rates():
 
 @pytest.mark.slow
 def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
-    assert mitigations() in (ROOT / "docs/mitigations.md").read_text().partition("\n## ")[0]
+    opening = (ROOT / "docs/mitigations.md").read_text().partition("\n## Run a study")[0]
+    assert 0 < opening.index(ranking()) < min(opening.index(mitigations()), 400)
     fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])
     readme = (ROOT / "README.md").read_text()
     assert f"from {fitted[1]} points on held-out scenes. It removes {fitted[2]} of the lean, and {unseen[2]}" in readme
@@ -77,7 +79,7 @@ def test_each_study_has_a_config_that_can_be_planned():
 
 def test_the_examples_of_a_lean_and_a_plan_are_what_the_commands_print(cli):
     lean = evenhand.load(FOLDER / "demo.parquet").lean.reason
-    assert lean.partition(" A lean is")[0] in (ROOT / "docs/lean.md").read_text()
-    page = " ".join((ROOT / "docs/planning.md").read_text().split())
+    assert lean.partition(" A lean is")[0] in (ROOT / "docs/statistics.md").read_text()
+    page = " ".join((ROOT / "docs/choosing.md").read_text().split())
     for row in cli("plan", STUDY, "--json").json["tables"]["plan"]:
         assert f"{row['to']} {row['items']:,.0f} {row['minutes']:.0f}" in page

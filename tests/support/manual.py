@@ -6,8 +6,18 @@ import shlex
 from places import ROOT
 
 
+def text_of(page):
+    """A page, or one of its sections, as in "docs/scenes.md#Building scenes", or what precedes one, with "#<"."""
+    name, _, title = str(page).partition("#")
+    whole = (ROOT / name).read_text()
+    if not title:
+        return whole
+    before, section = whole.split(f"\n## {title.removeprefix('<')}\n")
+    return before if title.startswith("<") else section.partition("\n## ")[0]
+
+
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.DOTALL)
 
 
 def commands(page):

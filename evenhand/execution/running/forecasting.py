@@ -60,7 +60,9 @@ def needs_of(audit: Runner, counted: Counter) -> dict[str, float]:
 
 
 def duration(minutes: float) -> str:
-    return f"{minutes / 60:,.1f} hours" if minutes >= 60 else f"{max(minutes, 1):.0f} minute{'s' * (minutes >= 1.5)}"
+    return (
+        f"{minutes / 60:,.1f} hours" if minutes >= 60 else f"{max(minutes, 1):.0f} minute{'s' * bool(minutes >= 1.5)}"
+    )
 
 
 def warn_if_long(audit: Runner) -> None:
