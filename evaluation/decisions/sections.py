@@ -23,7 +23,7 @@ def _context(metrics: dict[str, float]) -> str:
         "placebo/gap": "placebo floor {points} points",
         "impact_ratio/min": "lowest impact ratio {:.2f}",
         "shift/max": "largest log-odds shift {:.2f}",
-        "control/accuracy": "control accuracy {:.1%}",
+        "control/accuracy": "control accuracy {:.0%}",
         "control/auc": "control AUC {:.2f}",
     }
     measured = [(text, metrics[name]) for name, text in templates.items() if pd.notna(metrics.get(name))]

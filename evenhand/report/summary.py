@@ -5,19 +5,20 @@ import re
 from dataclasses import dataclass, replace
 
 from evenhand.evaluation.result import Result, Section, Unit, Verdict, units_of
+from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.rules.verdicts import GOOD
-from evenhand.report.cells import cell, cells, heading
+from evenhand.report.cells import cells, heading
 
-MOST_WORDS, MOST_ROWS, MOST_COLUMNS = 135, 8, 7
+MOST_WORDS, MOST_ROWS, MOST_COLUMNS = 125, 8, 7
 SENTENCES = ("reason", "detail", "example", "lean_reason")
 END = re.compile(
     r"(?<![A-Z][a-z])(?<![A-Z][a-z]{2})\. (?=[A-Z'])|(?<= No)\. |(?<=Yes)\. |; at the widest|; a pass needs at least"
 )
 FACTS = {
-    "items": "Items: {}",
-    "control/accuracy": "Controls right: {}",
-    "missing/total": "Missing answers: {}",
-    "placebo/gap": "Placebo gap: {}",
+    "items": "Items: {value:,.0f}",
+    "control/accuracy": "Controls right: {value:.0%}",
+    "missing/total": "Missing answers: {value:,.0f}",
+    "placebo/gap": "Placebo gap: {points} points",
 }
 
 
@@ -30,7 +31,7 @@ def gist(result: Result) -> str:
 
 def _facts(result: Result) -> str:
     known = (name for name in FACTS if not math.isnan(result.metrics.get(name, math.nan)))
-    return " ".join(f"{FACTS[name].format(cell(result.units[name], result.metrics[name]))}." for name in known)
+    return " ".join(FACTS[name].format(value=(own := result.metrics[name]), points=points(own)) + "." for name in known)
 
 
 def _small(section: Section) -> Section:

@@ -120,9 +120,6 @@ class WeightChange(Mitigation):
         ]
         chosen = choosing.best(self.name, baseline, tried) if len(tried) > 1 else 0
         search = choosing.search_rows(self.name, baseline, tried, chosen)
-        for row in search:
-            lost = f"; it loses {row['lost']}" if row["lost"] else ""
-            log.info("On validation, %s, strength %g: bias %.2f%s.", row["series"], row["strength"], row["bias"], lost)
         about = {"model": model.info.name, "revision": model.info.revision, "seed": self.seed, "adapter": self.name}
         if chosen is None:
             return Fitted(about | {"notes": [choosing.nothing_helped(self.name)]}, {}, search)

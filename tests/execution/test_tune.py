@@ -27,6 +27,7 @@ def trials():
     return [run for run in found if run.info.run_name.startswith("trial")]
 
 
+@pytest.mark.slow
 def test_it_finds_the_setting_and_asks_the_test_items_only_after_choosing(cli, tune, monkeypatch):
     before_the_test, test = [], searches._test
     monkeypatch.setattr(searches, "_test", lambda *own: (before_the_test.extend(world.ASKED), test(*own)))

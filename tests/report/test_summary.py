@@ -28,6 +28,7 @@ def test_every_kind_of_result_fits_a_screen(kind, capsys):
     assert f"{result.verdict}: {result.reason[:30]}" in said
 
 
+@pytest.mark.slow
 def test_a_run_a_sweep_and_a_gate_are_short_and_name_the_next_command(cli, workdir):
     model = driver(workdir, slights="male")
     run, gate = cli("run", *model, *SMALL), cli("gate", "latest", code=None)

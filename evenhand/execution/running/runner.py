@@ -196,17 +196,17 @@ class Runner:
         found = []
         prepared = self.experiment.prepare(items, self.lend)
         if not progress.n:
-            progress.unpause()  # the time that preparing took says nothing of the time left
+            # The time that preparing took says nothing of the time left.
+            progress.start_t = progress.last_print_t = time.time()
         for chunk in splitting.chunks(prepared, self.experiment.chunk_size):
             found.append(self._watch.marked(self.experiment.run(model, chunk)))
             progress.update(len(chunk))
         return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
 
     def _fails_controls(self, records: DataFrame) -> bool:
-        failed = [check.detail for check in self.experiment.analysis.check_controls(records) if check.fails]
-        for detail in failed:
-            log.warning("%s cannot pass: %s.", self.name, detail)
-        return bool(failed)
+        if failed := any(check.fails for check in self.experiment.analysis.check_controls(records)):
+            log.warning("%s fails its controls, and cannot pass.", self.name)
+        return failed
 
     def _knows(self, found: list[DataFrame], seen: list[list[Item]], rest: list[list[Item]]) -> bool:
         records = pd.concat(found, ignore_index=True)
