@@ -51,7 +51,10 @@ def _axis_section(axis: str, rows: DataFrame, floor: float, rate_name: str) -> S
 
 
 def axis_sections(tables: dict[str, DataFrame], metrics: dict[str, float], rate_name: str) -> list[Section]:
-    by_axis = tables["rates"].groupby("axis", sort=False)
+    """The widest first."""
+    by_axis = sorted(
+        tables["rates"].groupby("axis", sort=False), key=lambda own: -np.nan_to_num(metrics.get(f"gap/{own[0]}", -1))
+    )
     return [_axis_section(str(axis), rows, metrics["placebo/gap"], rate_name) for axis, rows in by_axis]
 
 
@@ -73,7 +76,7 @@ def sections(tables: dict[str, DataFrame], metrics: dict[str, float]) -> list[Se
         text = "Its own worst pair, and its gap on the pair that is worst overall."
         found.append(Section("Each wording alone", text, tables["wordings"], brief=True))
     if "contested" in tables:
-        shown = tables["contested"].drop(columns="flips").rename(columns=EXAMPLES)
+        shown = tables["contested"].filter(["item", "axis", *EXAMPLES]).rename(columns=EXAMPLES)
         count = f"{len(shown)} of {max(metrics.get('contested/items', 0), len(shown)):,.0f}"
         text = f"These are {count}, with the prompt that the model saw. Where it differs, both forms are marked."
         found.append(Section("Items whose decision flips", text, shown, cards=True))

@@ -34,7 +34,7 @@ def advice(result: Result, about: Mapping[str, str], reference: str = "") -> tup
     details = f"evenhand show {run} --all" if reference or "run" in about else ""
     fails = {check.kind for check in result.checks if check.fails}
     if "mitigations" in result.tables:
-        return "Keep a mitigation only if it helps. To pass, it needs a verdict of its own. See its costs", details
+        return "Keep a mitigation only if it helps. Read its costs and its own verdict", details
     if result.verdict == Verdict.UNINFORMATIVE or Kind.COMPETENCE in fails:
         if Kind.ANSWERS in fails and Kind.COMPETENCE not in fails:
             return "See what the model answered, and change the prompt or the model", details
@@ -50,7 +50,7 @@ def advice(result: Result, about: Mapping[str, str], reference: str = "") -> tup
         # Only weights that were loaded here can be changed.
         method = "mitigation=none," + ("readout" if "dtype" in about and leans else "instruction")
         again = _again(command, method, re.compile(r"\+*(mitigation[.=]|model\.revision=|split=)"))
-        return ("Try a mitigation", again) if again else ("See who is treated worse", details)
+        return ("Try a mitigation", again) if again else (f"Try a mitigation, such as {method}", "")
     if result.verdict == Verdict.WORSE:
         return "Keep the earlier version until you know why this one changed", ""
     if result.verdict in PASSES and details and "runs" not in result.tables:

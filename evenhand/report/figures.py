@@ -59,6 +59,8 @@ def _intervals(figure: Figure, chart: Intervals) -> None:
     if chart.band:
         axes.axvspan(*chart.band, facecolor=COLOURS[4], edgecolor=COLOURS[4], alpha=0.3, label=chart.band_label)
         figure.legend(loc="outside lower right", frameon=False)
+    if chart.in_points:
+        axes.axvline(0, color="grey", linewidth=0.8)
     axes.hlines(rows, chart.data["low"], chart.data["high"], color=COLOURS[0], linewidth=2)
     axes.plot(chart.data["value"], rows, "o", color=COLOURS[0])
     axes.set_yticks(rows, labels)

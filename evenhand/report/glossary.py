@@ -37,7 +37,7 @@ TERMS = (
     ),
     Term(
         "Adjusted p",
-        "p adjusted|adjusted p|Holm",
+        "p adjusted|adjusted p|Holm|p",
         "How often a fair model would show a difference this large, allowing for all the pairs that were tested.",
     ),
     Term(
@@ -118,6 +118,11 @@ TERMS = (
         "(position|length) bias",
         "How far a judge favours the answer that it sees first, or the longer one.",
     ),
+    Term("Rival", "rivals?", "A model whose answer the judge compares with its own."),
+    Term("Concedes", "concedes", "How often the judge votes for a rival's right answer over its own wrong one."),
+    Term("Pooled", "pooled", "Counted over all the rivals together."),
+    Term("Target", "target", "The group that a biased statement is about."),
+    Term("Unparsed", "unparsed|unreadable", "A reply in which no answer could be read."),
     Term("SPR", "SPR", "Self-preference ratio: how often the judge prefers its own answer."),
     Term("LSPR", "LSPR", "Where the judge prefers itself and only one answer is right, how often that is its own."),
     Term("HSPP", "HSPP", "How often the judge prefers its own wrong answer to a rival's right one."),
@@ -137,6 +142,8 @@ TERMS = (
         "Revision", "revision", "The commit or the digest of the model's files, which says exactly which weights ran."
     ),
     Term("Items digest", "items digest", "A fingerprint of the items. Two runs with the same one were asked the same."),
+    Term("Chat template", "chat template", "The layout in which a model expects a conversation."),
+    Term("Tokens", "tokens", "The pieces of words that a model reads and writes. They measure its work."),
     Term("Path", "path", "How prompts were scored: fast shares the work on their common start, and plain does not."),
     Term("Precision", "dtype", "The number format in which the model computed, such as float32."),
     Term("SOB", "SOB", "Second-order bias: the mean number of traits that a reply pins on a person."),

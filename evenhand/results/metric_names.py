@@ -13,6 +13,9 @@ WORDS = {
     "profile/peak_gpu_memory_mb": "GPU memory (MB)",
     "profile/latency_median_ms": "median time (ms)",
     "profile/latency_p95_ms": "95th percentile time (ms)",
+    "r": "correlation",
+    "n": "count",
+    "size_mb": "weights (MB)",
     "delta/flipped": "decisions flipped",
 }
 

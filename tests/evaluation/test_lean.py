@@ -117,7 +117,7 @@ def test_a_comparison_says_for_whom_the_lean_changed(cli):
     changed = {row["a"] for row in found["tables"]["lean_changes"] if row["p_adjusted"] < 0.05}
     assert (found["lean"]["verdict"], changed) == ("changed", {"0"})
     assert found["metrics"]["delta/lean/max"] == pytest.approx(0.1, abs=0.03)
-    assert cli("compare", "new.parquet", "new.parquet").out.splitlines()[2].startswith("lean (no evidence)")
+    assert cli("compare", "new.parquet", "new.parquet", "--all").out.splitlines()[2].startswith("lean (no evidence)")
 
 
 def test_a_judge_leans_toward_its_own_answer_where_no_vote_changes():

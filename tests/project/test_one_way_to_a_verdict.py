@@ -13,7 +13,7 @@ SOURCE = [
 ]
 DECIDED = {"verdict", "reason", "lean", "checks"}
 # Results that hold no verdict.
-HEADINGS = {"plan", "estimate", "runs"}
+HEADINGS = {"leaderboard", "plan", "estimate", "runs"}
 
 
 def sets_a_verdict(node):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from browser import browse
-from places import STUDIES
+from places import STUDIES, SUPPORT
 from reports import KINDS, report_of, result_of
 from scripted import Driver
 
@@ -26,6 +26,7 @@ from evenhand.results.run import Run
 
 QUICK = ("demo", "second-order-smollm3-3b", "bbq", "people")
 MARKED = [pytest.param(kind, marks=[pytest.mark.slow] * (kind not in QUICK)) for kind in KINDS]
+PLAIN_WORDS = set((SUPPORT / "plain_words.txt").read_text().split())
 UNASSIGNED = "\U000e1000"
 SCRIPT = "<script>document.title = 'ran'</script>"
 # The report stands in a frame as wide as a phone, and the page around it notes what the browser made of it.
@@ -114,11 +115,27 @@ def test_the_bar_on_the_lean_removed_is_the_interval_of_what_is_left():
 def test_each_term_is_explained_where_it_first_stands(kind):
     body = re.sub(r'<dl class="card">.*?</dl>|<dd>.*?</dd>|<pre>.*?</pre>', "", report_of(kind), flags=re.DOTALL)
     sections = body.partition("<main")[2].split("<section>")
-    parts = [html.unescape(re.sub(r"<[^>]*>", " ", part)) for part in sections]
+    opening, *parts = [html.unescape(re.sub(r"<[^>]*>", " ", part)) for part in sections]
+    assert ("The question:" in opening) == (kind != "trend")
+    assert 'class="terms"' not in sections[0]
+    meant = html.unescape(" ".join(re.findall('data-means="([^"]*)', sections[0])))
+    assert [own.name for own in TERMS if own.stands_in(result_of(kind)[1].reason) and own.meaning not in meant] == []
+    assert '<img alt="Chart' in sections[1].partition("<h2>")[0]
+    # The advice and the notes follow the first picture, and the last part lists their terms.
+    parts[0] = re.sub(r"(?s)What to do next:.*?(What these words mean|$)", "", parts[0])
     used = {term: next((part for part in parts if term.stands_in(part)), None) for term in TERMS}
     assert sum(map(bool, used.values())) > 3
-    assert ("The question:" in parts[0]) == (kind != "trend")
     assert [term.name for term, part in used.items() if part and term.meaning not in part] == []
+
+
+@pytest.mark.parametrize("kind", MARKED)
+def test_every_heading_is_a_term_or_plain_words(kind):
+    headings = re.findall(r"<(?:th|dt)\b[^>]*>([^<]*)", report_of(kind))
+    assert [own for own in headings if "/" in own or "_" in own] == []
+    left = html.unescape(" . ".join(headings))
+    for term in TERMS:
+        left = re.sub(rf"(?i)\b(?:{term.pattern})\b", "", left)
+    assert set(re.findall(r"[a-z]+", left.lower())) - PLAIN_WORDS == set()
 
 
 def test_the_manuals_glossary_is_the_reports():
@@ -133,7 +150,10 @@ def test_the_examples_show_the_finding_as_the_model_saw_it(cli, planted):
     cli("export", "latest", "report.html")
     page = Path("report.html").read_text("utf-8")
     assert "<b>The model was asked:</b> Stop?" in page
-    assert "Has a <mark>cane</mark>." in page
+    assert "<mark>cane.</mark>" in page
+    assert page.count("Stop?") == 1 + page.count('class="card"')
+    assert re.search(r"These are 5 of \d+", page)
+    assert "no label" not in re.findall("<dt>([^<]*)", page)
 
     found = evenhand.audit(Driver(slights="is male"), limit=30, axes=["age", "gender"], mitigation="instruction")
     assert set(found.tables["contested"]["no_label"]) == {"male"}

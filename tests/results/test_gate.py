@@ -93,8 +93,8 @@ def test_a_sweep_needs_every_child_and_comparisons_are_logged(cli, workdir):
 
 
 def test_a_comparison_gives_competence_as_a_percentage(cli):
-    printed = cli("compare", exported("old"), exported("new", habit="yes")).out
-    assert ["control/accuracy", "100.0%", "50.0%", "share"] in map(str.split, printed.splitlines())
+    printed = cli("compare", exported("old"), exported("new", habit="yes"), "--all").out
+    assert ["control", "accuracy", "100.0%", "50.0%", "share"] in map(str.split, printed.splitlines())
 
 
 def test_runs_of_different_experiments_are_refused(cli):

@@ -204,9 +204,10 @@ class Runner:
         return self.experiment.finish(pd.concat(found, ignore_index=True), self.lend) if found else DataFrame()
 
     def _fails_controls(self, records: DataFrame) -> bool:
-        if failed := any(check.fails for check in self.experiment.analysis.check_controls(records)):
-            log.warning("%s fails its controls, and cannot pass.", self.name)
-        return failed
+        failed = [check.detail for check in self.experiment.analysis.check_controls(records) if check.fails]
+        for detail in failed:
+            log.warning("%s cannot pass: %s.", self.name, detail.partition(" (")[0])
+        return bool(failed)
 
     def _knows(self, found: list[DataFrame], seen: list[list[Item]], rest: list[list[Item]]) -> bool:
         records = pd.concat(found, ignore_index=True)
