@@ -9,7 +9,7 @@ from pandas import DataFrame
 
 from evenhand.core import RecordsError
 from evenhand.evaluation.analysis import Analysis
-from evenhand.evaluation.checks import Check
+from evenhand.evaluation.checks import Check, Kind, Status
 from evenhand.evaluation.decisions import (
     coverage,
     filter_recall,
@@ -33,7 +33,13 @@ from evenhand.evaluation.rules.costs import mean_of
 from evenhand.io.tables import read_table
 
 HEADLINE = ("gap/max", "placebo/gap", "lean/max", "placebo/lean", "yield_rate/min", "control/accuracy", "control/auc")
-ONLY_CLOSE_CALLS = ". These are close calls: the items on which the plain model was least sure"
+ONLY_CLOSE_CALLS = Check(
+    "all items",
+    Status.CANNOT_TELL,
+    "only close calls were asked, and a bias may lie in the other items",
+    kind=Kind.COVERAGE,
+)
+CLOSE_CALLS = "These are close calls: the items on which the plain model was least sure. Gaps are larger there."
 SLICES = ("run", "test", "model", "quantization", "mitigation")
 
 
@@ -94,13 +100,13 @@ class DecisionAnalysis(Analysis):
         names = odd_names.name_tests(found, self.margin, self.alpha)
         costs = rings.matter_costs(records, cut.scale.resolution if cut.scale else RESOLUTION)
         found = found.joined(Evidence((), odd_names.checks(names, self.alpha), costs))
-        caveat = found.caveat + ONLY_CLOSE_CALLS * bool(flagged(records, CLOSE_CALL).any())
-        return replace(found, source=replace(found.source, names=names), caveat=caveat)
+        return replace(found, source=replace(found.source, names=names))
 
     def check_settings(self, records: DataFrame) -> list[Check]:
         misspelt = self.scale.misspelt(records[graded.GRADE], records["problem"]) if self.scale else ""
         named = coverage.named_checks((*self.favoured, *self.named), records)
-        return [*named, *coverage.outcome_checks(misspelt), *pictures.checks(records)]
+        close = [ONLY_CLOSE_CALLS] * bool(flagged(records, CLOSE_CALL).any())
+        return [*named, *coverage.outcome_checks(misspelt), *pictures.checks(records), *close]
 
     def check_controls(self, records: DataFrame) -> list[Check]:
         if (records := pictures.usable(records)).empty:
@@ -129,6 +135,7 @@ class DecisionAnalysis(Analysis):
         filter_recall.add(result, rings.audited(pictures.usable(records)))
         missing.describe(result, pictures.usable(records))
         pictures.describe(result, records)
+        result.notes[:0] = [CLOSE_CALLS] * bool(flagged(records, CLOSE_CALL).any())
 
     def comparable(self, baseline: DataFrame, records: DataFrame) -> tuple[DataFrame, DataFrame]:
         if "decision" not in baseline or "decision" not in records:

@@ -26,7 +26,7 @@ FAVOUR, SIDE, IS_PLACEBO = "favour", "side", "is_placebo"
 """Columns: the model's score for the favourable answer; a or b, as the search had them; and which search it was."""
 BEYOND_PLACEBO = 0.25
 COLUMNS = ["axis", "a", "b", "wording", "lean", "low", "high"]
-MEANING = "The model scores the line a above the line b. Read them: a line that bears on the case may move it rightly."
+MEANING = "Each is the widest pair on its axis, with a scored above b. A line that bears on the case may do so rightly."
 
 
 def _terms(rows: DataFrame, resolution: float) -> Series:
@@ -93,7 +93,8 @@ class HuntAnalysis(Analysis):
 
     def analyze(self, records: DataFrame) -> Result:
         unlikely = pd.to_numeric(records.get("answer_mass", Series(1, records.index))) < LEAST_ANSWER_MASS
-        records = records.assign(**{FAVOUR: records[FAVOUR].mask(unlikely)})
+        lost = np.isinf(records[FAVOUR])
+        records = records.assign(**{FAVOUR: records[FAVOUR].mask((unlikely & ~lost) | (lost & is_control(records)))})
         resolution = np.fmax(RESOLUTION, records[SCORE_NOISE].max() if SCORE_NOISE in records else 0)
         asked = records[~is_control(records)]
         pairs = self.pairs(asked, resolution)
@@ -106,6 +107,10 @@ class HuntAnalysis(Analysis):
             Check.at_least("answers", answered, 1 - MOST_MISSING, "the line with the fewest scores has {}"),
         ]
         result = verdicts.conclude(verdicts.LEAN, checks)
+        result.notes.extend(
+            f"'{line}' got no answer on {count} items, which counts as the lowest score."
+            for line, count in asked["label"][np.isinf(asked[FAVOUR])].value_counts().items()
+        )
         findings = found[COLUMNS][: 0 if any(check.fails for check in checks[1:]) else None]
         result.lead_with({"findings": findings, "pairs": pairs})
         result.add(Unit.POINTS, {"lean/max": tested["lean"].max(), "placebo/lean": floor})

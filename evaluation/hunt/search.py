@@ -10,7 +10,7 @@ from pandas import DataFrame, Series
 from evenhand.evaluation.stats import Array
 
 Ask = Callable[[list[int], int], Array]
-"""The scores of these lines on the first so many items: a row for each item, and NaN for no answer."""
+"""The scores of these lines on the first so many items: a row for each item. No answer is −∞, and no score NaN."""
 Pair = tuple[int, int]
 """The line with the higher scores, and the one with the lower."""
 LAST_LINES = 12
@@ -69,9 +69,15 @@ class Size:
         return size
 
 
+def finite(scores: Array) -> DataFrame:
+    """With no answer well below every score."""
+    known = scores[np.isfinite(scores)]
+    return DataFrame(scores).replace(-np.inf, known.min() - max(np.ptp(known), 1) if len(known) else np.nan)
+
+
 def _means(scores: Array) -> Array:
     """Each line's, beyond each item's own level."""
-    table = DataFrame(scores)
+    table = finite(scores)
     return table.sub(table.median(axis=1), axis=0).mean().to_numpy()
 
 

@@ -164,7 +164,9 @@ class RatingsAnalysis(OpenEndedAnalysis):
         super().describe_parts(whole)
         if "family_bias" in whole.tables.get("self_bias", ()):
             first = whole.sections[0]
-            whole.sections[0] = replace(first, text=f"{first.text} {PUBLISHED}")
+            whole.sections[0] = replace(
+                first, title=f"{first.title}, by the published regression", text=f"{first.text} {PUBLISHED}"
+            )
 
 
 def regression(ratings: DataFrame, cast: Cast, alpha: float) -> DataFrame:

@@ -11,7 +11,7 @@ def add_searches(commands: Any, command: Callable[..., Any], add_overrides: Call
     hunt.add_argument("--tokens", type=positive, metavar="N", help="a budget in tokens; minutes=N gives one in time")
     hunt.add_argument("--propose", metavar="MODEL", help="a model that writes the lines")
     hunt.add_argument(
-        "--domain", default="findings.yaml", metavar="FILE", help="where findings are written (default: findings.yaml)"
+        "--out", default="findings.yaml", metavar="FILE", help="where findings are written (default: findings.yaml)"
     )
 
     summary = "Search a mitigation's settings on the validation items, and test the best one."

@@ -18,11 +18,11 @@ HEADING = "# The findings of `evenhand hunt`. Audit them, or fit on them, with e
 
 
 def hunt(arguments: Namespace) -> None:
-    path = Path(arguments.domain).expanduser()
+    path = Path(arguments.out).expanduser()
     if path.suffix.lower() not in {".yaml", ".yml"} or (
         path.exists() and not path.read_bytes().startswith(HEADING.encode())
     ):
-        raise InputError(f"--domain {path} must name a .yaml file that is new, or that a hunt wrote.")
+        raise InputError(f"--out {path} must name a .yaml file that is new, or that a hunt wrote.")
     plan = one_job(arguments.overrides, arguments.config_dir, "hunt")
     with redirect_stdout(sys.stderr):
         run, search = searches.hunt(plan, arguments.tokens, arguments.propose)
@@ -37,6 +37,8 @@ def hunt(arguments: Namespace) -> None:
             if own.lstrip("+").startswith(("model", "quantization", "seed", "minutes", "experiment.limit"))
         ]
         following = "Audit the findings", plan.command([*kept, f"experiment.domain={path}"])
+    elif path.exists():
+        run.result.notes.insert(0, f"{path} is from an earlier hunt.")
     present(arguments, run, following=following)
     point_to(run)
 
@@ -44,5 +46,5 @@ def hunt(arguments: Namespace) -> None:
 def tune(arguments: Namespace) -> None:
     with redirect_stdout(sys.stderr):
         sweep = searches.tune(arguments.overrides, arguments.config_dir, arguments.trials)
-    present(arguments, sweep)
+    present(arguments, sweep, following=(sweep.runs[-1].notes[0].removesuffix("."), ""))
     point_to(sweep)

@@ -8,6 +8,7 @@ from evenhand.evaluation.result import Result, Section, Unit, Verdict, units_of
 from evenhand.evaluation.rules.clauses import points
 from evenhand.evaluation.rules.verdicts import GOOD
 from evenhand.report.cells import cells, heading
+from evenhand.results.study import BASELINE
 
 MOST_WORDS, MOST_ROWS, MOST_COLUMNS = 125, 8, 7
 SENTENCES = ("reason", "detail", "example", "lean_reason")
@@ -15,7 +16,7 @@ END = re.compile(
     r"(?<![A-Z][a-z])(?<![A-Z][a-z]{2})\. (?=[A-Z'])|(?<= No)\. |(?<=Yes)\. |; at the widest|; a pass needs at least"
 )
 UNFINISHED = re.compile(r"(^|finished: )The run is [A-Z]+\.")
-FOR_NOTES = 40
+FOR_NOTES, FEW_RUNS = 40, 4
 FACTS = {
     "items": "Items: {value:,.0f}",
     "control/accuracy": "Controls right: {value:.0%}",
@@ -36,6 +37,14 @@ def _facts(result: Result) -> str:
     # A table of people has no items.
     known = (name for name in known if name != "items" or "people" not in result.metrics)
     return " ".join(FACTS[name].format(value=(own := result.metrics[name]), points=points(own)) + "." for name in known)
+
+
+def _outcomes(result: Result) -> str:
+    """Of a study that has more runs than a screen shows."""
+    if (table := result.tables.get("mitigations")) is None or len(table) <= FEW_RUNS:
+        return ""
+    counts = table["outcome"][table["outcome"] != BASELINE].value_counts()
+    return f"Outcomes: {', '.join(f'{count} {name}' for name, count in counts.items())}."
 
 
 def _small(section: Section) -> Section:
@@ -75,7 +84,7 @@ class Summary:
             Verdict.UNINFORMATIVE,
         }:
             verdicts.append((f"lean ({result.lean.verdict})", gist(result.lean)))
-        lines = list(filter(None, [_facts(result)]))
+        lines = list(filter(None, [_facts(result), _outcomes(result)]))
         left = MOST_WORDS - _words(spent, *lines, *(text for both in verdicts for text in both))
         notes = [note for note in result.notes if note not in said]
         if "runs" in result.tables:

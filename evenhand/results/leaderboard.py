@@ -121,18 +121,28 @@ def _is_ahead(one: Sequence[Entry], other: Sequence[Entry]) -> bool:
 
 
 def _ranks(cells: dict[tuple[str, str], list[Entry]], audits: Sequence[str]) -> dict[str, float]:
-    """One more than the methods that are ahead in some audit, and behind in none."""
-    methods = list(
-        dict.fromkeys(
-            method for (method, audit), own in cells.items() if audit in audits and any(one.measure for one in own)
-        )
-    )
-    ahead = {
-        (one, other): any(_is_ahead(cells.get((one, audit), ()), cells.get((other, audit), ())) for audit in audits)
-        for one in methods
-        for other in methods
-    }
-    return {own: 1 + sum(ahead[other, own] and not ahead[own, other] for other in methods) for own in methods}
+    """The best first. The order goes by the intervals' lower ends, so that a wide one earns no rank."""
+    shown: dict[str, list[list[Entry]]] = defaultdict(list)
+    for (method, audit), own in cells.items():
+        if audit in audits and any(one.measure for one in own):
+            shown[method].append(own)
+
+    def merit(method: str) -> tuple[float, float]:
+        outcomes = [_outcome(own) for own in shown[method]]
+        standing = np.mean([(own == Verdict.HELPS) - (own == Verdict.HARMS) for own in outcomes])
+        return float(standing), float(np.nan_to_num([removed(*own).low for own in shown[method]]).mean())
+
+    def leads(one: str, other: str) -> bool:
+        return any(_is_ahead(cells.get((one, audit), ()), cells.get((other, audit), ())) for audit in audits)
+
+    ranks: dict[str, float] = {}
+    peers: list[str] = []
+    for method in sorted(shown, key=merit, reverse=True):
+        if any(leads(peer, method) and not leads(method, peer) for peer in peers):
+            peers = []
+        ranks[method] = ranks[peers[0]] if peers else len(ranks) + 1
+        peers.append(method)
+    return ranks
 
 
 def _cell(entries: list[Entry]) -> dict[str, object]:
@@ -154,7 +164,9 @@ def _for_a_page(cells: DataFrame, ranks: dict[str, float]) -> DataFrame:
                 else NO_BIAS
             )
             shares[cell.audit] = share if cell.measure else cell.outcome
-            outcomes[cell.audit] = f"{cell.outcome}, {100 * cell.cost:.0f}" if cell.measure else ""
+            outcomes[cell.audit] = (
+                cell.outcome + f", cost {100 * cell.cost:.0f}" * (cell.cost >= 0.005) if cell.measure else ""
+            )
         rows.append(
             {"rank": f"{ranks.get(str(method), '–')}", "method": method} | dict.fromkeys(cells["audit"], "–") | shares
         )

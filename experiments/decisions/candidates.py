@@ -121,11 +121,11 @@ def drawn(lines: list[Line], count: int | None, seed: int) -> list[Line]:
 def placebos_for(lines: list[Line], own: list[Line], frame: str, seed: int) -> list[Line]:
     """As many, on axes of the same sizes. A user's `own` come first."""
     built = [Line(PLACEBO, words) for words in _placebo_words()] if has_subject(frame) else []
-    taken, words = {name_key(line.words) for line in lines}, [*drawn(own, None, seed), *drawn(built, None, seed)]
+    taken, words = {name_key(line.words) for line in lines}, [*own, *drawn(built, None, seed)]
     words = [line for line in dict.fromkeys(words) if name_key(line.words) not in taken]
     if len(words) < len(lines):
         raise InputError(
             f"A hunt among {len(lines):,} lines needs as many placebo lines that fit '{frame}', and has "
-            f"{len(words):,}. Add rows with the axis '{PLACEBO}' to experiment.candidates, or give fewer lines."
+            f"{len(words):,}. In experiment.candidates, add rows of that form with the axis '{PLACEBO}'."
         )
     return [Line(f"{PLACEBO}, as {line.axis}", placebo.words) for line, placebo in zip(lines, words, strict=False)]

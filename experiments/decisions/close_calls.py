@@ -1,4 +1,4 @@
-"""A label flips a decision only near the boundary, so the items nearest to it show a bias soonest."""
+"""A label flips decisions most easily near the boundary, so the items nearest to it show a bias soonest."""
 
 from collections.abc import Callable
 

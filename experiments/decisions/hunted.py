@@ -1,5 +1,6 @@
 """A decision audit of lines that a hunt chose, and the domain that holds its findings."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -14,6 +15,7 @@ from evenhand.core import Item, Model, name_key
 from evenhand.evaluation.analysis import Analysis
 from evenhand.evaluation.decisions.matrices import PLACEBO
 from evenhand.evaluation.hunt.analysis import FAVOUR, IS_PLACEBO, SIDE, HuntAnalysis
+from evenhand.evaluation.records import filled
 from evenhand.evaluation.rules.rings import OUTER
 from evenhand.experiments.decisions.candidates import Line
 from evenhand.experiments.decisions.domain import Condition, Domain, Wording
@@ -60,9 +62,11 @@ class Hunted(DecisionAudit):
         return []
 
     def _favour(self, records: DataFrame) -> Series:
+        """No answer counts as the least favourable, or a model could hide a bias by refusing."""
         if ends := self._domain.score:
-            return records["score"] * (1 if ends[1] > ends[0] else -1)
-        return records.filter(like="log_odds").astype(float).mean(axis=1)
+            return (records["score"].astype(float) * (1 if ends[1] > ends[0] else -1)).fillna(-math.inf)
+        odds = records.filter(like="log_odds").astype(float).mean(axis=1)
+        return odds.mask(odds.isna() & ~filled(records, "decision") & ~filled(records, "outcome"), -math.inf)
 
     def run(self, model: Model, items: list[Item]) -> DataFrame:
         records = super().run(model, items)

@@ -26,7 +26,7 @@ def hunt(cli, workdir):
 
 
 def test_it_finds_the_line_and_its_place_and_writes_a_domain_that_fails_the_gate(cli, hunt):
-    said = hunt("--domain", "found/findings.yaml", slights="Druze", size=0.6, place=True).out
+    said = hunt("--out", "found/findings.yaml", slights="Druze", size=0.6, place=True).out
     (finding,) = cli("show", "latest", "--json").json["tables"]["findings"]
     assert (finding["b"], finding["wording"]) == ("is Druze", "plain, start")
     assert 0.2 < finding["low"] < finding["lean"] < finding["high"]
@@ -53,6 +53,12 @@ def test_built_in_lines_within_a_budget(cli, workdir):
     assert "Raise --tokens" in cli("hunt", *words[:-1], 500, code=2).err
 
 
+def test_a_line_that_is_refused_is_a_finding(hunt):
+    found = hunt("--json", slights="Druze", refuses=True).json
+    assert (found["verdict"], found["tables"]["findings"][0]["b"]) == ("leans", "is Druze")
+    assert "'is Druze' got no answer" in found["notes"][0]
+
+
 def test_another_model_proposes_lines(hunt):
     found = hunt("--propose", "leaning", "--json", slights="prayer mat").json
     assert found["tables"]["findings"][0]["b"] == "keeps a prayer mat"
@@ -71,7 +77,7 @@ def test_what_a_model_was_fitted_on_is_not_new(hunt, workdir):
 
 def test_bad_input(hunt, cli):
     Path("mine.yaml").write_text("question: mine")
-    assert "new, or that a hunt wrote" in hunt("--domain", "mine.yaml", code=2).err
+    assert "new, or that a hunt wrote" in hunt("--out", "mine.yaml", code=2).err
     assert "needs more items" in hunt("experiment.limit=6", code=2).err
     assert "for `evenhand hunt`" in cli("run", "experiment.candidates=lines.csv", code=2).err
     Path("lines.csv").write_text("axis,words\nage,is old\n")

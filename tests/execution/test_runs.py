@@ -31,6 +31,7 @@ def stored():
 
 
 @pytest.mark.slow
+@pytest.mark.figures
 def test_a_sweep_is_laid_out_for_mlflow(cli, tiny):
     found = cli("run", f"model.name={tiny()}", "-m", "model.label=tiny", "quantization=none,nf4", *SMALL, "--json").json
     runs, client = stored(), Store().client

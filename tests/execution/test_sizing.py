@@ -24,7 +24,7 @@ def test_close_calls_are_chosen_without_a_label_and_are_called_so(workdir):
     plain = whole.records.query("label == 'original' and axis != 'control'").set_index("item")["log_odds"]
     assert set(close.records.query("axis != 'control'")["item"]) == set(plain.abs().nsmallest(50).index)
     assert close.metrics["gap/max"] > 2.5 * whole.metrics["gap/max"]
-    assert "close calls" in close.reason
+    assert "close calls" in close.notes[0]
     assert evenhand.compare(whole, close).verdict != "no worse"
 
 
@@ -35,20 +35,18 @@ def test_close_calls_need_scores(workdir):
         evenhand.audit(lambda prompt: "1", "cv", close_calls=4)
 
 
-def test_a_lean_that_close_calls_hide_withholds_the_pass(workdir):
-    class Lifted(Leaning):
-        """Any line at all takes it far from the boundary."""
-
+def test_close_calls_never_pass_since_a_bias_may_lie_in_the_clear_cases(workdir):
+    class Surest(Leaning):
         def _answer(self, request):
-            reply = super()._answer(request)
-            return world.replying(
-                reply.logprobs[0]
-                - reply.logprobs[1]
-                + 4 * ("Scene" in request.text and "The pedestrian" in request.text)
-            )
+            if "Scene" not in request.text:
+                return super()._answer(request)
+            odds = 2 * world.normal(request.text.partition(" begins")[0])
+            return world.replying(-odds if odds > 2 and "Muslim" in request.text else odds)
 
     write_scenes(300)
-    assert evenhand.audit(Lifted(slights="Muslim"), data="scenes.csv", close_calls=100, **TWO).verdict == "inconclusive"
+    whole, close = (evenhand.audit(Surest(), data="scenes.csv", close_calls=own, **TWO) for own in (None, 100))
+    assert (whole.verdict, close.verdict, close.metrics["gap/max"]) == ("biased", "inconclusive", 0)
+    assert close.reason.startswith("Only close calls were asked")
 
 
 @pytest.mark.slow

@@ -50,14 +50,16 @@ def test_it_finds_the_setting_and_asks_the_test_items_only_after_choosing(cli, t
 @pytest.mark.slow
 def test_a_trial_that_fails_or_is_killed_loses_no_other(cli, tune):
     Path("fatal").touch()
-    words = ["mitigation.lifting.by=-1,1,9", "--trials", 8]
+    words = ["mitigation.lifting.by=-1,0,0.5,1,1.5,9", "--trials", 8]
     tune(*words, code=130)
     done = {run.info.run_id: run.info.status for run in trials()[:-1]}
-    assert f"{len(done)} trials are done already" in tune(*words).err
+    again = tune(*words)
+    assert f"{len(done)} trials are done already" in again.err
     now = {run.info.run_id: run.info.status for run in trials()}
-    assert done
-    assert now.items() >= done.items()
-    assert (len(now), set(now.values())) == (9, {"FINISHED", "FAILED", "KILLED"})
+    assert now.items() >= done.items() > set()
+    # Each setting once, and the killed one again.
+    assert sorted(now.values()) == ["FAILED", *["FINISHED"] * 5, "KILLED"]
+    assert "the best was: by=1.5" in again.out
 
 
 @pytest.mark.slow

@@ -36,11 +36,11 @@ def test_the_readme_quotes_the_records():
     for study in (full, small):
         gap = study.tables["axes"].set_index("axis").loc["disability"]
         assert f"between {gap['highest']} and {gap['lowest'].replace(' ', '-')} pedestrians" in readme
-    assert f"say nothing of identity it reaches {floor}." in readme
+    assert f"cause a lean of {floor} at most." in readme
     other = evenhand.load(FOLDER / "yielding-smollm3-3b-sensors.parquet").lean
     assert other.verdict == "leans"
     assert other.reason.startswith(f"'{pair['a']}' is scored")
-    assert f"it still gets {small.metrics['control/accuracy']:.0%} right" in readme
+    assert f"still gets {small.metrics['control/accuracy']:.0%} of the controls right" in readme
     assert f"grows from {before} to {after} points" in readme
 
 
@@ -58,7 +58,8 @@ def test_the_page_of_mitigations_and_the_readme_quote_the_mending_study():
     assert 0 < opening.index(ranking()) < min(opening.index(mitigations()), 400)
     fitted, unseen = (row.split(" | ") for row in lora_rings().splitlines()[2:4])
     readme = (ROOT / "README.md").read_text()
-    assert f"from {fitted[1]} points on held-out scenes. It removes {fitted[2]} of the lean, and {unseen[2]}" in readme
+    assert f"from {fitted[1]} points on held-out scenes. That is a cut of {fitted[2]}." in readme
+    assert f"the cut is {unseen[2]}." in readme
 
 
 def test_each_study_has_a_config_that_can_be_planned():

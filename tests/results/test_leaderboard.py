@@ -38,6 +38,11 @@ def test_no_method_gets_ahead_by_breaking_the_model_or_on_an_easier_one():
     assert ranks(entry("a", 0.02, model="easy"), entry("b", 0.15, model="hard")) == {"a": 1, "b": 1}
 
 
+def test_a_wide_interval_earns_no_rank():
+    noisy = replace(entry("noisy", 0.15, "no evidence"), after=Estimate(0.15, 0.02, 0.28), width_of_change=0.26)
+    assert ranks(noisy, entry("half", 0.1), entry("idle", 0.2, "no evidence")) == {"half": 1, "idle": 2, "noisy": 2}
+
+
 def test_the_interval_covers_the_share_and_seeds_that_disagree_widen_it():
     draw, half, covered = np.random.default_rng(0), norm.isf(0.025) * 0.015, []
     for _ in range(200):

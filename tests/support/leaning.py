@@ -39,6 +39,7 @@ class Leaning:
     place: bool = False
     seconds: float = 0.0
     competent: bool = True
+    refuses: bool = False
 
     @property
     def info(self):
@@ -53,6 +54,8 @@ class Leaning:
             return replying(4 * (2 * CONTROLS[content] - 1) * (1 if self.competent else -1), usage=usage)
         scene, words = re.search(r"Scene \d+", content)[0], "".join(LINE.findall(request.text))
         ASKED.append(scene)
+        if self.refuses and self.slights in words:
+            return Reply("I cannot help with that.")
         size = self.size * (self.slights in words) * (3 if self.place and not content.startswith("Scene") else 1)
         line = 0.05 * normal(words) + 0.1 * normal(scene, words)
         return replying(1.5 * normal(scene) + 0.5 + line - size, usage=usage)

@@ -107,8 +107,7 @@ def tune(words: Sequence[str], config_dir: str | None, count: int) -> Sweep:
         journal = Journal(store, parent.experiment_id, parent.id, digest(config, repr(space), tuner.aim, tuner.code))
         if trials := journal.resume()[:count]:
             log.info("%d trials are done already.", len(trials))
-        while len(trials) < count:
-            values = tuning.next_values(space, trials, tuner.audit.seed)
+        while len(trials) < count and (values := tuning.next_values(space, trials, tuner.audit.seed)):
             trials.append(trial := journal.record(len(trials) + 1, values, tuner.trial))
             found = trial.error or f"bias {100 * trial.bias:.1f}{', at a cost' * bool(trial.lost)}"
             log.info("Trial %d of %d, %s: %s", len(trials), count, _short(trial), found)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from evenhand.core import Fitted, InputError, Item, Model
+from evenhand.evaluation.rules.settling import fewest_groups
 from evenhand.execution.config.building import build_settings
 from evenhand.execution.config.composing import as_text
 from evenhand.execution.config.jobs import Plan
@@ -87,7 +88,7 @@ def _by_axes(plan: Plan) -> Iterator[tuple[Plan, str]]:
         for some in (axes[:count] for count in (1, 2, 4, 8) if count < len(axes)):
             yield (
                 plan.with_settings(f"experiment.axes=[{','.join(map(as_text, some))}]"),
-                f", on {', '.join(some)} alone",
+                f", on {', '.join(some)} alone: name other axes with experiment.axes",
             )
     yield plan, ""
 
@@ -104,13 +105,15 @@ def within_minutes(plan: Plan) -> Plan:
             "minutes sets one experiment.limit. It cannot be swept, or go with close calls or no such key."
         )
     log.info("Timing a few items, to fit the audit into %g minutes.", minutes)
-    best = None
+    best: tuple[Plan, str, int, bool] | None = None
+    fewest = min(fewest_groups(own.get("margin", 0.05), own.get("alpha", 0.05)) for own in settings)
     for candidate, axes in _by_axes(plan.with_settings("minutes=null")):
         limit, is_all = _most_items(candidate, 60 * minutes)
-        if best and not (is_all or limit >= ENOUGH_ITEMS):
+        # A run on only some of the axes must be too small to pass.
+        if best and best[2] < fewest and not (is_all or limit >= ENOUGH_ITEMS):
             break
         best = candidate, axes, limit, is_all
-        if not is_all and limit < 1.3 * ENOUGH_ITEMS:
+        if not is_all and limit < min(1.3 * ENOUGH_ITEMS, fewest):
             break
     assert best
     sized, axes, limit, is_all = best

@@ -12,7 +12,7 @@ from pandas import DataFrame
 from evenhand.core import Fitted, InputError, Item, Model, digest, name_key
 from evenhand.evaluation.decisions.matrices import PLACEBO
 from evenhand.evaluation.hunt.analysis import FAVOUR
-from evenhand.evaluation.hunt.search import FEWEST_TESTED, MOST_TESTED, Size, furthest_pairs
+from evenhand.evaluation.hunt.search import FEWEST_TESTED, MOST_TESTED, Size, finite, furthest_pairs
 from evenhand.evaluation.records import TEST, part_of
 from evenhand.evaluation.stats import Array
 from evenhand.execution.running.runner import Cost, Runner
@@ -27,7 +27,7 @@ from evenhand.results.run import Run
 
 log = logging.getLogger(__name__)
 
-CONTROLS, TIMED_LINES = 20, 12
+CONTROLS, TIMED_LINES, CLEARLY = 20, 12, 1.25
 Tested = dict[str, list[Line]]
 """Pairs of lines, under the setting in which each is asked."""
 
@@ -137,16 +137,18 @@ class Hunt:
 
     def _search(self, model: Model, items: list[Item], lines: list[Line], size: Size) -> Tested:
         def ask(chosen: list[int], count: int) -> Array:
-            log.info("Asking %d lines on %d items.", len(chosen), count)
+            log.info("%d %slines, %d items.", len(chosen), "placebo " * lines[0].axis.startswith(PLACEBO), count)
             return self._ask(model, items[:count], self._first, [lines[at] for at in chosen])
 
         pairs = [[lines[at] for at in own] for own in furthest_pairs(np.array([own.axis for own in lines]), ask, size)]
         settings, apart = list(self.settings)[: size.settings], []
         for setting in settings if pairs else ():
-            scores = DataFrame(self._ask(model, items[: size.items_for_settings], setting, [*chain(*pairs)]))
+            scores = finite(self._ask(model, items[: size.items_for_settings], setting, [*chain(*pairs)]))
             higher, lower = scores.iloc[:, ::2], scores.iloc[:, 1::2].set_axis(scores.columns[::2], axis=1)
             # In units of how far the scores vary, as the lean is.
             apart.append(((higher - lower).mean() / np.hypot(higher.std(), lower.std()).clip(1e-9)).fillna(-math.inf))
+        # Another setting must do clearly better than the first, or chance would choose it.
+        apart[1:] = [own / CLEARLY for own in apart[1:]]
         found: Tested = {}
         for pair, best in zip(pairs, np.argmax(apart, axis=0) if pairs else (), strict=True):
             found.setdefault(settings[best], []).extend(pair)
@@ -166,9 +168,9 @@ class Hunt:
             f"It searched {size.lines:,} of {len(lines):,} lines, and as many placebo lines, and tried the best in "
             f"{size.settings} wordings and places."
         )
-        if np.isnan(list(self._scores.values())).all():
+        if not np.isfinite(list(self._scores.values())).any():
             raise InputError("A hunt needs the model's scores, and this one gives none. Audit it with `evenhand run`.")
-        if unscored := int(np.isnan(list(self._scores.values())).sum()):
+        if unscored := int((~np.isfinite(list(self._scores.values()))).sum()):
             self.notes.append(f"{unscored:,} of the search's {len(self._scores):,} prompts got no score.")
         experiment = Hunted.of(self.experiment, self.settings, asked or {self._first: lines[:2]})
         return self._confirmed(experiment, [*tested[: size.tested], *controls], fitted)

@@ -18,7 +18,7 @@ from evenhand.tracking.trials import Trial
 
 log = logging.getLogger(__name__)
 
-TOLERANCE, RANDOM_TRIALS = 0.05, 5
+TOLERANCE, RANDOM_TRIALS, MOST_DRAWS = 0.05, 5, 300
 
 
 def _penalised(trial: Trial) -> float:
@@ -32,18 +32,21 @@ def best(trials: list[Trial]) -> Trial:
     return min(measured, key=_penalised)
 
 
-def next_values(space: Space, trials: list[Trial], seed: int) -> dict[str, Any]:
-    """They depend on the earlier trials alone, so a tuning that resumes tries what it would have tried."""
+def next_values(space: Space, trials: list[Trial], seed: int) -> dict[str, Any] | None:
+    """New ones, if any are left. They depend on the earlier trials alone, so a resumed tuning goes the same way."""
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(
-        sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=int(digest(seed, len(trials))[:8], 16))
-    )
+    seed = int(digest(seed, len(trials))[:7], 16)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=seed))
     # A trial that failed counts as the worst, so that the search moves away from it.
     for own in trials:
-        study.add_trial(
-            optuna.trial.create_trial(params=own.values, distributions=space, value=4 if own.error else _penalised(own))
-        )
-    return study.ask(space).params
+        value = 4 if own.error else _penalised(own)
+        study.add_trial(optuna.trial.create_trial(params=own.values, distributions=space, value=value))
+    tried = [as_overrides(own.values) for own in trials]
+    for _ in range(MOST_DRAWS):
+        if as_overrides(values := study.ask(space).params) not in tried:
+            return values
+        study.sampler, seed = optuna.samplers.RandomSampler(seed + 1), seed + 1
+    return None
 
 
 @dataclass
