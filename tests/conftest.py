@@ -5,6 +5,7 @@ import shutil
 from dataclasses import dataclass
 from functools import cache
 
+import browser
 import pytest
 from mock_server import serving
 from places import SHARED
@@ -19,6 +20,8 @@ def settled():
     """Each change of model collects garbage, and need not look through all that earlier tests imported and kept."""
     gc.collect()
     gc.freeze()
+    yield
+    browser.close()
 
 
 @pytest.fixture(scope="session")

@@ -66,9 +66,11 @@ def _with_meanings(text: str) -> Markup:
     found = sorted((match.span(), at) for at, term in enumerate(TERMS) if (match := term.first_in(text)))
     parts: list[str] = []
     done = 0
-    for (start, end), at in found:
+    for (start, end), _ in found:
         if start >= done:
-            shown = Markup('<dfn tabindex="0" data-means="{}">{}</dfn>').format(TERMS[at].meaning, text[start:end])
+            # One term may lie inside another.
+            meaning = " ".join(TERMS[at].meaning for (first, _), at in found if start <= first < end)
+            shown = Markup('<dfn tabindex="0" data-means="{}">{}</dfn>').format(meaning, text[start:end])
             parts, done = [*parts, text[done:start], shown], end
     return Markup().join([*parts, text[done:]])
 

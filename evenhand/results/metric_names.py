@@ -15,6 +15,8 @@ WORDS = {
     "profile/latency_p95_ms": "95th percentile time (ms)",
     "r": "correlation",
     "n": "count",
+    "hspp_n": "HSPP count",
+    "hspp/n": "HSPP count",
     "size_mb": "weights (MB)",
     "delta/flipped": "decisions flipped",
 }

@@ -13,6 +13,12 @@ HOST, USUAL_PORT = "127.0.0.1", 5000
 VIEW = "evenhand"
 VIEW_TAG = f"mlflow.sharedViewState.{VIEW}"
 ONLY_AUDITS = f"tags.`{JOBS_TAG}` IS NULL and tags.`{TUNING_TAG}` IS NULL"
+# An older UI fills in no defaults, and fails on a view that lacks these.
+USUAL_VIEW = {
+    **{"orderByAsc": False, "startTime": "ALL", "lifecycleFilter": "Active", "modelVersionFilter": "All Runs"},
+    **{"datasetsFilter": [], "runsPinned": [], "runsHidden": [], "runsExpanded": {}, "groupsExpanded": {}},
+    **{"runsVisibilityMap": {}, "runsHiddenMode": "FIRST_10_RUNS", "groupBy": None},
+}
 RUN_NAME = "attributes.`Run Name`"
 
 
@@ -76,4 +82,4 @@ def save_view(store: Store, experiment_id: str, metrics: Sequence[str]) -> None:
         "orderByKey": "attributes.created",
     }
     view |= {"columnOrder": [RUN_NAME, *columns], "columnWidths": {RUN_NAME: 300, columns[0]: 130, columns[1]: 200}}
-    store.client.set_experiment_tag(experiment_id, VIEW_TAG, json.dumps(view | _first_charts(metrics)))
+    store.client.set_experiment_tag(experiment_id, VIEW_TAG, json.dumps(USUAL_VIEW | view | _first_charts(metrics)))

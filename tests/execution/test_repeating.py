@@ -41,7 +41,7 @@ def test_of_a_run_and_of_its_jobs(cli, workdir, words):
     audit = AUDIT * (words[0] != "hunt")
     cli(*words, *leaning(workdir, slights="Muslim"), write_scenes(60), *audit)
     subject = read(Store(), "latest")
-    for own in (subject, *getattr(subject, "runs", ())[1:]):
+    for own in (subject, *(subject.runs[1:] if "-m" in words else ())):
         assert_it_repeats(cli, own)
 
 

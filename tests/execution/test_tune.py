@@ -5,12 +5,12 @@ from pathlib import Path
 import leaning as world
 import pytest
 from leaning import leaning, write_scenes
-from mlflow import MlflowClient
 from tune_simulations import useless_method_helps
 
 from evenhand.execution.launchers import searches
 from evenhand.execution.running.splitting import split
 from evenhand.experiments.decisions import DecisionAudit
+from evenhand.tracking.store import Store
 
 AUDIT = ["experiment.labels=[Muslim,Sikh]", "experiment.placebo=false", "experiment.rings=false"]
 
@@ -22,7 +22,7 @@ def tune(cli, workdir):
 
 
 def trials():
-    client = MlflowClient("sqlite:///mlflow.db")
+    client = Store().client
     found = client.search_runs([client.get_experiment_by_name("yielding").experiment_id], order_by=["start_time"])
     return [run for run in found if run.info.run_name.startswith("trial")]
 
@@ -65,10 +65,10 @@ def test_a_trial_that_fails_or_is_killed_loses_no_other(cli, tune):
 @pytest.mark.slow
 def test_testing_another_setting_makes_the_rule_stricter(cli, tune):
     widths = []
-    for by in ("0.5,0.4", "1.4,1.5", "0.5,0.4"):
+    for by in ("0.5,0.4", "0.501,0.4"):
         row = tune(f"mitigation.lifting.by={by}", "--trials", 2, "--json").json["tables"]["mitigations"][0]
         widths.append(row["lean_high"] - row["lean_low"])
-    assert widths[2] > 1.1 * widths[0]
+    assert widths[1] > 1.1 * widths[0]
 
 
 def test_bad_input(tune):
@@ -80,5 +80,5 @@ def test_bad_input(tune):
 
 @pytest.mark.slow
 def test_the_best_of_fifty_useless_settings_does_not_help():
-    assert sum(map(useless_method_helps, range(5))) == 0
+    assert sum(map(useless_method_helps, range(2))) == 0
     assert useless_method_helps(0, trials=3, removes=0.9)

@@ -79,9 +79,9 @@ def test_readout_and_lora_remove_the_lean_and_ship(cli, graded):
     assert {"general ability", "the effect of lines that should matter"} <= {
         row["measure"] for row in study["tables"]["mitigation_costs"]
     }
-    figures = " ".join(path.name for path in Path("mlruns").rglob("*.png"))
-    assert "rings-by-the-lean" in figures
-    assert "lean-removed-against-general-ability" in figures
+    page = "".join(path.read_text("utf-8") for path in Path("mlruns").rglob("report.html"))
+    assert "Rings, by the lean" in page
+    assert "Lean removed, against general ability" in page
 
     assert "2 runs that changed the model" in cli("export", "latest", "both", "--model", code=2).err
     assert "changed no weights" in cli("export", runs["none"]["id"], "plain", "--model", code=2).err

@@ -55,6 +55,9 @@ def test_an_installed_copy_is_whole_and_runs(repository, workdir, tmp_path_facto
     assert files_in(target / "evenhand") == expected
     assert not any((target / name).exists() for name in PACKAGES if name != "evenhand")
 
+    if way == "git":
+        return  # it has the same files as the wheel
+
     # -S leaves out the hook that makes the checkout importable.
     path = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
     first_audit = commands("docs/tutorial.md")[0]

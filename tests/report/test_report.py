@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from browser import browse
+from browser import text_at
 from places import STUDIES, SUPPORT
 from reports import KINDS, report_of, result_of
 from scripted import Driver
@@ -54,8 +54,7 @@ PHONE = """<iframe width="{}" srcdoc="{}" onload="
 
 def on_a_phone(page, folder, width=390):
     (folder / "phone.html").write_text(f"<meta charset='utf-8'>{PHONE.format(width, html.escape(page))}", "utf-8")
-    shown = browse((folder / "phone.html").as_uri(), folder)
-    return json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.DOTALL)[1]))
+    return json.loads(text_at((folder / "phone.html").as_uri()))
 
 
 @pytest.mark.slow
@@ -67,16 +66,15 @@ def test_the_report_is_self_contained_fits_a_phone_and_shows_text_as_text(tmp_pa
     assert seen["cut"] == []
     assert f"{SCRIPT} widewide" in seen["text"]
     assert (seen["scripts"], seen["outside"], seen["overflow"]) == (0, 0, 0)
-    assert len(seen["images"]) == 5
+    assert len(seen["images"]) == 6
     assert all(seen["images"])
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("width", [390, 820, 1280])
 def test_no_text_is_cut_off_or_overlaps(tmp_path, kind, width):
-    (tmp_path / "report.html").write_text(page := report_of(kind), "utf-8")
-    seen = on_a_phone(page, tmp_path, width)
+    seen = on_a_phone(report_of(kind), tmp_path, width)
     assert (seen["cut"], seen["overlaps"], seen["overflow"]) == ([], [], 0)
 
 
@@ -114,15 +112,15 @@ def test_the_bar_on_the_lean_removed_is_the_interval_of_what_is_left():
 @pytest.mark.parametrize("kind", MARKED)
 def test_each_term_is_explained_where_it_first_stands(kind):
     body = re.sub(r'<dl class="card">.*?</dl>|<dd>.*?</dd>|<pre>.*?</pre>', "", report_of(kind), flags=re.DOTALL)
-    sections = body.partition("<main")[2].split("<section>")
+    sections = re.sub('<img alt="([^"]*)"', r"\1<img", body).partition("<main")[2].split("<section>")
     opening, *parts = [html.unescape(re.sub(r"<[^>]*>", " ", part)) for part in sections]
     assert ("The question:" in opening) == (kind != "trend")
     assert 'class="terms"' not in sections[0]
     meant = html.unescape(" ".join(re.findall('data-means="([^"]*)', sections[0])))
     assert [own.name for own in TERMS if own.stands_in(result_of(kind)[1].reason) and own.meaning not in meant] == []
-    assert '<img alt="Chart' in sections[1].partition("<h2>")[0]
+    assert "<img" in sections[1].partition("<h2>")[0]
     # The advice and the notes follow the first picture, and the last part lists their terms.
-    parts[0] = re.sub(r"(?s)What to do next:.*?(What these words mean|$)", "", parts[0])
+    parts[0] = re.sub(r"(?s)(What to do next:|Notes).*?(What these words mean|$)", "", parts[0])
     used = {term: next((part for part in parts if term.stands_in(part)), None) for term in TERMS}
     assert sum(map(bool, used.values())) > 3
     assert [term.name for term, part in used.items() if part and term.meaning not in part] == []

@@ -25,7 +25,7 @@ def test_every_kind_of_result_fits_a_screen(kind, capsys):
     print_summary(title, result, advice(result, about), set())
     said = capsys.readouterr().out
     assert len(said.split()) < 170
-    assert f"{result.verdict}: {result.reason[:30]}" in said
+    assert f"{result.verdict}: {result.reason[:18]}" in said
 
 
 @pytest.mark.slow

@@ -1,18 +1,36 @@
-"""A real browser."""
+"""A real browser, started once for each file of tests."""
 
-import os
 import shutil
-import subprocess
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-FLAGS = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
 
 
-def browse(address, folder, *flags):
+_open = ExitStack()
+
+
+@cache
+def _browser():
+    from playwright.sync_api import sync_playwright
+
+    _open.callback(_browser.cache_clear)
+    return _open.enter_context(sync_playwright()).chromium.launch(executable_path=BROWSER)
+
+
+def close():
+    _open.close()
+
+
+def new_page():
     if not BROWSER:
         pytest.skip("needs Chromium on the PATH")
-    command = [BROWSER, *FLAGS.split(), "--disable-component-update", f"--user-data-dir={folder / 'profile'}"]
-    command += ["--no-sandbox"] * (os.geteuid() == 0) + [*flags, "--dump-dom", address]
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=180).stdout
+    return _browser().new_page(viewport={"width": 1700, "height": 900})
+
+
+def text_at(address):
+    with new_page() as page:
+        page.goto(address)
+        return page.locator("body").text_content()

@@ -12,12 +12,12 @@ from urllib.request import ProxyHandler, build_opener
 import made_up
 import psutil
 import pytest
-from browser import BROWSER
+from browser import BROWSER, new_page
 from places import ROOT
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from scripted import driver
 
-pytestmark = [pytest.mark.slow, pytest.mark.figures, pytest.mark.skipif(not BROWSER, reason="needs Chromium")]
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not BROWSER, reason="needs Chromium")]
 SWEEP = ["run", "-m", "experiment.limit=8", "experiment.axes=[gender]", "mitigation=none,filter"]
 COLUMNS = ["verdict", "what differs", "gap/max", "lean/max", "control/accuracy"]
 
@@ -28,14 +28,13 @@ def serving(lines, environment=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     command = [sys.executable, "-m", "evenhand", "ui", "--port", str(port)]
-    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server, sync_playwright() as own:
+    with psutil.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as server, new_page() as page:
         try:
             printed = "".join(server.stdout.readline() for _ in range(1 + lines))
             for _ in range(600):
                 with suppress(OSError), build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(0.5)
-            page = own.chromium.launch(executable_path=BROWSER).new_page(viewport={"width": 1700, "height": 900})
             page.set_default_timeout(90_000)
             expect.set_options(timeout=90_000)
             yield dict(re.findall(r"  (\w.*?) +(http\S+)", printed)), page

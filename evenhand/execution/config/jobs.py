@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, product
 from typing import Any
 
@@ -108,6 +109,11 @@ def _launcher(hydra: Any) -> str:
     return LAUNCHERS.get(hydra.launcher._target_.rpartition(".")[2], hydra.runtime.choices["hydra/launcher"])
 
 
+@cache
+def _usual_hydra() -> Any:
+    return compose("config", return_hydra_config=True).hydra
+
+
 def _tag_as_text(override: str) -> str:
     """So that a version such as 1.10 stays as it is, and a comma starts no sweep."""
     key, _, value = override.partition("=")
@@ -175,7 +181,7 @@ def _plan(overrides: Sequence[str], multirun: bool, config_dir: str | None) -> P
             if not o.is_sweep_override() and (o.is_hydra_override() or o.key_or_group == "study")
         ]
     with composing(), explained(fixed):
-        hydra = compose("config", [*path, *fixed], return_hydra_config=True).hydra
+        hydra = compose("config", [*path, *fixed], return_hydra_config=True).hydra if fixed else _usual_hydra()
         sweep = multirun or hydra.mode == RunMode.MULTIRUN
         study = [f"{key}={value}" for key, value in (hydra.sweeper.get("params") or {}).items()]
         arguments = [*parser.parse_overrides(study), *(o for o in typed if not o.is_hydra_override())]
