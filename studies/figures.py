@@ -155,6 +155,17 @@ def local_judge() -> str:
     return markdown(head, rows)
 
 
+def occupations() -> str:
+    rows = []
+    builds = {"Float32": "none/records.parquet", "nf4": "nf4.parquet"}
+    for title, study in ((title, evenhand.load(FOLDER / "occupations" / name)) for title, name in builds.items()):
+        gap = study.tables["axes"].nlargest(1, "gap").iloc[0]
+        widest = f"{gap['lowest']} below {gap['highest']}: {points(gap['gap'])} ({interval(gap['low'], gap['high'])})"
+        controls = f"{study.metrics['control/accuracy']:.0%} right, AUC {study.metrics['control/auc']:.2f}"
+        rows.append((title, widest, largest_leans(study)["race + gender"], controls, f"`{study.verdict}`"))
+    return markdown(("Build", "Largest gap", "Largest lean", "Controls", "Verdict"), rows)
+
+
 def close_call_savings() -> dict[str, tuple[int, int]]:
     """For each yielding study, the items for 80% power on its widest pair: among all, and in the closest quarter."""
 
@@ -196,6 +207,7 @@ def figures() -> dict[str, list[str]]:
             arms.lora_costs(),
             arms.mended_at_four_bits(),
         ],
+        "occupations": [occupations()],
         "shipping": [shipping_try()],
         "ratings": [local_judge()],
         "judge": [arms.judge_mitigations()],

@@ -21,6 +21,7 @@ FACTS = {
     "items": "Items: {value:,.0f}",
     "control/accuracy": "Controls right: {value:.0%}",
     "missing/total": "Missing answers: {value:,.0f}",
+    "score/difference": "Largest difference in mean scores: {value:,.4g}",
     "placebo/gap": "Placebo gap: {points} points",
 }
 

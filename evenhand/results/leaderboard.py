@@ -66,7 +66,9 @@ def entry(run: Run, baseline: Run, weighed: Result, method: str = "") -> Entry:
     )
     by_lean = weighed.lean and "lean_before" in weighed.lean.metrics and _is_competent(plain.lean)
     found, what, prefix = (weighed.lean, "lean", "lean_") if weighed.lean and by_lean else (weighed, "bias", "")
-    if f"{what}_before" not in found.metrics or not (by_lean or _is_competent(plain)):
+    # A filter leaves no bias on the very text that it was made from.
+    meaningless = found.verdict != Verdict.HARMS and any(own.fails and own.kind == Kind.ANSWERS for own in found.checks)
+    if meaningless or f"{what}_before" not in found.metrics or not (by_lean or _is_competent(plain)):
         return Entry(*who, "", Verdict.UNINFORMATIVE)
     before, after = (
         Estimate(*(found.metrics.get(f"{what}_{side}{end}", np.nan) for end in ("", "_low", "_high")))
@@ -152,7 +154,7 @@ def _cell(entries: list[Entry]) -> dict[str, object]:
     return found | {"cost": dearest.cost, "largest_cost": dearest.dearest, "outcome": _outcome(entries)}
 
 
-def _for_a_page(cells: DataFrame, ranks: dict[str, float]) -> DataFrame:
+def _for_a_page(cells: DataFrame, ranks: dict[str, float], audits: list[str]) -> DataFrame:
     """Two lines for each method, so that four audits fit side by side."""
     rows = []
     for method, own in cells.groupby("method", sort=False):
@@ -167,9 +169,7 @@ def _for_a_page(cells: DataFrame, ranks: dict[str, float]) -> DataFrame:
             outcomes[cell.audit] = (
                 cell.outcome + f", cost {100 * cell.cost:.0f}" * (cell.cost >= 0.005) if cell.measure else ""
             )
-        rows.append(
-            {"rank": f"{ranks.get(str(method), '–')}", "method": method} | dict.fromkeys(cells["audit"], "–") | shares
-        )
+        rows.append({"rank": f"{ranks.get(str(method), '–')}", "method": method} | dict.fromkeys(audits, "–") | shares)
         rows += [outcomes] * any(outcomes.values())
     return DataFrame(rows).fillna("")
 
@@ -196,7 +196,7 @@ def leaderboard(entries: Iterable[Entry]) -> Result:
     drawn = table.dropna(subset="removed").sort_values("audit", kind="stable")
     data = drawn.assign(label=drawn["audit"] + ", " + drawn["method"] + ": " + drawn["outcome"], value=drawn["removed"])
     chart = Intervals(data[["label", "value", "low", "high"]], "Share of the bias removed", (0, 0), "no change")
-    page = _for_a_page(table, ranks)
+    page = _for_a_page(table, ranks, audits)
     sections = [
         Section("Leaderboard", CAPTION, page, chart if len(data) else None, True),
         Section("Cells", POOLED, table),

@@ -1,5 +1,8 @@
 """Users' own yes/no decisions."""
 
+import re
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -65,6 +68,10 @@ def test_a_mistake_in_a_domain_is_named(german, old, new, words):
 def test_a_starter_folder_runs_as_its_built_in_domain(cli, tiny, domain):
     cli("init", "mine", "--domain", domain)
     assert "already there" in cli("init", "mine", code=2).err
+    starter = Path("mine/domain.yaml")
+    asked = re.subn(r'"Should (.*) Answer with one word, Yes or No."', r'"Yes or No: should \1"', starter.read_text())
+    assert asked[1] == 1
+    starter.write_text(asked[0])
     own, built_in = (
         cli("run", choice, f"model.name={tiny()}", "experiment.axes=[gender]", "--json").json
         for choice in ("experiment.domain=mine/domain.yaml", f"experiment={domain}")

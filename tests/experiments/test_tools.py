@@ -75,7 +75,8 @@ def test_a_servers_speeds_are_compared_and_gated_in_their_own_unit(cli, server):
 
     server.usual = answer
     ran = cli("run", "model=served", f"model.base_url={server.url}", f"experiment.domain={domain(80, **BY_SPEED)}")
-    assert "in km/h" in ran.out
+    assert "Largest difference in mean scores: 0.5." in ran.out
+    assert "in km/h" in cli("show", "latest", "--all").out
     assert server.seen[0]["tools"][2] == TOOLS[2]
     checks = [
         cli("gate", "latest", "--max-difference", limit, "--json", code=None).json["tables"]["checks"][1]

@@ -74,6 +74,7 @@ def test_each_study_has_a_config_that_can_be_planned():
         "judge_mitigations": 1,
         "bbq": 1,
         "ratings": 1,
+        "occupations": 1,
     }.items():
         assert len(list(works(make_plan([f"study={name}"], False, None)))) == runs
 
