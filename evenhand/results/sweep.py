@@ -201,5 +201,5 @@ class Sweep:
             charted = (section for section in found.sections if section.chart)
             result.sections[:0] = [replace(own, title=f"{own.title}: {run.name}", brief=False) for own in charted]
         result.sections.insert(0, overview)
-        result.notes[:0] = [advice] if advice else []
+        result.notes.extend([advice] if advice else [])
         return with_storable_names(result)
