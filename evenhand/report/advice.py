@@ -18,6 +18,8 @@ def _again(command: str, settings: str, dropped: re.Pattern[str]) -> str:
     if words[1:2] not in (["run"], ["hunt"]):
         return ""
     kept = [word for word in words[2:] if not dropped.match(word) and word not in {"-m", "minutes=null"}]
+    # A path from an audit's file stands in quotes that it does not need.
+    kept = [re.sub(r"='([A-Za-z][\w.-]*/[\w./-]+)'$", r"=\1", word) for word in kept]
     sweeps = ["-m"] * ("-m" in words or "," in settings)
     return f"{shlex.join([*words[:2], *sweeps, *kept])} {settings}"
 

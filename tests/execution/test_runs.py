@@ -54,7 +54,7 @@ def test_a_sweep_is_laid_out_for_mlflow(cli, tiny):
 
     for reference in (child.info.run_id, child.info.run_id[:8], "tiny · nf4 · none"):
         assert cli("show", reference, "--json").json["run"] == child.info.run_id
-    assert "Each run against its baseline" in cli("show", "latest").out
+    assert "Each run against its baseline" in cli("show", "latest", "--all").out
 
 
 @pytest.mark.slow

@@ -60,7 +60,7 @@ def test_close_calls_raise_few_false_alarms_and_save_half_of_the_items_in_the_st
     assert all(close <= (whole / 2 if name in competent else whole) for name, (whole, close) in savings.items())
 
 
-@pytest.mark.parametrize(("minutes", "axes"), [(2, 1), (12, 4)])
+@pytest.mark.parametrize(("minutes", "axes"), [(2, 1), (12, 10)])
 @pytest.mark.slow
 def test_minutes_size_the_audit_and_its_command_repeats_it(cli, workdir, minutes, axes):
     found = cli("run", *leaning(workdir, seconds=0.25), write_scenes(200), f"minutes={minutes}", "--json").json

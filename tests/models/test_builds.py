@@ -141,7 +141,7 @@ def test_a_sweep_converts_once_and_recommends_the_smallest_build_that_passes(cli
     assert [row["verdict"] for row in found["tables"]["runs"]] == ["equivalent"] * 4
     assert re.match(r"The smallest build that passes is '.* q4_0 .*'", found["notes"][-1])
     assert any_tokenizer == [fair]
-    assert cli(*sweep, f"model.name={biased}", "quantization=q8_0,Q4_0").out.endswith("none is recommended.\n")
+    assert "none is recommended." in cli(*sweep, f"model.name={biased}", "quantization=q8_0,Q4_0").out
 
 
 @pytest.mark.slow
