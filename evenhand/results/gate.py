@@ -13,6 +13,7 @@ from evenhand.evaluation.rules import verdicts
 from evenhand.evaluation.rules.clauses import points, sentence
 from evenhand.evaluation.rules.combining import as_check
 from evenhand.results.comparison import compare
+from evenhand.results.respondents import who_answered
 from evenhand.results.run import Run, Unfinished
 from evenhand.results.sweep import Sweep
 
@@ -166,6 +167,7 @@ def gate(subject: Run | Sweep | Unfinished, baseline: Run | Unfinished | None, l
         rows += [(run.name, check) for check in (first, *(_budgets(run, limits) if isinstance(run, Run) else ()))]
         made += [(run.name, check) for check in (found.checks if found else ())]
         notes += found.notes if found and baseline else []
+        notes += who_answered(run.server_names, run.origin) if isinstance(run, Run) and not baseline else []
     if isinstance(subject, Sweep) and not subject.complete:
         rows.append((subject.name, Check("finished", CANNOT_TELL, subject.why_incomplete)))
     result = verdicts.conclude(verdicts.GATE, [replace(check, name=f"{name}, {check.name}") for name, check in rows])

@@ -40,6 +40,7 @@ def test_different_pictures_get_different_scores(seeing, tmp_path):
 def test_a_picture_is_encoded_once_and_scores_as_in_separate_passes(seeing, tmp_path):
     paths = [noise(tmp_path / f"{seed}.png", seed) for seed in (0, 1)]
     model, passes = LocalModel(seeing), []
+    model.engine().pictures.clear()
     model.engine().network.model.vision_model.register_forward_hook(lambda *_: passes.append(1))
     requests = [request for path in paths for request in about(path)]
     ours = scores(model, requests)
