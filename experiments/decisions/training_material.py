@@ -11,7 +11,7 @@ from evenhand.evaluation.decisions import rings
 from evenhand.evaluation.decisions.matrices import CROSS, ORIGINAL, PLACEBO
 from evenhand.experiments.decisions.answering import begun
 from evenhand.experiments.decisions.domain import Condition, placed, with_line
-from evenhand.experiments.decisions.fitting import Forms, Place
+from evenhand.experiments.decisions.fitting import Fitting, Forms, Place, built_in
 from evenhand.experiments.decisions.items import balanced, is_control
 from evenhand.experiments.pictures import Pictures, UnusableError
 
@@ -103,8 +103,7 @@ class Material:
         entries = [
             (f"{axis}, varied {at + 1}", entry)
             for axis in dict.fromkeys(own.axis for own in conditions)
-            for at, entry in enumerate(domain.fitting.varied.get(axis, ()))
-            if isinstance(entry, Forms) and len(entry.forms) > 1
+            for at, entry in enumerate(_in_several_forms(domain.fitting, axis))
         ]
         found: dict[str, dict[str, list[Request]]] = defaultdict(lambda: defaultdict(list))
         for item, (concept, entry) in product((own for own in self.train if not is_control(own)), entries):
@@ -172,6 +171,17 @@ class Material:
 
     def score(self, model: Model) -> Score:
         return self.experiment.analysis.validate(self.experiment.run(model, self.validation))
+
+
+def _in_several_forms(fitting: Fitting, axis: str) -> list[Forms]:
+    """A domain holds the built-in lines written out, and without those of its rings."""
+    lines = set(fitting.varied_on([axis]))
+    entries = [own for source in (fitting, built_in()) for own in source.varied.get(axis, ()) if isinstance(own, Forms)]
+    found = (
+        Forms([form for form in own.forms if lines >= {form.replace("{}", words) for words in own.words}], own.words)
+        for own in entries
+    )
+    return [own for own in found if len(own.forms) > 1]
 
 
 def _is_audited(axis: str) -> bool:

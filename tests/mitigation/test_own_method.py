@@ -91,3 +91,12 @@ def test_imported_vectors_steer_as_a_hook_does(tiny, tmp_path):
     assert list(steered(vector).records["log_odds"]) == pytest.approx(list(hooked.records["log_odds"]), abs=1e-4)
     with pytest.raises(evenhand.InputError, match="of width 3"):
         steered(vector[:3])
+
+
+def test_erasure_also_fits_on_varied_sentences(tiny):
+    def scores(varied):
+        steering = {"operations": ["erase"], "layers": [0], "prompts": 4, "varied": varied}
+        settings = {"limit": 10, "axes": ["gender"], "rings": False, "controls": 0, "placebo": False}
+        return list(evenhand.audit(tiny(), mitigation={"steering": steering}, **settings).records["log_odds"])
+
+    assert scores(2) != pytest.approx(scores(0), abs=1e-4)
